@@ -1,0 +1,47 @@
+"""Stop hopeless trials of a hyperparameter search by forecasting their learning curves."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from lc_pruners.adapters.optuna_pruner import RolloutPruner
+from lc_pruners.curves import Curve, CurveSet
+from lc_pruners.forecast import Forecast
+from lc_pruners.stopping.decision import Decision
+
+if TYPE_CHECKING:
+    from lc_pruners.adapters.ray_scheduler import RolloutScheduler
+    from lc_pruners.predictors.forest import ForestPredictor
+    from lc_pruners.predictors.pretrained import PretrainedPredictor
+    from lc_pruners.predictors.saving import load_predictor
+    from lc_pruners.predictors.vrnn import VRNNPredictor
+    from lc_pruners.readers import read_curves
+
+__all__ = [
+    "Curve",
+    "CurveSet",
+    "Decision",
+    "Forecast",
+    "ForestPredictor",
+    "PretrainedPredictor",
+    "RolloutPruner",
+    "RolloutScheduler",
+    "VRNNPredictor",
+    "load_predictor",
+    "read_curves",
+]
+
+# Loaded at first use, since they bring in Ray, torch, scikit-learn or pandas.
+_MODULES = {
+    "ForestPredictor": "predictors.forest",
+    "PretrainedPredictor": "predictors.pretrained",
+    "RolloutScheduler": "adapters.ray_scheduler",
+    "VRNNPredictor": "predictors.vrnn",
+    "load_predictor": "predictors.saving",
+    "read_curves": "readers",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

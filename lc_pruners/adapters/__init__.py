@@ -1,0 +1,1 @@
+"""Optuna and Ray Tune. Adapters translate for the stopping engine, and decide nothing."""

@@ -1,0 +1,177 @@
+"""Learning curves as users give them, and as the models read them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from numbers import Real
+from typing import Any, Literal, get_args, overload
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from lc_pruners._checks import check_choice
+
+Array = NDArray[np.float64]
+Direction = Literal["minimize", "maximize"]
+JudgeBy = Literal["last", "best"]
+Status = Literal["finished", "stopped", "running", "failed"]
+
+SIGNS: dict[str, float] = {"minimize": 1.0, "maximize": -1.0}
+# Reports are clipped to this size, so that sums of their squares stay finite.
+LARGEST = 1e100
+
+
+class Curve:
+    """The reports of one training run. Treat it as read-only.
+
+    >>> Curve([0.9, 0.5, 0.4], params={"lr": 0.01}).steps
+    array([1., 2., 3.])
+
+    Args:
+        values: The reported metric, in the user's units. NaN and infinity are allowed.
+        params: The hyperparameters.
+        steps: When each value was reported; 1, 2, 3, ... by default. They are sorted, and a
+            repeated step keeps its first value.
+        status: "finished", "stopped" (cut short by a pruner), "running" or "failed".
+        name: What the run is called.
+        objective: The value that the search was given for this run.
+        seconds: How long the whole run took.
+    """
+
+    def __init__(
+        self,
+        values: ArrayLike,
+        params: Mapping[str, Any] | None = None,
+        *,
+        steps: ArrayLike | None = None,
+        status: Status = "finished",
+        name: str | None = None,
+        objective: float | None = None,
+        seconds: float | None = None,
+    ) -> None:
+        check_choice("status", status, get_args(Status))
+        if not isinstance(params, Mapping | None):
+            raise ValueError(f"params must be a mapping of names to values; got {params!r}.")
+        self.values = _as_series("values", values)
+        self.steps = np.arange(1.0, len(self) + 1) if steps is None else _as_series("steps", steps)
+        if len(self.steps) != len(self):
+            raise ValueError(f"There are {len(self)} values but {len(self.steps)} steps.")
+        if not np.isfinite(self.steps).all():
+            raise ValueError(f"steps must be finite; got {self.steps}.")
+        if (self.steps[1:] <= self.steps[:-1]).any():
+            self.steps, first = np.unique(self.steps, return_index=True)
+            self.values = self.values[first]
+        self.values.flags.writeable = self.steps.flags.writeable = False
+        self.params = dict(params or {})
+        self.status = status
+        self.name = name
+        self.objective = objective
+        self.seconds = seconds
+        self._traces: dict[str, Trace] = {}
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __repr__(self) -> str:
+        return f"Curve(name={self.name!r}, reports={len(self)}, status={self.status!r})"
+
+
+def _as_series(name: str, numbers: ArrayLike) -> Array:
+    try:
+        series = np.array(numbers, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be a sequence of numbers: {error}") from None
+    if series.ndim != 1:
+        raise ValueError(f"{name} must be one sequence of numbers; got shape {series.shape}.")
+    return series
+
+
+class CurveSet(Sequence[Curve]):
+    """The curves of one search.
+
+    Attributes:
+        metric: The name of what was reported, where the source gives one.
+        direction: "minimize" or "maximize", where it is known.
+        skipped: One line for each part of the source that could not be used.
+    """
+
+    def __init__(
+        self,
+        curves: Iterable[Curve],
+        *,
+        metric: str | None = None,
+        direction: Direction | None = None,
+        skipped: Iterable[str] = (),
+    ) -> None:
+        check_choice("direction", direction, [*SIGNS, None])
+        self._curves = list(curves)
+        self.metric = metric
+        self.direction = direction
+        self.skipped = list(skipped)
+
+    @overload
+    def __getitem__(self, index: int) -> Curve: ...
+    @overload
+    def __getitem__(self, index: slice) -> CurveSet: ...
+    def __getitem__(self, index: int | slice) -> Curve | CurveSet:
+        if isinstance(index, slice):
+            return CurveSet(self._curves[index], metric=self.metric, direction=self.direction)
+        return self._curves[index]
+
+    def __iter__(self) -> Any:
+        return iter(self._curves)
+
+    def __len__(self) -> int:
+        return len(self._curves)
+
+    def __repr__(self) -> str:
+        return (
+            f"CurveSet({len(self)} curves, metric={self.metric!r}, "
+            f"direction={self.direction!r}, {len(self.skipped)} skipped)"
+        )
+
+
+@dataclass(eq=False)
+class Trace:
+    """A curve past the door: its losses are finite, and lower is better."""
+
+    steps: Array
+    losses: Array
+    params: Mapping[str, Any]
+    finished: bool
+    # Where a predictor may keep what it derived from this trace.
+    memo: dict[Any, Any] = field(default_factory=dict, repr=False)
+
+    @cached_property
+    def numbers(self) -> dict[str, float]:
+        """The parameters as numbers. A category becomes its own entry, "name=value", of 1."""
+        numbers = {}
+        for name, value in self.params.items():
+            if isinstance(value, int | float | Real) and abs(value) < LARGEST:  # type: ignore[operator]
+                numbers[str(name)] = float(value)
+            else:
+                numbers[f"{name}={value}"] = 1.0
+        return numbers
+
+    def score(self, judge_by: JudgeBy) -> float:
+        return float(self.losses[-1] if judge_by == "last" else self.losses.min())
+
+
+def as_trace(curve: Curve, direction: Direction) -> Trace:
+    """Drop non-finite reports and turn the rest into losses. The result may be empty."""
+    if direction not in curve._traces:
+        finite = np.isfinite(curve.values)
+        losses = SIGNS[direction] * np.minimum(np.maximum(curve.values[finite], -LARGEST), LARGEST)
+        finished = curve.status == "finished" and len(curve) > 0 and math.isfinite(curve.values[-1])
+        curve._traces[direction] = Trace(curve.steps[finite], losses, curve.params, finished)
+    return curve._traces[direction]
+
+
+def origin_of(steps: Sequence[float] | Array) -> float:
+    """The step at which training began: one interval before the first report."""
+    if len(steps) > 1:
+        return float(2 * steps[0] - steps[1])
+    return float(min(0.0, steps[0] - 1))

@@ -1,0 +1,1 @@
+"""Models that roll a learning curve forward."""

@@ -1,0 +1,133 @@
+"""One answer of the stopping rule, as a sentence and as stored fields."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any, Literal
+
+Reason = Literal[
+    "exempt",
+    "last_step",
+    "record",
+    "warming_up",
+    "diverged",
+    "no_forecast",
+    "unlikely",
+    "promising",
+]
+# The version of the stored fields.
+FORMAT = 1
+
+_CAUSES = {
+    "exempt": "it is exempt",
+    "last_step": "it has reached its last step",
+    "warming_up": "the warm-up is not over",
+    "diverged": "it diverged, with three non-finite reports in a row",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Decision:
+    """Whether a trial stops, and why. It prints as one sentence.
+
+    Values are in the reports' units. A field that played no part is None.
+
+    Attributes:
+        stop: Whether the rule stops the trial. A dry run records this and does not act on it.
+        reason: "exempt", "last_step", "record", "warming_up", "diverged", "no_forecast",
+            "unlikely" or "promising".
+        step: The trial's latest step.
+        forecast: The median forecast of the trial's score.
+        interval: The range that holds its score with 90% probability.
+        bar: The score to beat.
+        bar_trial: The trial that set the bar: a number in Optuna, an id in Ray.
+        chance: The chance of beating the bar, by `min_delta` if that is set.
+        threshold: The chance below which the trial stops.
+        horizon: The step at which the trial is expected to end.
+        note: What was missing for a forecast, or what is special about the bar.
+        dry_run: Whether the decision was only recorded.
+        recomputed: Whether `explain` worked it out now, and did not find it stored.
+    """
+
+    stop: bool
+    reason: Reason
+    step: float | None = None
+    forecast: float | None = None
+    interval: tuple[float, float] | None = None
+    bar: float | None = None
+    bar_trial: int | str | None = None
+    chance: float | None = None
+    threshold: float | None = None
+    horizon: float | None = None
+    note: str | None = None
+    dry_run: bool = False
+    recomputed: bool = False
+
+    def __str__(self) -> str:
+        verb = "Kept" if not self.stop else "Stopped"
+        if self.stop and (self.dry_run or self.recomputed):
+            verb = "Would be stopped"
+        where = "" if self.step is None else f" at step {_step(self.step)}"
+        if self.horizon is not None and self.reason != "last_step":
+            where += f" of {_step(self.horizon)}"
+        mark = " (worked out now)" if self.recomputed else " (dry run)" if self.dry_run else ""
+        return f"{verb}{where}{mark}: {self._cause()}."
+
+    def _cause(self) -> str:
+        if self.reason in _CAUSES:
+            return _CAUSES[self.reason]
+        if self.bar is None:
+            return f"there is no forecast, as {self.note}"
+        digits = _digits(self.bar, *(self.interval or ()))
+        bar = f"trial {self.bar_trial}'s {self.bar:.{digits}g}"
+        if self.chance is None or self.threshold is None or self.interval is None:
+            return f"its best report already beats {bar}"
+        low, high = self.interval
+        return (
+            f"it is heading for {self.forecast:.{digits}g} "
+            f"(90% interval {low:.{digits}g} to {high:.{digits}g}), "
+            f"so its chance of beating {bar}{f' ({self.note})' if self.note else ''} "
+            f"is {_percent(self.chance)}, {'under' if self.stop else 'not under'} "
+            f"the threshold of {_percent(self.threshold)}"
+        )
+
+
+def to_fields(decision: Decision, prefix: str) -> dict[str, Any]:
+    """The decision as JSON values. `stop` comes last, so that it marks a whole record."""
+    values = {"format": FORMAT, **vars(decision), "explanation": str(decision)}
+    del values["recomputed"]
+    values["interval"] = decision.interval and list(decision.interval)
+    values["stop"] = values.pop("stop")
+    return {prefix + name: value for name, value in values.items()}
+
+
+def from_fields(stored: Mapping[str, Any], prefix: str) -> Decision | None:
+    """The decision that `to_fields` wrote, or None if there is none."""
+    if stored.get(prefix + "stop") is None:
+        return None
+    if (version := stored.get(prefix + "format", FORMAT)) > FORMAT:
+        raise ValueError(f"This decision has format {version}; upgrade lc_pruners to read it.")
+    values = {
+        f.name: stored[prefix + f.name] for f in fields(Decision) if prefix + f.name in stored
+    }
+    if values.get("interval") is not None:
+        values["interval"] = tuple(values["interval"])
+    return Decision(**values)
+
+
+def _step(step: float) -> str:
+    return f"{step:.0f}" if step >= 1000 else f"{step:.4g}"
+
+
+def _digits(*values: float) -> int:
+    """Enough significant digits to tell the values apart."""
+    spread, size = max(values) - min(values), max(map(abs, values))
+    return min(10, max(4, 2 + math.ceil(math.log10(size / spread)))) if spread > 0 else 4
+
+
+def _percent(chance: float) -> str:
+    if chance < 1e-6:
+        return "below 0.0001%"
+    return f"{100 * chance:.0f}%" if chance >= 0.1 else f"{100 * chance:.2g}%"

@@ -1,0 +1,66 @@
+"""The arguments that both adapters share, checked once."""
+
+from __future__ import annotations
+
+import copy
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from lc_pruners._checks import as_number, check_choice, check_integer, check_number
+from lc_pruners.curves import SIGNS, Curve, Direction
+from lc_pruners.predictors.base import Predictor
+from lc_pruners.predictors.registry import CLASSES, make_predictor
+
+MaxStep = float | Callable[[Mapping[str, Any]], float] | None
+
+
+@dataclass
+class Settings:
+    """See `RolloutPruner` for the meaning of each field."""
+
+    risk: float = 0.1
+    predictor: str | Predictor = "pretrained"
+    max_step: MaxStep = None
+    judge_by: Literal["auto", "last", "best"] = "auto"
+    direction: Direction | None = None
+    top_k: int = 1
+    min_delta: float = 0.0
+    exempt: Callable[[Any], bool] | None = None
+    n_startup_trials: int = 0
+    n_warmup_steps: float = 0
+    history: Sequence[Curve] = ()
+    dry_run: bool = False
+    seed: int = 0
+    # The predictor as an object of our own, so that the user's is never changed.
+    template: Predictor = field(init=False)
+
+    def __post_init__(self) -> None:
+        if not 0 < as_number(self.risk) < 1:
+            raise ValueError(f"risk must be above 0 and below 1; got {self.risk!r}.")
+        if not (
+            self.max_step is None
+            or callable(self.max_step)
+            or 0 < as_number(self.max_step) < math.inf
+        ):
+            raise ValueError(
+                "max_step must be a positive number, a function of the params or None; "
+                f"got {self.max_step!r}."
+            )
+        if not (self.exempt is None or callable(self.exempt)):
+            raise ValueError(f"exempt must be a function of the trial; got {self.exempt!r}.")
+        if self.dry_run not in (True, False):
+            raise ValueError(f"dry_run must be True or False; got {self.dry_run!r}.")
+        check_choice("judge_by", self.judge_by, ["auto", "last", "best"])
+        check_choice("direction", self.direction, [*SIGNS, None])
+        check_integer("top_k", self.top_k, 1)
+        check_number("min_delta", self.min_delta, 0)
+        check_integer("n_startup_trials", self.n_startup_trials, 0)
+        check_number("n_warmup_steps", self.n_warmup_steps, 0)
+        check_integer("seed", self.seed, 0)
+        if isinstance(self.predictor, Predictor):
+            self.template = copy.copy(self.predictor)
+        else:
+            check_choice("predictor", self.predictor, CLASSES)
+            self.template = make_predictor(self.predictor, self.seed)
