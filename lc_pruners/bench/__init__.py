@@ -1,0 +1,1 @@
+"""Replays recorded curves under different pruners, and measures what comes of it."""

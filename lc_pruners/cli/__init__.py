@@ -1,0 +1,41 @@
+"""The `lc-pruners` command. Each subcommand is a module with `add_arguments` and `run`."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.metadata import version
+
+COMMANDS = {
+    "demo": "run a real search with and without pruning",
+    "replay": "show what pruning would have done to a saved search",
+    "bench": "compare pruners on tables of recorded runs",
+    "bench-forecast": "compare the predictors' forecasts on tables of recorded runs",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else list(argv)
+    parser = argparse.ArgumentParser(
+        prog="lc-pruners",
+        description="Stop hopeless trials by forecasting their learning curves.",
+    )
+    parser.add_argument("--version", action="version", version=version("lc-pruners"))
+    commands = parser.add_subparsers(required=True, dest="command", metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary.capitalize() + ".")
+        # Only the chosen command is imported, so that `--help` answers at once.
+        if argv[:1] == [name]:
+            module = import_module(f"{__name__}.{name.replace('-', '_')}")
+            module.add_arguments(command)
+    args = parser.parse_args(argv or ["--help"])
+    try:
+        module.run(args)
+    except (ValueError, OSError, ImportError) as error:
+        print("lc-pruners:", *str(error).split(), file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0

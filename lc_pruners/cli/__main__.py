@@ -1,0 +1,3 @@
+from lc_pruners.cli import main
+
+raise SystemExit(main())
