@@ -1,0 +1,35 @@
+"""Picks the study or the metric, or lists the choices."""
+
+from collections.abc import Collection, Iterable
+
+MOST_LISTED = 30
+
+
+def choose(option: str, wanted: str | None, choices: Collection[str]) -> str:
+    """The choice that was asked for, in any letter case, or else the only one."""
+    if not choices:
+        raise ValueError(f"it has no {option} with reports.")
+    if wanted is None:
+        if len(choices) == 1:
+            return next(iter(choices))
+        raise ValueError(
+            f"it has more than one {option}; choose with --{option} ({option}= in Python): "
+            f"{listed(choices)}."
+        )
+    if wanted in choices:
+        return wanted
+    alike = [choice for choice in choices if choice.casefold() == wanted.casefold()]
+    if len(alike) != 1:
+        raise ValueError(f"it has no {option} {wanted!r}; the choices are {listed(choices)}.")
+    return alike[0]
+
+
+def refuse_study(wanted: str | None) -> None:
+    if wanted is not None:
+        raise ValueError(f"it holds one search, with no name; leave out the study {wanted!r}.")
+
+
+def listed(names: Iterable[str]) -> str:
+    shown = [repr(name[:100]) for name in names]
+    more = f" and {len(shown) - MOST_LISTED} more" if len(shown) > MOST_LISTED else ""
+    return ", ".join(shown[:MOST_LISTED]) + more

@@ -1,0 +1,43 @@
+"""What a table's columns are called. In each list, an earlier name wins over a later one."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+RUN = (
+    *("trial", "trial_id", "trial_number", "trial_name", "run_id", "run_uuid", "run", "run_name"),
+    *("config_id", "number", "name", "id"),
+)
+STEP = (
+    *("step", "steps", "epoch", "epochs", "training_iteration", "iteration", "iter", "round"),
+    *("global_step", "trainer_global_step"),
+)
+VALUE = ("value",)
+METRIC = ("metric", "metric_name", "key", "tag")
+STUDY = ("study", "study_name")
+STATUS = ("status", "state")
+OBJECTIVE = ("objective",)
+SECONDS = ("seconds", "time_total_s", "runtime")
+START = ("datetime_start", "start_time", "timestamp", "wall_time")
+KNOWN = frozenset(RUN + STEP + METRIC + STUDY + STATUS + OBJECTIVE + SECONDS + START)
+PARAM = re.compile(r"(?:params?|config)[_./: -](.+)", re.IGNORECASE)
+
+# What Ray Tune adds to every result.
+RAY_KEYS = frozenset(
+    {
+        *("config", "done", "date", "pid", "hostname", "node_ip", "trial_id", "experiment_id"),
+        *("experiment_tag", "checkpoint_dir_name", "should_checkpoint", "timestamp"),
+        *("time_this_iter_s", "time_total_s", "time_since_restore", "warmup_time"),
+        *("iterations_since_restore", "timesteps_since_restore", "training_iteration"),
+        *("timesteps_total", "episodes_total"),
+    }
+)
+
+
+def plain(name: str) -> str:
+    """The name without letter case, spacing or punctuation: "Run ID" is "run_id"."""
+    return re.sub(r"[\W_]+", "_", name.casefold()).strip("_")
+
+
+def find(columns: Iterable[str], names: Sequence[str]) -> str | None:
+    found = {plain(column): column for column in reversed(list(columns))}
+    return next((found[name] for name in names if name in found), None)

@@ -1,0 +1,143 @@
+"""A CSV file, as programs, people and spreadsheets save it, as a DataFrame."""
+
+from __future__ import annotations
+
+import csv
+import gzip
+import re
+import warnings
+import zlib
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from lc_pruners.readers import columns
+from lc_pruners.readers.limits import check_size
+
+SEPARATORS = ",;\t|"
+# The header, the separator and the decimal mark are found in this many characters.
+HEAD = 2**22
+SAMPLE_CELLS = 20_000
+MOST_TITLE_LINES = 50
+
+
+@dataclass
+class Sheet:
+    """A table, its decimal mark where the cells show it, and what was left out of it."""
+
+    frame: pd.DataFrame
+    mark: str | None
+    skipped: list[str]
+
+
+def read_csv(path: Path, *, log: bool = False) -> Sheet:
+    """The rows are numbered as a spreadsheet would. In a `log`, every whole line has its end."""
+    try:
+        return _read(path, log)
+    except UnicodeDecodeError:
+        raise ValueError(
+            "it is not UTF-8 text, or an Optuna database; save a table as 'CSV UTF-8'."
+        ) from None
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise ValueError(f"it is not a whole gzip file: {error}") from None
+    except (csv.Error, pd.errors.ParserError, pd.errors.ParserWarning) as error:
+        raise ValueError(
+            f"it is not a regular table: {str(error).split('C error: ')[-1]}"
+        ) from None
+
+
+def _open(path: Path) -> Any:
+    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+    return opener(path, "rt", encoding="utf-8-sig")
+
+
+def _read(path: Path, log: bool) -> Sheet:
+    with _open(path) as file:
+        tail = file.read(HEAD)
+        lines = tail.split("\n")
+        separator, top, names = _find_header(lines)
+        n_characters, n_lines = len(tail), len(lines) - 1
+        while block := file.read(HEAD):
+            n_characters, n_lines = n_characters + len(block), n_lines + block.count("\n")
+            check_size(n_bytes=n_characters, reports=n_lines - top - 1)
+            tail = tail[-HEAD:] + block
+    check_size(n_bytes=n_characters, reports=n_lines - top - 1)
+    sample = _split(lines[top + 1 : top + 3 + SAMPLE_CELLS // len(names)], separator)
+    mark = _decimal_mark(sample, separator)
+    for number, row in enumerate(sample, top + 2):
+        if any(row[len(names) :]):
+            raise ValueError(f"row {number} has {len(row)} cells, but the header has {len(names)}.")
+
+    run = columns.find(names, columns.RUN)
+    last = tail.rpartition("\n")[2]
+    cut = bool(last.strip()) and (log or len(_split([last], separator)[0]) < len(names))
+    with _open(path) as file, warnings.catch_warnings():
+        warnings.simplefilter("ignore", pd.errors.DtypeWarning)
+        for _ in range(top + 1):
+            file.readline()
+        frame = pd.read_csv(
+            file,
+            sep=separator,
+            names=range(max([len(names), *map(len, sample)])),
+            index_col=False,
+            nrows=max(0, n_lines - top - 1) if cut else None,
+            dtype={names.index(run): "category"} if run else None,
+            decimal=mark or ".",
+            float_precision="round_trip",
+            skipinitialspace=True,
+            skip_blank_lines=False,
+            # A diverged report, "nan", is not the same as a blank.
+            keep_default_na=False,
+            na_values=[""],
+        ).iloc[:, : len(names)]
+    frame.columns = names
+    frame.index += top + 2
+    return Sheet(frame, mark, [f"row {n_lines + 1}: cut short"] if cut else [])
+
+
+def _split(lines: list[str], separator: str) -> list[list[str]]:
+    rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    return [[cell.strip() for cell in row] for row in rows]
+
+
+def _find_header(lines: list[str]) -> tuple[str, int, list[str]]:
+    """The separator, and the index and cells of the fullest early line that names the steps."""
+    if not any(map(str.strip, lines)):
+        raise ValueError("it is empty.")
+    if "\0" in lines[0]:
+        raise ValueError(
+            "it is not UTF-8 text, or an Optuna database; save a table as 'CSV UTF-8'."
+        )
+    found = []
+    for top, line in enumerate(islice(lines, MOST_TITLE_LINES)):
+        for separator in (s for s in SEPARATORS if s in line):
+            try:
+                (names,) = _split([line], separator)
+            except csv.Error:  # Under the wrong separator, a wide line is one oversized cell.
+                continue
+            if len(names) > 1 and columns.find(names, columns.STEP):
+                found.append((-sum(map(bool, names)), top, separator, names))
+    if not found:
+        raise ValueError(
+            "it is not an Optuna database or journal, or a table with a header that names a "
+            "'step', 'epoch' or 'iteration' column."
+        )
+    _, top, separator, names = min(found)
+    return separator, top, names
+
+
+def _decimal_mark(rows: list[list[str]], separator: str) -> str | None:
+    """None where no cell shows it: 1,234 may be a little over one, or over a thousand."""
+    votes = {".": 0, ",": 0}
+    for cell in (cell for row in rows for cell in row):
+        number = re.fullmatch(r"\W?([\d.,]*)([.,])(\d+)([eE]\W?\d+)?", cell)
+        if number and number[2] not in number[1]:
+            grouped = re.fullmatch(r"\W?[1-9]\d{0,2}[.,]\d{3}", cell)
+            # Semicolons go with decimal commas.
+            votes[number[2]] += not grouped or number[2] + separator in (",;", ".,")
+    if separator == "," and votes["."]:
+        return "."  # A quoted "64,32" is then a list of sizes.
+    return max(votes, key=votes.__getitem__) if any(votes.values()) else None

@@ -1,0 +1,143 @@
+"""Optuna's SQL storages. They are queried directly: `RDBStorage` writes to what it opens."""
+
+from __future__ import annotations
+
+import json
+import math
+import shutil
+import sqlite3
+from array import array
+from contextlib import closing
+from datetime import datetime
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import sqlalchemy as sa
+
+from lc_pruners.curves import CurveSet
+from lc_pruners.readers.limits import check_size
+from lc_pruners.readers.optuna_trials import (
+    METRIC_NAMES,
+    SavedTrial,
+    as_curves,
+    choose_study,
+    param_value,
+)
+
+SQLITE_MAGIC = b"SQLite format 3\0"
+# Since Optuna 3.0 these are stored as NULL, with their kind in a column beside it.
+INFINITIES = {"INF_POS": math.inf, "INF_NEG": -math.inf}
+
+
+def read_sqlite(path: Path, study: str | None) -> CurveSet:
+    # Reading a copy leaves no files beside the source, and keeps no running search waiting.
+    with TemporaryDirectory() as folder:
+        copy = Path(folder, "study.db")
+        _snapshot(path.resolve(), copy)
+        return read_database(sa.URL.create("sqlite", database=str(copy)), study)
+
+
+def _snapshot(path: Path, copy: Path) -> None:
+    with path.open("rb") as file:
+        write_ahead = file.read(20)[18:] == b"\2\2"
+    if not write_ahead:
+        try:
+            with (
+                closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as source,
+                closing(sqlite3.connect(copy)) as target,
+            ):
+                # `backup` would wait for a lock for ever; a query gives up.
+                source.executescript("BEGIN; SELECT COUNT(*) FROM sqlite_master")
+                source.backup(target)
+            return
+        except sqlite3.DatabaseError:
+            pass  # A writer died in mid-transaction; SQLite will roll the copy back.
+    for suffix in ("", "-wal", "-journal"):
+        if Path(f"{path}{suffix}").exists():
+            shutil.copyfile(f"{path}{suffix}", f"{copy}{suffix}")
+
+
+def read_database(url: sa.URL, study: str | None) -> CurveSet:
+    try:
+        with sa.create_engine(url, poolclass=sa.NullPool).connect() as connection:
+            return _read(connection, study)
+    except ImportError as error:
+        raise ValueError(f"its database driver is not installed: {error}.") from None
+    except sa.exc.SQLAlchemyError as error:
+        raise ValueError(f"the database cannot be read: {getattr(error, 'orig', error)}") from None
+
+
+def _read(connection: sa.Connection, wanted: str | None) -> CurveSet:
+    def query(sql: str) -> Any:
+        return connection.exec_driver_sql(sql)
+
+    def columns(table: str) -> list[str]:
+        return list(query(f"SELECT * FROM {table} WHERE 1 = 0").keys())
+
+    if not {"studies", "trials", "trial_values"} <= set(sa.inspect(connection).get_table_names()):
+        raise ValueError("it is a database, but not one of Optuna's.")
+    # Before Optuna 2.4 there was one objective, kept in `trials`, and `trial_values` held reports.
+    early = "step" in columns("trial_values")
+    reports = "trial_values" if early else "trial_intermediate_values"
+    studies = {row.study_name: row for row in query("SELECT * FROM studies ORDER BY study_id")}
+    counts = dict(
+        query(
+            f"SELECT study_id, COUNT(*) FROM {reports} JOIN trials USING (trial_id) "
+            "GROUP BY study_id"
+        ).all()
+    )
+    name, skipped = choose_study(wanted, {n: s.study_id in counts for n, s in studies.items()})
+    check_size(reports=counts.get(studies[name].study_id, 0))
+    ours = f"study_id = {int(studies[name].study_id)}"
+
+    trials = {
+        row.trial_id: SavedTrial(
+            row.state,
+            _time(row.datetime_start),
+            _time(row.datetime_complete),
+            row.value if early else None,
+            steps=array("d"),
+            values=array("d"),
+        )
+        for row in query(f"SELECT * FROM trials WHERE {ours} ORDER BY trial_id")
+    }
+    check_size(runs=len(trials))
+    # A running search may add trials while it is being read.
+    ours_then = f"{ours} AND trial_id <= {int(max(trials, default=0))}"
+
+    def rows(table: str, fields: str = "t.*") -> Any:
+        sql = f"SELECT {fields} FROM {table} t JOIN trials USING (trial_id) WHERE {ours_then}"
+        found = connection.execution_options(yield_per=10_000).exec_driver_sql(sql)
+        return (row for row in found if row.trial_id in trials)
+
+    value = "value" if early else "intermediate_value"
+    kind = f"t.{value}_type" if f"{value}_type" in columns(reports) else "NULL"
+    for trial_id, step, number, special in rows(reports, f"t.trial_id, t.step, t.{value}, {kind}"):
+        trials[trial_id].steps.append(step)
+        trials[trial_id].values.append(_number(number, special))
+    for row in () if early else rows("trial_values"):
+        trials[row.trial_id].objective = _number(row.value, getattr(row, "value_type", None))
+    for row in rows("trial_params"):
+        distribution = json.loads(row.distribution_json)
+        trials[row.trial_id].params[row.param_name] = param_value(row.param_value, distribution)
+    for row in rows("trial_user_attributes"):
+        trials[row.trial_id].user_attrs[row.key] = json.loads(row.value_json)
+    for row in rows("trial_system_attributes"):
+        if row.key.startswith("constraints"):
+            trials[row.trial_id].system_attrs[row.key] = json.loads(row.value_json)
+
+    table = "studies" if early else "study_directions"
+    direction = query(f"SELECT direction FROM {table} WHERE {ours}").scalar() or "NOT_SET"
+    attrs = {
+        r.key: r.value_json for r in query(f"SELECT * FROM study_system_attributes WHERE {ours}")
+    }
+    return as_curves(trials.values(), direction, json.loads(attrs.get(METRIC_NAMES, "[]")), skipped)
+
+
+def _number(stored: float | None, kind: Any) -> float:
+    return INFINITIES.get(kind, math.nan) if stored is None else stored
+
+
+def _time(stored: datetime | str | None) -> datetime | None:
+    return datetime.fromisoformat(stored) if isinstance(stored, str) else stored

@@ -1,0 +1,132 @@
+"""Optuna's journal files. Optuna's own replay copies a trial's reports at each new one."""
+
+from __future__ import annotations
+
+import json
+import re
+from array import array
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from optuna.study import StudyDirection
+from optuna.trial import TrialState
+
+from lc_pruners.curves import CurveSet
+from lc_pruners.readers.limits import check_logs, check_size
+from lc_pruners.readers.optuna_trials import (
+    METRIC_NAMES,
+    SavedTrial,
+    as_curves,
+    choose_study,
+    param_value,
+)
+
+# The operations that matter here, as Optuna numbers them.
+CREATE_STUDY, DELETE_STUDY, STUDY_SYSTEM_ATTR, CREATE_TRIAL = 0, 1, 3, 4
+PARAM, STATE, REPORT, USER_ATTR, SYSTEM_ATTR = 5, 6, 7, 8, 9
+CREATION = re.compile(rb'"op_code": ?[04],')
+
+
+@dataclass
+class _Study:
+    name: str
+    direction: str
+    attrs: dict[str, Any] = field(default_factory=dict)
+    trials: list[SavedTrial] = field(default_factory=list)
+
+
+def read_journal(path: Path, wanted: str | None) -> CurveSet:
+    check_logs([path])
+    journal, skipped = _Journal(), []
+    with path.open("rb") as file:
+        for number, line in enumerate(file, 1):
+            try:
+                if line.strip():
+                    journal.apply(json.loads(line))
+            except (ValueError, LookupError, TypeError):
+                # Studies and trials are known by the order of their creation, which is now lost.
+                if CREATION.search(line):
+                    skipped.append(f"line {number} and any after it: cut short or damaged")
+                    break
+                skipped.append(f"line {number}: cut short or damaged")
+    check_size(runs=len(journal.trials))
+    studies = {study.name: study for study in journal.studies.values()}
+    has_reports = {name: any(t.steps for t in study.trials) for name, study in studies.items()}
+    name, empty = choose_study(wanted, has_reports)
+    study = studies[name]
+    return as_curves(study.trials, study.direction, study.attrs.get(METRIC_NAMES), empty + skipped)
+
+
+class _Journal:
+    """Replays operations. Those that Optuna refused are logged too, and must be ignored again."""
+
+    def __init__(self) -> None:
+        self.studies: dict[int, _Study] = {}
+        self.trials: list[SavedTrial] = []
+        self._n_created = 0
+
+    def apply(self, log: dict[str, Any]) -> None:
+        operation = log["op_code"]
+        if PARAM <= operation <= SYSTEM_ATTR:
+            trial = self.trials[log["trial_id"]]
+            if trial.state in ("RUNNING", "WAITING"):
+                _update(trial, operation, log)
+        elif operation == CREATE_STUDY:
+            if all(study.name != log["study_name"] for study in self.studies.values()):
+                direction = StudyDirection(log["directions"][0]).name
+                self.studies[self._n_created] = _Study(log["study_name"], direction)
+                self._n_created += 1
+        elif log.get("study_id") not in self.studies:
+            return
+        elif operation == DELETE_STUDY:
+            del self.studies[log["study_id"]]
+        elif operation == STUDY_SYSTEM_ATTR:
+            self.studies[log["study_id"]].attrs.update(log["system_attr"])
+        elif operation == CREATE_TRIAL:
+            self.trials.append(_create(log))
+            self.studies[log["study_id"]].trials.append(self.trials[-1])
+
+
+def _create(log: dict[str, Any]) -> SavedTrial:
+    reports = log.get("intermediate_values", {})
+    trial = SavedTrial(
+        "RUNNING",
+        objective=log.get("value"),
+        params={
+            name: param_value(stored, json.loads(log["distributions"][name]))
+            for name, stored in log.get("params", {}).items()
+        },
+        user_attrs=log.get("user_attrs", {}),
+        system_attrs=log.get("system_attrs", {}),
+        steps=array("d", map(float, reports)),
+        values=array("d", reports.values()),
+    )
+    _update(trial, STATE, log)
+    return trial
+
+
+def _update(trial: SavedTrial, operation: int, log: dict[str, Any]) -> None:
+    if operation == REPORT:
+        step, value = float(log["step"]), float(log["intermediate_value"])
+        trial.steps.append(step)
+        trial.values.append(value)
+    elif operation == PARAM:
+        distribution = json.loads(log["distribution"])
+        trial.params[log["param_name"]] = param_value(log["param_value_internal"], distribution)
+    elif operation == USER_ATTR:
+        trial.user_attrs.update(log["user_attr"])
+    elif operation == SYSTEM_ATTR:
+        trial.system_attrs.update(log["system_attr"])
+    else:
+        trial.state = TrialState(log.get("state", TrialState.RUNNING)).name
+        trial.start = trial.start or _time(log.get("datetime_start"))
+        trial.end = _time(log.get("datetime_complete"))
+        if log.get("values"):
+            trial.objective = log["values"][0]
+
+
+def _time(text: str | None) -> datetime | None:
+    # Older versions write local times, and newer ones UTC.
+    return datetime.fromisoformat(text).astimezone() if text else None

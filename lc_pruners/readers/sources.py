@@ -1,0 +1,114 @@
+"""Finds out what a source is, and hands it to its reader."""
+
+from __future__ import annotations
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import sqlalchemy as sa
+from optuna import Study
+
+from lc_pruners._checks import check_choice
+from lc_pruners.curves import SIGNS, CurveSet, Direction
+from lc_pruners.readers.csv_file import read_csv
+from lc_pruners.readers.limits import check_size
+from lc_pruners.readers.optuna_database import SQLITE_MAGIC, read_database, read_sqlite
+from lc_pruners.readers.optuna_journal import read_journal
+from lc_pruners.readers.optuna_trials import read_study
+from lc_pruners.readers.tables import read_frame, read_table
+
+
+def read_curves(
+    source: Any,
+    metric: str | None = None,
+    direction: Direction | None = None,
+    study: str | None = None,
+) -> CurveSet:
+    """The curves of a saved search, in the order in which its trials began.
+
+    >>> table = pd.DataFrame({"trial": [0, 0, 1], "step": [1, 2, 1], "loss": [0.9, 0.5, 0.8]})
+    >>> read_curves(table, direction="minimize")
+    CurveSet(2 curves, metric='loss', direction='minimize', 0 skipped)
+
+    The source is never changed. What cannot be used is listed in the result's `skipped`.
+
+    Args:
+        source: An Optuna study, SQLite file, storage URL or journal file; a Ray Tune `ResultGrid`
+            or experiment folder; a folder of Lightning's `CSVLogger`; or a table, long or wide,
+            as a DataFrame, a CSV file or a gzipped one.
+        metric: Which metric to read, where there are several.
+        direction: "minimize" or "maximize", for the reports. By default it is the source's own,
+            and None where the source does not say.
+        study: Which study or experiment to read, where there are several.
+
+    Raises:
+        ValueError: The source cannot be read as curves, or a choice is needed.
+        OSError: The source cannot be opened.
+    """
+    check_choice("direction", direction, [*SIGNS, None])
+    for name, text in (("metric", metric), ("study", study)):
+        if not isinstance(text, str | None):
+            raise ValueError(f"{name} must be a name; got {text!r}.")
+    try:
+        found = _read(source, metric, study)
+        if not found:
+            first = f" (skipped {len(found.skipped)}; {found.skipped[0]})" if found.skipped else ""
+            raise ValueError(f"it has no reports{first}.")
+    except ValueError as error:
+        raise ValueError(_one_line(f"Cannot read {_describe(source)}: {error}")) from None
+    except OSError as error:
+        where = error.filename or _describe(source)
+        raise type(error)(_one_line(f"Cannot read {where}: {error.strerror or error}.")) from None
+    if direction and found.direction and direction != found.direction:
+        # The objective points the other way, so it cannot rank these curves.
+        for curve in found:
+            curve.objective = None
+    found.metric = found.metric or metric
+    found.direction = direction or found.direction
+    found.skipped = [_one_line(line) for line in found.skipped]
+    return found
+
+
+def _read(source: Any, metric: str | None, study: str | None) -> CurveSet:
+    if isinstance(source, Study):
+        return read_study(source, study)
+    if isinstance(source, pd.DataFrame):
+        return read_frame(source, metric, study)
+    if not isinstance(source, str | os.PathLike):
+        raise ValueError("give a path, a storage URL, a study, a ResultGrid or a DataFrame.")
+    if _is_url(source):
+        url = sa.make_url(str(source))
+        if url.get_backend_name() != "sqlite":
+            return read_database(url, study)
+        source = (url.database or ":memory:").removeprefix("file:")
+    path = Path(os.path.expanduser(source))
+    check_size(n_bytes=path.stat().st_size)
+    if not path.is_file():
+        raise ValueError("it is a pipe or a device; save it as a file first.")
+    with path.open("rb") as file:
+        head = file.read(100)
+    if head.startswith(SQLITE_MAGIC):
+        return read_sqlite(path, study)
+    if b'"op_code"' in head:
+        return read_journal(path, study)
+    return read_table(read_csv(path), metric, study)
+
+
+def _is_url(source: Any) -> bool:
+    return isinstance(source, str) and re.match(r"[\w+]+://", source) is not None
+
+
+def _describe(source: Any) -> str:
+    if _is_url(source):
+        # Either part may hold a password.
+        return re.sub(r"(?<=://).*@|\?.*", "", source)
+    if isinstance(source, Study):
+        return f"the study {source.study_name!r}"
+    return str(source) if isinstance(source, str | os.PathLike) else f"the {type(source).__name__}"
+
+
+def _one_line(text: str) -> str:
+    return " ".join(line.strip() for line in text.splitlines())

@@ -1,0 +1,50 @@
+"""Tells long tables from wide ones."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import replace
+
+import pandas as pd
+
+from lc_pruners.curves import CurveSet
+from lc_pruners.readers import columns
+from lc_pruners.readers.choices import listed, refuse_study
+from lc_pruners.readers.csv_file import Sheet
+from lc_pruners.readers.limits import check_size
+from lc_pruners.readers.long_table import read_long
+from lc_pruners.readers.wide_table import read_wide
+
+
+def read_frame(frame: pd.DataFrame, metric: str | None, study: str | None) -> CurveSet:
+    check_size(reports=len(frame))
+    if frame.columns.nlevels > 1:
+        raise ValueError("its columns have several levels; select one metric, or flatten them.")
+    frame = frame.rename(columns=lambda name: str(name).strip())
+    levels = [name for name in frame.index.names if name is not None and name not in frame]
+    if levels:
+        frame = frame.reset_index(levels).rename(columns=str)
+    unlabelled = not columns.find(frame, columns.STEP + columns.RUN + columns.VALUE)
+    if unlabelled and all(dtype.kind in "iuf" for dtype in (frame.index.dtype, *frame.dtypes)):
+        counts_rows = frame.index.equals(pd.RangeIndex(len(frame)))
+        frame = pd.concat(
+            [frame, (frame.index + counts_rows).to_series(frame.index, "step")], axis=1
+        )
+    return read_table(Sheet(frame, None, []), metric, study)
+
+
+def read_table(sheet: Sheet, metric: str | None, study: str | None) -> CurveSet:
+    # A column without a name is a margin, or an index that pandas saved.
+    named = [bool(name) and not name.startswith("Unnamed: ") for name in sheet.frame]
+    frame = sheet.frame if all(named) else sheet.frame.loc[:, named]
+    twice = [name for name, count in Counter(frame.columns).items() if count > 1]
+    if twice:
+        raise ValueError(f"more than one column is called {listed(twice)}; rename them.")
+    step = columns.find(frame, columns.STEP)
+    if step is None:
+        raise ValueError(f"it has no 'step', 'epoch' or 'iteration' column: {listed(frame)}.")
+    sheet = replace(sheet, frame=frame)
+    if run := columns.find(frame, columns.RUN):
+        return read_long(sheet, run, step, metric, study)
+    refuse_study(study)
+    return read_wide(sheet, step, metric)

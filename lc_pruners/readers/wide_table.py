@@ -1,0 +1,59 @@
+"""Tables with a column per run, as experiment trackers export them."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from lc_pruners.curves import Curve, CurveSet
+from lc_pruners.readers import columns
+from lc_pruners.readers.cells import holds_numbers, numbers
+from lc_pruners.readers.choices import choose
+from lc_pruners.readers.csv_file import Sheet
+from lc_pruners.readers.limits import check_size
+
+
+def read_wide(sheet: Sheet, step: str, metric: str | None) -> CurveSet:
+    frame, skipped = sheet.frame, sheet.skipped
+    metric, runs = _runs(
+        [name for name in frame if columns.plain(name) not in columns.KNOWN], metric
+    )
+    check_size(reports=int(frame[list(runs)].count().sum()), runs=len(runs))
+    steps, _ = numbers(frame[step], sheet.mark)
+    placed = np.isfinite(steps)
+    skipped += [f"row {row}: no step" for row in frame[~placed].dropna(how="all").index]
+    curves = []
+    for column, name in runs.items():
+        if not holds_numbers(frame[column]):
+            skipped.append(f"column {column!r}: no reports")
+            continue
+        values, filled = numbers(frame[column], sheet.mark)
+        filled &= placed
+        curve = Curve(values[filled], steps=steps[filled], name=name)
+        kept = curve.values[np.searchsorted(curve.steps, steps[filled])]
+        clashes = (kept != values[filled]) & ~np.isnan(kept)
+        if clashes.any():
+            raise ValueError(
+                f"row {frame.index[filled][clashes][0]} repeats a step with another value; "
+                "if a row is one report, name the column that tells runs apart 'trial'."
+            )
+        if len(curve):
+            curves.append(curve)
+        else:
+            skipped.append(f"column {column!r}: no reports")
+    return CurveSet(curves, metric=metric, skipped=skipped)
+
+
+def _runs(names: list[str], metric: str | None) -> tuple[str | None, dict[str, str]]:
+    """The metric, and the run in each of its columns."""
+    if not any(" - " in name for name in names) or sum(" - " in n for n in names) < len(names) / 2:
+        # Where the metric names a column, the table is the log of a single run.
+        return metric, {name: name for name in ([metric] if metric in names else names) if name}
+    # Weights & Biases writes "run - metric", with a band around each and its own step counter.
+    metrics: dict[str, dict[str, str]] = {}
+    for name in names:
+        run, _, logged = name.rpartition(" - ")
+        band = logged.upper().endswith(("__MIN", "__MAX"))
+        if run and not band and columns.plain(logged) not in columns.KNOWN - {"objective"}:
+            metrics.setdefault(logged, {})[name] = run
+    metric = choose("metric", metric, metrics)
+    return metric, metrics[metric]
