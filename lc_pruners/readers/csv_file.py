@@ -86,7 +86,6 @@ def _read(path: Path, log: bool) -> Sheet:
             nrows=max(0, n_lines - top - 1) if cut else None,
             dtype={names.index(run): "category"} if run else None,
             decimal=mark or ".",
-            float_precision="round_trip",
             skipinitialspace=True,
             skip_blank_lines=False,
             # A diverged report, "nan", is not the same as a blank.
