@@ -13,7 +13,9 @@ from optuna import Study
 
 from lc_pruners._checks import check_choice
 from lc_pruners.curves import SIGNS, CurveSet, Direction
+from lc_pruners.readers import lightning_folder
 from lc_pruners.readers.csv_file import read_csv
+from lc_pruners.readers.folders import read_folder
 from lc_pruners.readers.limits import check_size
 from lc_pruners.readers.optuna_database import SQLITE_MAGIC, read_database, read_sqlite
 from lc_pruners.readers.optuna_journal import read_journal
@@ -77,6 +79,8 @@ def _read(source: Any, metric: str | None, study: str | None) -> CurveSet:
         return read_study(source, study)
     if isinstance(source, pd.DataFrame):
         return read_frame(source, metric, study)
+    if hasattr(source, "_experiment_analysis"):
+        return _read_grid(source, metric, study)
     if not isinstance(source, str | os.PathLike):
         raise ValueError("give a path, a storage URL, a study, a ResultGrid or a DataFrame.")
     if _is_url(source):
@@ -85,9 +89,13 @@ def _read(source: Any, metric: str | None, study: str | None) -> CurveSet:
             return read_database(url, study)
         source = (url.database or ":memory:").removeprefix("file:")
     path = Path(os.path.expanduser(source))
+    if path.is_dir():
+        return read_folder(path, metric, study)
     check_size(n_bytes=path.stat().st_size)
     if not path.is_file():
         raise ValueError("it is a pipe or a device; save it as a file first.")
+    if path.name == lightning_folder.LOG and lightning_folder.is_run(path.resolve().parent):
+        return read_folder(path.parent, metric, study)
     with path.open("rb") as file:
         head = file.read(100)
     if head.startswith(SQLITE_MAGIC):
@@ -95,6 +103,17 @@ def _read(source: Any, metric: str | None, study: str | None) -> CurveSet:
     if b'"op_code"' in head:
         return read_journal(path, study)
     return read_table(read_csv(path), metric, study)
+
+
+def _read_grid(grid: Any, metric: str | None, study: str | None) -> CurveSet:
+    if grid.filesystem.type_name != "local":
+        raise ValueError(f"its results are remote; copy {grid.experiment_path} and give the copy.")
+    found = read_folder(Path(grid.experiment_path), metric, study)
+    # Ray has no public way to ask a grid for its mode.
+    tuned = grid._experiment_analysis
+    if tuned.default_mode and tuned.default_metric == found.metric:
+        found.direction = "minimize" if tuned.default_mode == "min" else "maximize"
+    return found
 
 
 def _is_url(source: Any) -> bool:

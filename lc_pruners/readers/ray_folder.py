@@ -1,0 +1,189 @@
+"""A Ray Tune experiment, from its JSON logs. Ray is not imported, and its pickles are not read."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+from array import array
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from lc_pruners.curves import Curve, CurveSet, Status
+from lc_pruners.readers import columns
+from lc_pruners.readers.choices import choose
+from lc_pruners.readers.limits import check_logs
+from lc_pruners.readers.nested_params import flat_params
+
+STATE_FILES = "experiment_state-*.json"
+LOG = "result.json"
+STOPPED = "lc_pruners/stopped"
+
+
+@dataclass
+class _Trial:
+    folder: Path
+    # From the experiment's state, which may lag behind the logs or be missing.
+    state: str | None = None
+    ended_itself: bool = True
+    start: float | None = None
+    # From the trial's log.
+    steps: array[float] = field(default_factory=lambda: array("d"))
+    values: array[float] = field(default_factory=lambda: array("d"))
+    last: dict[str, Any] = field(default_factory=dict)
+    cut: bool = False
+
+
+def is_experiment(folder: Path) -> bool:
+    logs = folder.glob(f"*/{LOG}")
+    return any(folder.glob(STATE_FILES)) or any(
+        (log.parent / "params.json").exists() for log in logs
+    )
+
+
+def read_experiment(folder: Path, metric: str | None) -> CurveSet:
+    folders = sorted(
+        {log.parent for name in (LOG, "params.json") for log in folder.glob(f"*/{name}")}
+    )
+    logs = [path / LOG for path in folders if (path / LOG).is_file()]
+    check_logs([*logs, *folder.glob(STATE_FILES)])
+    trials, skipped = {path.name: _Trial(path) for path in folders}, list[str]()
+    tuned = _read_states(folder, trials, skipped)
+    metric = metric or tuned or choose("metric", None, _metrics(logs))
+    for trial in trials.values():
+        _read_log(trial, metric, skipped)
+    if not any(trial.steps for trial in trials.values()):
+        choices = [name for name in _metrics(logs) if name != metric]
+        return read_experiment(folder, choose("metric", metric, choices))
+
+    longest = max(trial.last.get("training_iteration", 0) for trial in trials.values())
+    curves = []
+    for trial in sorted(trials.values(), key=lambda trial: trial.start or 0):
+        if not trial.steps:
+            skipped.append(f"trial {trial.folder.name}: no reports of {metric!r}")
+            continue
+        params = flat_params(trial.last.get("config") or {})
+        curves.append(
+            Curve(
+                trial.values,
+                {name: _unwrapped(value) for name, value in params.items()},
+                steps=trial.steps,
+                status=_status(trial, longest),
+                name=trial.last.get("trial_id", trial.folder.name),
+                seconds=trial.last.get("time_total_s"),
+            )
+        )
+    return CurveSet(curves, metric=metric, skipped=skipped)
+
+
+def _read_states(folder: Path, trials: dict[str, _Trial], skipped: list[str]) -> str | None:
+    """Add what the experiment's state says of each trial; return the metric that it tuned."""
+    metric, seen = None, set[str]()
+    for path in sorted(folder.glob(STATE_FILES), reverse=True):
+        try:
+            state = json.loads(path.read_bytes())
+            saved = [(json.loads(trial), json.loads(run)) for trial, run in state["trial_data"]]
+            records = {trial["relative_logdir"]: (trial["status"], run) for trial, run in saved}
+        except (ValueError, LookupError, TypeError):
+            skipped.append(f"{path.name}: cut short, damaged or of an unknown version")
+            continue
+        for name in sorted((records.keys() & trials.keys()) - seen):
+            status, run = records[name]
+            if seen:
+                # A name that is used again gives the same folder; Ray too reads the latest search.
+                skipped.append(f"trial {name}: of an earlier search in the same folder")
+                del trials[name]
+            else:
+                trials[name].state, trials[name].start = status, run.get("start_time")
+                trials[name].ended_itself = bool((run.get("last_result") or {}).get("done"))
+        metric = metric if seen else state.get("runner_data", {}).get("_metric")
+        seen |= records.keys()
+    return metric
+
+
+def _results(log: Path) -> Iterator[tuple[int, dict[str, Any] | None]]:
+    """Each line's number and result, which is None if the line is damaged."""
+    with log.open("rb") as file:
+        for number, line in enumerate(file, 1):
+            try:
+                result = json.loads(line)
+                whole = isinstance(result["training_iteration"], int | float)
+            except (ValueError, LookupError, TypeError):
+                whole = False
+            if line.strip():
+                yield number, result if whole else None
+
+
+def _read_log(trial: _Trial, metric: str, skipped: list[str]) -> None:
+    log = trial.folder / LOG
+    for number, result in _results(log) if log.is_file() else ():
+        trial.cut = result is None
+        if result is None:
+            skipped.append(f"{trial.folder.name}/{LOG}, line {number}: cut short or damaged")
+            continue
+        step = result["training_iteration"]
+        # A retry goes back to its checkpoint.
+        while trial.steps and trial.steps[-1] >= step:
+            del trial.steps[-1], trial.values[-1]
+        if (value := _number(_lookup(result, metric))) is not None:
+            trial.steps.append(step)
+            trial.values.append(value)
+        trial.start = trial.start or result.get("timestamp", 0) - int(result.get("time_total_s", 0))
+        trial.last = result
+
+
+def _lookup(result: Any, name: str) -> Any:
+    """The entry that Ray would call `name`, after joining nested keys with "/"."""
+    if not isinstance(result, dict):
+        return None
+    if name in result:
+        return result[name]
+    parents = (key for key in result if name.startswith(f"{key}/"))
+    found = (_lookup(result[key], name[len(key) + 1 :]) for key in parents)
+    return next((value for value in found if value is not None), None)
+
+
+def _number(value: Any) -> float | None:
+    if isinstance(value, str):
+        # Ray logs a NumPy NaN as "null", and a tensor as its repr.
+        tensor = re.match(r"tensor\((-?[\d.]+(?:e[-+]\d+)?|nan|-?inf)[,)]", value)
+        return float(tensor[1]) if tensor else math.nan if value == "null" else None
+    return value if type(value) in (int, float) else None
+
+
+def _metrics(logs: list[Path]) -> list[str]:
+    found: dict[str, None] = {}
+
+    def add(prefix: str, entries: dict[str, Any]) -> None:
+        for key, value in entries.items():
+            if isinstance(value, dict):
+                add(f"{prefix}{key}/", value)
+            elif _number(value) is not None:
+                found[prefix + key] = None
+
+    for log in logs:
+        for _, result in _results(log):
+            add("", {k: v for k, v in (result or {}).items() if k not in columns.RAY_KEYS})
+    return [n for n in found if n not in columns.STEP and not n.startswith("lc_pruners/")]
+
+
+def _status(trial: _Trial, longest: float) -> Status:
+    if trial.state == "ERROR" or (trial.state is None and (trial.folder / "error.txt").exists()):
+        return "failed"
+    if trial.cut or (trial.state not in ("TERMINATED", None) and not trial.last.get("done")):
+        return "running"
+    if trial.last.get(STOPPED):
+        return "stopped"
+    # A scheduler's stop is logged as `done`, like a limit on iterations; a function's end is not.
+    # A trial that was ended from outside, as by a time budget, is never marked as done.
+    ended = STOPPED not in trial.last if trial.last.get("done") else not trial.ended_itself
+    return "stopped" if ended and trial.last["training_iteration"] < longest else "finished"
+
+
+def _unwrapped(value: Any) -> Any:
+    """The name in a logged repr such as "<function relu at 0x7f3a>", whose address varies."""
+    pattern = r"<(?:class '|function )?(?:[\w<>]+\.)*([\w<>]+)(?:'|(?: object)? at 0x\w+)>"
+    match = re.fullmatch(pattern, value) if isinstance(value, str) else None
+    return match[1] if match else value
