@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from lc_pruners.curves import SIGNS, Curve, Direction, JudgeBy
+from lc_pruners.curves import SIGNS, Array, Curve, Direction, JudgeBy
 
 
 def loss_of(curve: Curve, direction: Direction, judge_by: JudgeBy) -> float:
@@ -25,3 +25,21 @@ def infer_judge_by(curves: Iterable[Curve], direction: Direction) -> JudgeBy:
             votes += math.isclose(loss, loss_of(curve, direction, "best"), rel_tol=1e-6)
             votes -= math.isclose(loss, loss_of(curve, direction, "last"), rel_tol=1e-6)
     return "best" if votes > 0 else "last"
+
+
+def objective_losses(curves: Sequence[Curve], direction: Direction) -> Array:
+    """What each run scored in its search, as a loss; infinite unless it finished with a number.
+
+    That is the recorded objective if every finished run has one, and else the last report.
+    """
+    finished = np.array([curve.status == "finished" and len(curve) > 0 for curve in curves])
+    whole = [curve for curve, done in zip(curves, finished, strict=True) if done]
+    losses = np.full(len(curves), math.inf)
+    if all(curve.objective is not None for curve in whole):
+        objectives = np.array([curve.objective for curve in whole], dtype=float)
+        losses[finished] = np.where(
+            np.isfinite(objectives), SIGNS[direction] * objectives, math.inf
+        )
+    else:
+        losses[finished] = [loss_of(curve, direction, "last") for curve in whole]
+    return losses

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -62,16 +63,45 @@ def load_tables(
     return tables
 
 
+def read_source(
+    source: str | Path, metric: str | None, direction: Direction | None, study: str | None
+) -> tuple[CurveSet, Direction]:
+    """The source's curves and their direction, which must be known."""
+    curves = read_curves(source, metric, direction or _listing(source).get("direction"), study)
+    if curves.direction is None:
+        raise ValueError(
+            f"{source_name(source)} does not say which way {curves.metric or 'its metric'} "
+            "improves; choose --direction minimize or --direction maximize."
+        )
+    return curves, curves.direction
+
+
+def source_name(source: str | Path) -> str:
+    if "://" in str(source):
+        # All but the database's name may hold a password.
+        source = str(source).rpartition("@")[2].partition("?")[0]
+    return Path(source).resolve().name.removesuffix(".gz").removesuffix(".csv")
+
+
 def _entries(source: str | Path) -> list[tuple[str | Path, dict[str, Any]]]:
     """Each table in the source, with what an index says about it."""
     path = Path(source)
     if (path / INDEX).is_file():
         return [(path / entry["file"], entry) for entry in _read_index(path / INDEX)]
-    listed = _read_index(path.parent / INDEX, strict=False) if path.is_file() else []
-    return [(source, next((entry for entry in listed if entry["file"] == path.name), {}))]
+    return [(source, _listing(source))]
 
 
-def _read_index(path: Path, strict: bool = True) -> list[dict[str, Any]]:
+def _listing(source: str | Path) -> dict[str, Any]:
+    """What an index beside a table says about it. Another program's index.json says nothing."""
+    path = Path(source)
+    with suppress(ValueError):
+        for entry in _read_index(path.parent / INDEX):
+            if entry["file"] == path.name:
+                return entry
+    return {}
+
+
+def _read_index(path: Path) -> list[dict[str, Any]]:
     try:
         entries = json.loads(path.read_bytes())
         if not isinstance(entries, list):
@@ -82,9 +112,7 @@ def _read_index(path: Path, strict: bool = True) -> list[dict[str, Any]]:
             check_choice("direction", entry.get("direction"), [*SIGNS, None])
             check_choice("objective", entry.get("objective"), ["last", "best", None])
     except (OSError, ValueError) as error:
-        if strict:
-            raise ValueError(f"{path} is not an index of tables: {error}") from None
-        return []
+        raise ValueError(f"{path} is not an index of tables: {error}") from None
     return entries
 
 
@@ -95,20 +123,17 @@ def _load(
     direction: Direction | None,
     study: str | None,
 ) -> Table:
-    name = Path(source).name.removesuffix(".gz").removesuffix(".csv") or str(source)
-    read = read_curves(source, metric, direction or entry.get("direction"), study)
-    if read.direction is None:
-        raise ValueError(f"{name} does not say which way is better: minimize or maximize.")
+    name = source_name(source)
+    read, direction = read_source(source, metric, direction or entry.get("direction"), study)
     whole = [curve for curve in read if curve.status == "finished" and len(curve)]
     skipped = read.skipped
     if len(whole) < len(read):
-        skipped = [*skipped, f"{len(read) - len(whole)} of {len(read)} runs did not finish."]
-    curves = CurveSet(
-        whole, metric=entry.get("metric", read.metric), direction=read.direction, skipped=skipped
-    )
-    judge_by = entry.get("objective") or infer_judge_by(whole, read.direction)
+        skipped = [f"{len(read) - len(whole)} of {len(read)} runs: not finished", *skipped]
+    metric = entry.get("metric", read.metric)
+    curves = CurveSet(whole, metric=metric, direction=direction, skipped=skipped)
+    judge_by = entry.get("objective") or infer_judge_by(whole, direction)
     family = str(entry.get("family", name))
-    table = Table(name, family, curves, read.direction, judge_by, bool(entry.get("tpe", True)))
+    table = Table(name, family, curves, direction, judge_by, bool(entry.get("tpe", True)))
     if (usable := int((table.losses < math.inf).sum())) < 4:
         raise ValueError(f"{name} has {usable} finished runs with a score; at least 4 are needed.")
     return table

@@ -3,10 +3,17 @@
 from __future__ import annotations
 
 import argparse
+import json
 import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
 
 from lc_pruners.bench.tables import Table, load_tables
 from lc_pruners.curves import SIGNS
+
+# The version of what `--json` prints.
+JSON_FORMAT = 1
 
 
 def count(text: str) -> int:
@@ -40,6 +47,49 @@ def read_tables(args: argparse.Namespace) -> list[Table]:
         args.tables, only=args.only, metric=args.metric, direction=args.direction, study=args.study
     )
     for table in tables:
-        for line in table.curves.skipped:
-            print(f"Skipped in {table.name}: {line}", file=sys.stderr)
+        if table.curves.skipped:
+            print(f"{table.name}: {skipped_line(table.curves.skipped)}", file=sys.stderr)
     return tables
+
+
+def skipped_line(skipped: list[str], most: int = 5) -> str:
+    more = f"; and {len(skipped) - most:,} more" if len(skipped) > most else ""
+    return f"Skipped {'; '.join(line.rstrip('.') for line in skipped[:most])}{more}."
+
+
+def risk(text: str) -> float:
+    """An argument type: a number between 0 and 1."""
+    if not 0 < float(text) < 1:
+        raise argparse.ArgumentTypeError(f"must be above 0 and below 1; got {text!r}")
+    return float(text)
+
+
+def output_file(*suffixes: str) -> Callable[[str], Path]:
+    """An argument type, so that a bad path is refused before the work and not after it.
+
+    No source of curves has such a suffix, so none can be overwritten by a slip.
+    """
+
+    def check(text: str) -> Path:
+        path = Path(text)
+        if path.suffix.lower() not in suffixes:
+            raise argparse.ArgumentTypeError(f"must end in {' or '.join(suffixes)}; got {text!r}")
+        if path.is_dir() or not path.parent.is_dir():
+            raise argparse.ArgumentTypeError(f"must be a file in an existing folder; got {text!r}")
+        return path
+
+    return check
+
+
+def add_output_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print one JSON object and no text")
+    parser.add_argument(
+        "--report",
+        type=output_file(".html", ".htm"),
+        metavar="FILE.html",
+        help="also write a self-contained page with the tables and pictures",
+    )
+
+
+def print_json(fields: dict[str, Any]) -> None:
+    print(json.dumps({"format": JSON_FORMAT, **fields}, indent=1, allow_nan=False))

@@ -1,0 +1,1 @@
+"""Tables of real training runs, recorded by benchmarks/record_tables.py."""

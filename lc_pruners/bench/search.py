@@ -1,0 +1,126 @@
+"""One search: recorded runs, played back through a real Optuna study."""
+
+from __future__ import annotations
+
+import logging
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from logging.handlers import BufferingHandler
+
+import numpy as np
+import optuna
+from optuna.trial import TrialState
+
+from lc_pruners.adapters.optuna_feed import PREFIX
+from lc_pruners.bench.sampler import RecordedSampler
+from lc_pruners.curves import SIGNS, Array, Curve, Direction
+from lc_pruners.stopping.decision import Decision, from_fields
+
+
+@dataclass
+class Recording:
+    """The runs that a search can draw on.
+
+    Attributes:
+        losses: The objective of each run, lower being better. Only finished runs' are read.
+    """
+
+    curves: Sequence[Curve]
+    direction: Direction
+    losses: Array
+    # The steps as Optuna takes them, whole and not negative; failing that, the reports' numbers.
+    steps: list[Array] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.steps = [curve.steps for curve in self.curves]
+        if any((steps % 1).any() or steps[0] < 0 for steps in self.steps):
+            self.steps = [np.arange(1.0, len(steps) + 1) for steps in self.steps]
+
+
+@dataclass
+class Attempt:
+    """What became of one trial: the run that it repeated, and how many reports it got to make."""
+
+    row: int
+    spent: int = 0
+    stopped: bool = False
+    decision: Decision | None = None
+
+
+@dataclass
+class Search:
+    """The trials in the order in which they began, and the pruner's time and warnings."""
+
+    attempts: list[Attempt] = field(default_factory=list)
+    seconds: float = 0.0
+    warnings: list[str] = field(default_factory=list)
+
+
+def play(
+    recording: Recording,
+    sampler: RecordedSampler,
+    pruner: optuna.pruners.BasePruner,
+    n_trials: int,
+    *,
+    workers: int = 1,
+    seed: int = 0,
+) -> Search:
+    """Run a study in which `workers` trials take turns to report."""
+    search = Search()
+    with quiet(search.warnings):
+        # Hyperband draws its brackets from the study's name.
+        study = optuna.create_study(
+            study_name=f"study-{seed}",
+            direction=recording.direction,
+            sampler=sampler,
+            pruner=pruner,
+        )
+        running: list[tuple[optuna.Trial, Attempt]] = []
+        while running or len(search.attempts) < n_trials:
+            while len(running) < workers and len(search.attempts) < n_trials:
+                trial, row = sampler.ask(study)
+                search.attempts.append(Attempt(row))
+                running.append((trial, search.attempts[-1]))
+            running = [pair for pair in running if _advance(*pair, recording, search)]
+    return search
+
+
+def _advance(trial: optuna.Trial, attempt: Attempt, recording: Recording, search: Search) -> bool:
+    """Make the trial's next report, and say whether it goes on."""
+    study, curve = trial.study, recording.curves[attempt.row]
+    # Without a pruner the reports change nothing, and they are most of the time taken.
+    if not isinstance(study.pruner, optuna.pruners.NopPruner):
+        trial.report(curve.values[attempt.spent], int(recording.steps[attempt.row][attempt.spent]))
+        began = time.process_time()
+        attempt.stopped = trial.should_prune()
+        search.seconds += time.process_time() - began
+    attempt.spent += 1
+    if attempt.stopped:
+        ended = study.tell(trial, state=TrialState.PRUNED)
+        attempt.decision = from_fields(ended.user_attrs, PREFIX)
+    elif attempt.spent < len(curve):
+        return True
+    elif curve.status == "finished":
+        study.tell(trial, SIGNS[recording.direction] * float(recording.losses[attempt.row]))
+    else:
+        study.tell(trial, state=TrialState.FAIL if curve.status == "failed" else TrialState.PRUNED)
+    return False
+
+
+@contextmanager
+def quiet(warnings: list[str]) -> Iterator[None]:
+    """Silence Optuna's line for each trial, and gather our pruner's warnings in the list."""
+    verbosity = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    logger, handler = logging.getLogger("lc_pruners"), BufferingHandler(sys.maxsize)
+    handler.setLevel(logging.WARNING)
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        optuna.logging.set_verbosity(verbosity)
+        warnings += [record.getMessage().removeprefix("lc_pruners: ") for record in handler.buffer]

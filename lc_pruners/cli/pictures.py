@@ -1,0 +1,65 @@
+"""The pictures that `bench` and `replay` draw."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from itertools import cycle
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter, PercentFormatter
+
+from lc_pruners.bench.compare import Score
+from lc_pruners.bench.pruners import PEERS
+from lc_pruners.bench.replay import Outcome
+from lc_pruners.curves import Curve, CurveSet
+from lc_pruners.plot import BLUE, GREY, INK, finish, plot_study
+
+OUR_COLOURS = [BLUE, "#009E73", "#56B4E9", "#332288", "#44AA99", "#117733"]
+PEER_COLOURS = ["#E69F00", "#D55E00", "#CC79A7", "#882255", "#999933", "#8C564B", "#EE6677"]
+
+
+def result_against_steps(scores: Mapping[str, Score]) -> Figure:
+    """How each pruner's best trial improves as its search spends steps."""
+    figure, ax = _figure()
+    ours, peers = cycle(OUR_COLOURS), dict(zip(PEERS, cycle(PEER_COLOURS)))
+    for name, score in scores.items():
+        if name in peers:
+            colour, width, dashes = peers[name], 1.2, "-"
+        elif name in ("none", "foresight"):
+            colour, width, dashes = (INK, 1.2, "--") if name == "none" else (GREY, 1.2, ":")
+        else:
+            colour, width, dashes = next(ours), 2.4, "-"
+        shares, log_ranks = score.trajectory
+        label = "no pruning" if name == "none" else name
+        ax.plot(shares, np.exp(log_ranks), dashes + "o", c=colour, lw=width, label=label)
+        ax.lines[-1].set(markevery=[-1], markersize=5, zorder=2 + width)
+    ax.set(xscale="log", yscale="log")
+    for axis, formatter in (ax.xaxis, PercentFormatter(1, 0)), (ax.yaxis, "{x:g}"):
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        axis.set_major_formatter(formatter)
+        axis.set_minor_formatter(NullFormatter())
+    ax.grid(color="#ececec")
+    finish(ax, "steps spent, as a share of the unpruned search", "rank of the best run found")
+    ax.set_title("Lower and further left is better; a dot ends each search", loc="left", size=10)
+    return figure
+
+
+def replayed_study(curves: CurveSet, outcome: Outcome) -> Figure:
+    """The search's curves, cut where the pruner would have stopped them."""
+    cut = [
+        Curve(c.values[: a.spent], steps=c.steps[: a.spent], status="stopped", name=c.name)
+        if a.stopped
+        else c
+        for c, a in zip(curves, outcome.search.attempts, strict=True)
+    ]
+    figure, ax = _figure()
+    known = CurveSet(cut, metric=curves.metric, direction=curves.direction)
+    plot_study(known, ax=ax)
+    return figure
+
+
+def _figure() -> tuple[Figure, Axes]:
+    figure = Figure(figsize=(8, 4.2), layout="constrained")
+    return figure, figure.subplots()

@@ -1,0 +1,205 @@
+"""Pictures of a study and of a forecast."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from optuna import Study
+
+from lc_pruners._checks import as_number
+from lc_pruners.adapters.optuna_feed import PREFIX
+from lc_pruners.bench.scoring import infer_judge_by, objective_losses
+from lc_pruners.curves import LARGEST, SIGNS, Array, Curve, CurveSet, Direction
+from lc_pruners.forecast import Forecast
+from lc_pruners.readers import read_curves
+
+__all__ = ["plot_forecast", "plot_study"]
+
+# Told apart with any kind of colour vision (Okabe and Ito).
+BLUE, ORANGE, RED, GREY, INK = "#0072B2", "#E69F00", "#D55E00", "#8c8c8c", "#1a1a1a"
+# More points on a line, or more rollouts, add nothing that can be seen.
+MOST_POINTS = 400
+MOST_PATHS = 30
+
+
+def plot_study(
+    source: Any,
+    *,
+    metric: str | None = None,
+    direction: Direction | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw every curve of a search, where each was stopped, and the best trial.
+
+    The value axis leaves out what diverged; a stop beyond it is marked at its edge.
+
+    Args:
+        source: An Optuna study, a Ray `ResultGrid`, anything else that `read_curves` takes, or
+            a list of `Curve`s. For a study in a dry run, the marks are the recorded stops.
+        metric: Which reported metric to draw, if there are several.
+        direction: Which way the reports improve, if the source does not say. For a plain list of
+            curves it is "minimize".
+        ax: Where to draw; by default, in a new figure.
+    """
+    if isinstance(source, CurveSet | list | tuple):
+        known = source if isinstance(source, CurveSet) else CurveSet(source)
+        found = CurveSet(known, metric=known.metric, direction=direction or known.direction)
+    else:
+        found = read_curves(source, metric, direction)
+    curves = [curve for curve in found if np.isfinite(_checked(curve).values).any()]
+    if not curves:
+        raise ValueError("There is nothing to draw: no trial has a finite report.")
+    way = found.direction or "minimize"
+    ax = ax or _new_axes()
+    low, high = _fit_value_axis(ax, curves, SIGNS[way])
+
+    styles = {"running": ORANGE, "failed": INK, "stopped": GREY, "finished": BLUE}
+    for status, colour in styles.items():
+        if lines := [_line(curve) for curve in curves if curve.status == status]:
+            label = f"{status} ({len(lines):,})"
+            alpha = float(np.clip(4 / math.sqrt(len(lines)), 0.08, 0.7))
+            ax.add_collection(LineCollection(lines, color=colour, alpha=alpha, lw=0.9, label=label))
+
+    stops = [_last_point(curve) for curve in curves if curve.status == "stopped"]
+    dry_stops = _dry_stops(source) if isinstance(source, Study) else []
+    for label, points in {"stop": stops, "stop in a dry run": dry_stops}.items():
+        if points:
+            x, y = np.transpose(points)
+            size = 24 if len(points) < 200 else 9
+            style: dict[str, Any] = {"lw": 0.9, "zorder": 3, "clip_on": False, "label": label}
+            ax.scatter(x, y.clip(low, high), size, RED, marker="x", **style)
+
+    losses = objective_losses(curves, way)
+    if losses.min() < math.inf:
+        best = curves[losses.argmin()]
+        name = "" if best.name is None else f" ({shorten(best.name)})"
+        ax.plot(*_line(best).T, color=INK, lw=2.2, zorder=4, label=f"best trial{name}")
+        at = np.nanargmin(SIGNS[way] * best.values) if infer_judge_by(curves, way) == "best" else -1
+        ax.plot(best.steps[at], best.values[at], "o", color=INK, ms=5, zorder=4)
+    ax.autoscale_view(scaley=False)
+    return finish(ax, "step", metric or found.metric or "reported value")
+
+
+def plot_forecast(
+    curve: Curve, forecast: Forecast, *, bar: float | None = None, ax: Axes | None = None
+) -> Axes:
+    """Draw the start of a curve, its rollouts, their 90% band and the bar to beat.
+
+    Args:
+        curve: The reports that the forecast was made from.
+        forecast: What a predictor's `forecast` returned.
+        bar: The score to beat, such as a `Decision`'s `bar`.
+        ax: Where to draw; by default, in a new figure.
+    """
+    if not np.isfinite(_checked(curve).values).any():
+        raise ValueError("There is nothing to draw: the curve has no finite report.")
+    if not isinstance(forecast, Forecast):
+        raise TypeError(f"Expected a Forecast; got a {type(forecast).__name__}.")
+    if bar is not None and not math.isfinite(as_number(bar)):
+        raise ValueError(f"bar must be a finite number or None; got {bar!r}.")
+    ax = ax or _new_axes()
+    seen = np.isfinite(curve.values) & (curve.steps < forecast.steps[0])
+    # The rollouts set out from the last report before them.
+    start = np.flatnonzero(seen)[-1:]
+    steps = np.r_[curve.steps[start], forecast.steps]
+    low, median, high = (
+        np.r_[curve.values[start], forecast.quantile(q)] for q in (0.05, 0.5, 0.95)
+    )
+    paths = [np.c_[steps, np.r_[curve.values[start], path]] for path in forecast.paths[:MOST_PATHS]]
+
+    ax.plot(
+        *_line(curve).T, ".-" if len(curve) < 50 else "-", color=INK, zorder=4, label="reported"
+    )
+    ax.add_collection(LineCollection(paths, color=BLUE, alpha=0.25, lw=0.7, label="rollouts"))
+    ax.fill_between(steps, low, high, color=BLUE, alpha=0.15, lw=0, label="90% band")
+    ax.plot(steps, median, color=BLUE, lw=2, label="median")
+    if bar is not None:
+        ax.axhline(bar, color=RED, ls="--", lw=1.3, label="bar to beat")
+
+    # A spike in the reports, or a band that explodes, must not flatten the rest.
+    reports = curve.values[np.isfinite(curve.values)].clip(-LARGEST, LARGEST)
+    typical = np.quantile(reports, 0.5, method="nearest")
+    core = np.r_[typical, median[-1], [] if bar is None else [bar]]
+    reach = 20 * max(np.ptp(core), np.median(high - low))
+    values = np.r_[reports, low, high]
+    shown = np.r_[core, values[(core.min() - reach <= values) & (values <= core.max() + reach)]]
+    ax.set_ylim(*_padded(shown.min(), shown.max()))
+    return finish(ax, "step", "reported value")
+
+
+def finish(ax: Axes, x_label: str, y_label: str) -> Axes:
+    """Label the axes and add a legend. Users' names are drawn as they are, never as TeX."""
+    ax.set_xlabel(x_label, parse_math=False)
+    ax.set_ylabel(shorten(y_label, 60), parse_math=False)
+    ax.spines[["top", "right"]].set_visible(False)
+    legend = ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize="small")
+    for text, handle in zip(legend.get_texts(), legend.legend_handles, strict=True):
+        text.set_parse_math(False)
+        if handle is not None:
+            handle.set_alpha(max(handle.get_alpha() or 1.0, 0.3))
+    return ax
+
+
+def shorten(text: object, length: int = 24) -> str:
+    text = " ".join(str(text).split())
+    return text if len(text) <= length else text[: length - 1] + "…"
+
+
+def _checked(curve: Curve) -> Curve:
+    if not isinstance(curve, Curve):
+        raise TypeError(f"Expected a Curve; got a {type(curve).__name__}. Use Curve(values).")
+    return curve
+
+
+def _new_axes() -> Axes:
+    # pyplot picks a window system, which a caller with axes of their own may not want.
+    import matplotlib.pyplot as plt
+
+    return plt.subplots(figsize=(8, 4.2), layout="constrained")[1]
+
+
+def _line(curve: Curve) -> Array:
+    """The curve's points, thinned. It has gaps where the reports are not finite."""
+    kept = np.unique(np.linspace(0, len(curve) - 1, MOST_POINTS).round().astype(int))
+    values = np.where(np.isfinite(curve.values), curve.values, np.nan).clip(-LARGEST, LARGEST)
+    return np.c_[curve.steps[kept], values[kept]]
+
+
+def _last_point(curve: Curve) -> tuple[float, float]:
+    return curve.steps[-1], curve.values[np.isfinite(curve.values)][-1]
+
+
+def _dry_stops(study: Study) -> list[tuple[float, float]]:
+    return [
+        (step := trial.user_attrs[PREFIX + "step"], trial.intermediate_values[int(step)])
+        for trial in study.get_trials(deepcopy=False)
+        if trial.user_attrs.get(PREFIX + "dry_run")
+    ]
+
+
+def _fit_value_axis(ax: Axes, curves: Sequence[Curve], sign: float) -> tuple[float, float]:
+    """Show from the best losses to somewhat beyond where a typical run starts or ends."""
+    losses = [(sign * c.values[np.isfinite(c.values)]).clip(-LARGEST, LARGEST) for c in curves]
+    firsts, lasts, bests = np.transpose([(run[0], run[-1], run.min()) for run in losses])
+    top = np.quantile([firsts, lasts], 0.5, axis=1, method="lower").max()
+    good = np.quantile(bests, 0.1, method="higher")
+    every = np.concatenate(losses)
+    if top > good:
+        every = every[every >= good - 20 * (top - good)]
+        every = every[every <= top + (top - every.min())]
+    low, high = sorted([sign * every.min(), sign * every.max()])
+    if sign > 0 and 0 < 10 * low < high:
+        ax.set_yscale("log")
+        ax.yaxis.set_major_formatter("{x:g}")
+        return ax.set_ylim(low / 1.15, high * 1.15)
+    return ax.set_ylim(*_padded(low, high))
+
+
+def _padded(low: float, high: float) -> tuple[float, float]:
+    margin = 0.05 * ((high - low) or abs(high) or 1.0)
+    return low - margin, high + margin

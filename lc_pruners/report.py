@@ -1,0 +1,109 @@
+"""Results as text for the terminal, and as one self-contained HTML page."""
+
+from __future__ import annotations
+
+import base64
+import io
+import textwrap
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import jinja2
+import pandas as pd
+from matplotlib.figure import Figure
+
+
+@dataclass
+class Section:
+    """A part of a report. `text` has a paragraph to a line; the table's index is not shown."""
+
+    heading: str
+    text: str = ""
+    table: pd.DataFrame | None = None
+    figure: Figure | None = None
+
+
+def print_report(sections: Sequence[Section]) -> None:
+    blocks = []
+    for section in sections:
+        lines = [] if section.table is None else _aligned(section.table)
+        lines += [textwrap.fill(_printable(line), 100) for line in section.text.splitlines()]
+        if lines:
+            blocks.append("\n".join([section.heading, *(textwrap.indent(x, "  ") for x in lines)]))
+    print("\n\n".join(blocks))
+
+
+def _aligned(table: pd.DataFrame) -> list[str]:
+    columns = []
+    for place, (name, cells) in enumerate(table.items()):
+        texts = [_printable(text) for text in (name, *cells)]
+        pad = str.ljust if place == 0 else str.rjust
+        columns.append([pad(text, max(map(len, texts))) for text in texts])
+    return ["  ".join(row).rstrip() for row in zip(*columns, strict=True)]
+
+
+def _printable(text: object) -> str:
+    """A name must not move the terminal's cursor, or break a row in two."""
+    return "".join(char if char.isprintable() else " " for char in str(text))
+
+
+def write_report(path: str | Path, title: str, sections: Sequence[Section]) -> None:
+    environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    page = environment.from_string(PAGE).render(title=title, sections=sections, png=_png)
+    Path(path).write_text(page, encoding="utf-8", errors="replace")
+
+
+def _png(figure: Figure) -> str:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png", dpi=160, metadata={"Software": None})
+    return base64.b64encode(buffer.getvalue()).decode()
+
+
+PAGE = """\
+<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy"
+      content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
+<title>{{ title }}</title>
+<style>
+body { font: 16px/1.5 system-ui, sans-serif; color: #1a1a1a; background: #fff;
+       max-width: 60rem; margin: 2rem auto; padding: 0 1rem; }
+h1 { font-size: 1.6rem; }
+h2 { font-size: 1.15rem; margin: 2rem 0 .5rem; }
+h1, p { overflow-wrap: anywhere; }
+p { margin: .4rem 0; }
+img { width: 100%; }
+.table { overflow-x: auto; margin-bottom: .8rem; }
+table { border-collapse: collapse; font-size: .9rem; font-variant-numeric: tabular-nums; }
+th, td { padding: .3rem .7rem; border-bottom: 1px solid #ddd; vertical-align: top;
+         text-align: right; white-space: nowrap; }
+th { border-bottom: 2px solid #1a1a1a; }
+th:first-child, td:first-child { text-align: left; }
+</style>
+</head>
+<body>
+<h1>{{ title }}</h1>
+{% for section in sections %}
+<h2>{{ section.heading }}</h2>
+{% if section.figure is not none %}
+<img alt="{{ section.heading }}" src="data:image/png;base64,{{ png(section.figure) }}">
+{% endif %}
+{% if section.table is not none %}
+<div class="table"><table>
+<tr>{% for name in section.table.columns %}<th>{{ name }}</th>{% endfor %}</tr>
+{% for row in section.table.values %}
+<tr>{% for cell in row %}<td>{{ cell }}</td>{% endfor %}</tr>
+{% endfor %}
+</table></div>
+{% endif %}
+{% for line in section.text.splitlines() %}
+<p>{{ line }}</p>
+{% endfor %}
+{% endfor %}
+</body>
+</html>
+"""
