@@ -49,7 +49,7 @@ class GaussianRollouts(Rollouts):
         paths: The drawn losses, (rollouts, steps).
         means: The mean of the Gaussian behind each draw, in the model's space; same shape.
         stds: Its standard deviation, above zero; same shape.
-        to_model: The increasing map from a loss to the model's space, for one loss or for each step.
+        to_model: The increasing map from a loss to the model's space; it may differ by step.
     """
 
     def __init__(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 import threading
 from collections.abc import Callable
 from dataclasses import replace
@@ -119,7 +120,7 @@ class RolloutPruner(optuna.pruners.BasePruner):
 
     def explain(self, study: Study, trial: FrozenTrial | Trial | int) -> Decision:
         """Why a trial was stopped; for any other, the decision as it would be now."""
-        number = trial if isinstance(trial, int) else trial.number
+        number = trial.number if isinstance(trial, FrozenTrial | Trial) else operator.index(trial)
         with self._lock:
             engine, feed = self._engine(study)
             trials = feed.sync(study)

@@ -44,6 +44,8 @@ class TrainingSet:
     horizons: list[float]
     judge_by: JudgeBy = "last"
     history: Sequence[Trace] = ()
+    # True in a live study, where `until` is always the end of the forecast curve's own run.
+    live: bool = False
 
 
 class Predictor(ABC):
@@ -81,7 +83,7 @@ class Predictor(ABC):
         if isinstance(curves, Evidence):
             horizons = [h for h, t in zip(curves.horizons, traces, strict=True) if len(t.steps)]
             history = [t for t in map(self._trace, curves.history) if len(t.steps)]
-            self._fit(TrainingSet(usable, horizons, curves.judge_by, history))
+            self._fit(TrainingSet(usable, horizons, curves.judge_by, history, live=True))
         else:
             self._fit(TrainingSet(usable, [max(t.steps[-1] for t in usable)] * len(usable)))
         self._fitted = True

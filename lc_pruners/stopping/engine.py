@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import logging
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from lc_pruners.curves import Direction, as_trace, origin_of
+from lc_pruners.curves import Array, Curve, Direction, as_trace, origin_of
 from lc_pruners.forecast import Forecast
 from lc_pruners.predictors.base import Predictor
 from lc_pruners.stopping.decision import Decision, Reason
@@ -15,13 +16,15 @@ from lc_pruners.stopping.ledger import Ledger
 from lc_pruners.stopping.refits import Refitter
 from lc_pruners.stopping.rivals import leading_rivals
 from lc_pruners.stopping.run import Run
-from lc_pruners.stopping.settings import Settings
+from lc_pruners.stopping.settings import Settings, blaming
 from lc_pruners.stopping.threshold import threshold
 
 logger = logging.getLogger("lc_pruners")
 
 # This many non-finite reports in a row are a divergence; fewer may be a hiccup.
 DIVERGED_AFTER = 3
+# A run is not judged before this share of the point at which the incumbent first reported.
+EARLIEST = 0.75
 
 
 class Engine:
@@ -44,7 +47,7 @@ class Engine:
         self._warned: set[str] = set()
 
     def should_stop(self, run: Run, trial: Any = None) -> Decision | None:
-        """The decision if it is to stop, else None. Quicker than `decide` for a trial that stays."""
+        """The decision if it is to stop, else None. Quicker than `decide` for a kept trial."""
         decision = self._decide_safely(run, trial, explain=False)
         return decision if decision.stop else None
 
@@ -64,14 +67,16 @@ class Engine:
         except Exception as error:
             cause = f"{type(error).__name__}: {error}"
             self.warn_once("failure", f"forecasting failed, so trials carry on. {cause}")
-            return self._keep(run, "no_forecast", note=f"forecasting failed ({cause})")
+            return self._wait(run, f"forecasting failed ({cause})")
 
     def _decide(self, run: Run, trial: Any, explain: bool) -> Decision:
         settings, ledger = self.settings, self.ledger
-        if settings.exempt is not None and settings.exempt(trial):
-            return self._keep(run, "exempt")
+        if settings.exempt is not None:
+            with blaming("exempt"):
+                if settings.exempt(trial):
+                    return self._keep(run, "exempt")
         if not run.steps:
-            return self._keep(run, "no_forecast", note="it has not reported yet")
+            return self._wait(run, "it has not reported yet")
         if run.status == "finished" or ledger.at_last_step(run):
             return self._keep(run, "last_step")
         outlook = ledger.outlook
@@ -82,35 +87,49 @@ class Engine:
                 return self._keep(run, "record", bar=ledger.sign * bar, bar_trial=name)
         if run.steps[-1] < settings.n_warmup_steps or ledger.n_finished < settings.n_startup_trials:
             return self._keep(run, "warming_up")
-        latest = run.values[-DIVERGED_AFTER:]
-        if len(latest) == DIVERGED_AFTER and not any(map(math.isfinite, latest)):
-            return self._stop(run, Decision(stop=True, reason="diverged"))
+        if not math.isfinite(run.values[-1]):
+            latest = run.values[-DIVERGED_AFTER:]
+            if len(latest) == DIVERGED_AFTER and not any(map(math.isfinite, latest)):
+                return self._stop(run, Decision(stop=True, reason="diverged"))
+            return self._wait(run, "its latest report is not finite, and it may recover")
         if outlook.reversed:
             return self._hold_reversed(run)
+        if outlook.direction_in_doubt and ledger.sign * (run.values[-1] - run.values[0]) >= 0:
+            return self._wait(run, "too few trials have finished to show which way reports improve")
         horizon = ledger.horizon(run)
         if horizon is None:
             return self._wait_for_horizon(run)
         if run.steps[-1] >= horizon:
-            return self._keep(run, "no_forecast", note="it has run longer than any finished trial")
-        key = run.curve(), horizon, self._refitter.key(run), ledger.n_reporting(), explain
+            return self._wait(run, "it has run longer than any finished trial")
+
+        curve = run.curve()
+        key = curve, horizon, self._refitter.key(run), ledger.n_reporting(), explain
         known, decision = run.memo.get("decision", (None, None))
         if known != key:
-            run.memo["decision"] = key, (decision := self._weigh(run, horizon, explain))
+            run.memo["decision"] = key, (decision := self._weigh(run, curve, horizon, explain))
+        if decision.stop and len(curve) < len(run.steps):
+            # Between checkpoints, the newer reports get their say before a stop.
+            decision = self._weigh(run, run.prefix(len(run.steps)), horizon, explain)
         if decision.stop:
             return self._stop(run, decision)
         return replace(decision, step=run.steps[-1], horizon=horizon) if explain else decision
 
-    def _weigh(self, run: Run, horizon: float, explain: bool) -> Decision:
-        """Compare the forecast from the run's latest checkpoint with the bar."""
+    def _weigh(self, run: Run, curve: Curve, horizon: float, explain: bool) -> Decision:
+        """Compare the forecast from this much of the run's curve with the bar."""
         settings, ledger, outlook = self.settings, self.ledger, self.ledger.outlook
-        curve, judge_by = run.curve(), outlook.judge_by
-        if not len(as_trace(curve, ledger.direction).steps):
-            return self._keep(run, "no_forecast", note="it has no finite report yet")
+        judge_by = outlook.judge_by
+        if not math.isfinite(curve.values[-1]):
+            return self._wait(run, "its report at the latest checkpoint was not finite")
+        spent = _share(curve.steps, -1, horizon)
+        if outlook.bar:
+            other = outlook.bar.run
+            if spent < EARLIEST * _share(other.steps, 0, ledger.horizon(other) or other.steps[-1]):
+                return self._wait(run, f"trial {other.name} made no report this early in its run")
         rivals = [] if outlook.bar else leading_rivals(ledger, run)
         comparable = len(outlook.ranked) + len(rivals) >= settings.top_k
         predictor = self._refitter.predictor_for(run) if comparable else None
         if predictor is None or not (outlook.ranked or _knows_endings(settings.template)):
-            return self._keep(run, "no_forecast", note="there is nothing to compare it with yet")
+            return self._wait(run, "there is nothing to compare it with yet")
 
         forecast = predictor.forecast(curve, until=horizon)
         notes = []
@@ -123,12 +142,10 @@ class Engine:
         if chance is None:
             chance = forecast.chance_to_beat(ledger.sign * (bar - settings.min_delta), judge_by)
             notes += [f"by at least {settings.min_delta:g}"] if settings.min_delta else []
-        if not 0 <= chance <= 1:
+        if not 0 <= (chance := float(chance)) <= 1:
             raise ValueError(f"the predictor gave a chance of {chance}")
 
-        origin = origin_of(curve.steps)
-        spent = (curve.steps[-1] - origin) / (horizon - origin)
-        limit = threshold(settings.risk, ledger.n_reporting(), settings.top_k, float(spent))
+        limit = threshold(settings.risk, ledger.n_reporting(), settings.top_k, spent)
         if chance >= limit and not explain:
             return _PROMISING
         low, median, high = forecast._score_interval(judge_by)
@@ -169,22 +186,25 @@ class Engine:
                 f"direction={other!r}; if not, pass direction={self.ledger.direction!r}.",
             )
         note = "the reports seem to improve in the direction opposite to the objective's"
-        return self._keep(run, "no_forecast", note=note)
+        return self._wait(run, note)
 
     def _wait_for_horizon(self, run: Run) -> Decision:
+        if self.ledger.outlook.horizons:
+            return self._wait(run, "its parameters may give it a length that no finished trial had")
         if sum(len(other.steps) > 1 for other in self.ledger.running.values()) > 1:
             self.warn_once(
                 "horizon",
                 "trials are running in parallel and none has finished, so their length is unknown. "
                 f"Pass {self._horizon_argument} to have them judged against one another meanwhile.",
             )
-        return self._keep(
-            run, "no_forecast", note="no trial has finished to show how long one runs"
-        )
+        return self._wait(run, "no trial has finished to show how long one runs")
 
     def _keep(self, run: Run, reason: Reason, **details: Any) -> Decision:
         step = run.steps[-1] if run.steps else None
         return Decision(stop=False, reason=reason, step=step, **details)
+
+    def _wait(self, run: Run, note: str) -> Decision:
+        return self._keep(run, "no_forecast", note=note)
 
     def _stop(self, run: Run, decision: Decision) -> Decision:
         horizon = self.ledger.horizon(run)
@@ -192,6 +212,12 @@ class Engine:
 
 
 _PROMISING = Decision(stop=False, reason="promising")
+
+
+def _share(steps: Sequence[float] | Array, index: int, horizon: float) -> float:
+    """How much of a run was done at one of its reports."""
+    origin = origin_of(steps)
+    return float((steps[index] - origin) / (horizon - origin))
 
 
 def _knows_endings(template: Predictor) -> bool:

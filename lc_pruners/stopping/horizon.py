@@ -3,7 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from itertools import permutations
+from typing import Any
 
 from lc_pruners._checks import as_number
 from lc_pruners.curves import origin_of
@@ -11,6 +15,12 @@ from lc_pruners.stopping.run import Run
 
 # Lengths within this ratio count as one: batches round up, and clocks jitter.
 TOLERANCE = 1.1
+# Parameters that may well set a run's length, where steps count batches and not epochs.
+LENGTH_NAMES = re.compile(
+    r"batch|(?<![a-z])bs(?![a-z])|epoch|accum|n(um)?_?(step|iter|round)", re.I
+)
+# A run with more reports than this, one at every step, is probably counting batches too.
+MOST_EPOCHS = 1000
 
 Rule = Callable[[Run], float]
 
@@ -19,85 +29,88 @@ class Horizons:
     """Keeps every account of a run's length that fits all the finished runs.
 
     Runs may all end at one step, or after one number of reports (epochs counted in batches or in
-    seconds), or in proportion to a parameter (tuned epochs) or to its inverse (tuned batch size).
+    seconds), or in proportion to parameters (tuned epochs, a tuned batch size, or both).
     Where several fit, the latest end is taken, as a trial with more time left is harder to stop.
     Where none does, trainers are stopping themselves, and a run may go as far as the longest.
     """
 
     def __init__(self, finished: Sequence[Run]) -> None:
+        first = finished[0]
         ends = [run.steps[-1] for run in finished]
         counts = {len(run.steps) for run in finished}
         self._longest = max(ends)
-        self._rules: list[Rule] = []
-        self._same_end = self._longest <= TOLERANCE * min(ends)
-        self._count = max(counts) if len(counts) == 1 and max(counts) > 1 else None
-        self._first_step = finished[0].steps[0]
-        # One value for every run, if all report at the same steps and no parameter can matter.
-        grids = {(run.steps[0], run.steps[-1]) for run in finished}
-        self._grid = finished[0].steps if len(grids) == 1 and self._count else None
-        if self._count and not (self._same_end and len(finished) > 2):
-            self._rules.append(self._after_count)
-        for name in finished[0].params:
-            self._rules += _param_rules(name, finished, self._same_end)
-        if self._same_end or not self._rules:
-            self._rules.append(self._at_longest)
+        same_end = self._longest <= TOLERANCE * min(ends)
+        self._cadence = first.steps if len(set(ends)) == 1 else []
+        self._rules = _param_rules(finished, same_end)
+        if len(counts) == 1 and len(first.steps) > 1 and not (same_end and len(finished) > 2):
+            self._rules.append(partial(self._after_count, len(first.steps)))
+        self._lengths_vary = bool(self._rules)
+        if same_end or not self._rules:
+            self._rules.append(lambda run: self._longest)
+        # Stopping every trial with another batch size would hide for good that it runs longer.
+        self._untested = {}
+        if first.steps[-1] > len(first.steps) or len(first.steps) > MOST_EPOCHS:
+            self._untested = {
+                name: value
+                for name, value in _length_params(first.params).items()
+                if all(run.params.get(name) == value for run in finished)
+            }
 
-    def end_of(self, run: Run) -> float:
-        """The step at which the run will probably end."""
-        if run.status == "finished" and self._rules != [self._at_longest]:
+    def end_of(self, run: Run) -> float | None:
+        """The step at which the run will probably end; None if no finished run is a guide."""
+        if run.status == "finished" and self._lengths_vary:
             return run.steps[-1]
-        return max(
-            (end for rule in self._rules if not math.isnan(end := rule(run))),
-            default=self._longest,
-        )
+        if any(run.params.get(name, value) != value for name, value in self._untested.items()):
+            return None
+        ends = [end for rule in self._rules if not math.isnan(end := rule(run))]
+        return max(ends) if ends else self._longest
 
     def may_end(self, run: Run) -> bool:
         """Whether the run's latest report is its last, by any account that fits."""
         step = run.steps[-1]
-        gap = step - run.steps[-2] if len(run.steps) > 1 else 0.0
-        return any(step <= rule(run) < step + gap or step == rule(run) for rule in self._rules)
+        gap = step - run.steps[-2] if len(run.steps) > 1 else 1e-9
+        return any(step <= rule(run) < step + gap for rule in self._rules)
 
-    def _at_longest(self, run: Run) -> float:
-        return self._longest
-
-    def _after_count(self, run: Run) -> float:
-        seen = run.checkpoint()
-        if self._grid and seen <= len(self._grid) and run.steps[seen - 1] == self._grid[seen - 1]:
-            return self._longest
-        count = self._count or 0
+    def _after_count(self, count: int, run: Run) -> float:
         if len(run.steps) >= count:
             return run.steps[count - 1]
-        origin = origin_of(run.steps[:seen])
+        seen = run.checkpoint()
+        if self._cadence and run.steps[seen - 1] == self._cadence[seen - 1]:
+            return self._longest
+        origin = origin_of(run.steps[: min(seen, 2)])
         return origin + (run.steps[seen - 1] - origin) * count / seen
 
 
-def _param_rules(name: str, finished: Sequence[Run], same_end: bool) -> list[Rule]:
-    """The rules by which this parameter may set the length of every finished run."""
-    values = [as_number(run.params.get(name)) for run in finished]
-    if not all(1 <= value < math.inf for value in values):
-        return []
-    origin = origin_of(finished[0].steps[:2])
-    lengths = [run.steps[-1] - origin for run in finished]
+def _length_params(params: Mapping[str, Any]) -> dict[str, Any]:
+    return {k: v for k, v in params.items() if as_number(v) >= 1 and LENGTH_NAMES.search(str(k))}
+
+
+def _param_rules(finished: Sequence[Run], same_end: bool) -> list[Rule]:
+    """The products of parameters to which every finished run's length is proportional."""
+    first = finished[0]
+    origin = origin_of(first.steps)
     if same_end:
         # Nothing has varied yet, so only a parameter that equals the length is believed.
-        pairs = zip(values, finished, lengths, strict=True)
-        powers = [1] if all(v in (len(run.steps), n) for v, run, n in pairs) else []
+        lengths = len(first.steps), first.steps[-1] - origin
+        products = [{k: 1} for k, v in first.params.items() if as_number(v) in lengths]
     else:
-        powers = [1, -1]
+        names = [name for name, value in first.params.items() if as_number(value) >= 1]
+        products = [{name: power} for name in names for power in (1, -1)]
+        likely = list(_length_params(first.params))[:4]
+        products += [{a: 1, b: -1} for a, b in permutations(likely, 2)]
+        products += [{a: 1, b: -1, c: -1} for a, b, c in permutations(likely, 3) if b < c]
     rules: list[Rule] = []
-    for power in powers:
-        ratios = [length / value**power for length, value in zip(lengths, values, strict=True)]
-        if max(ratios) <= TOLERANCE * min(ratios):
-            rules.append(_Proportional(name, power, max(ratios), origin))
+    for powers in products:
+        ratios = [(run.steps[-1] - origin) / _product(powers, run) for run in finished]
+        if all(ratio > 0 for ratio in ratios) and max(ratios) <= TOLERANCE * min(ratios):
+            rules.append(partial(_proportional_end, powers, max(ratios), origin))
     return rules
 
 
-class _Proportional:
-    def __init__(self, name: str, power: int, ratio: float, origin: float) -> None:
-        self.name, self.power, self.ratio, self.origin = name, power, ratio, origin
+def _product(powers: Mapping[str, int], run: Run) -> float:
+    values = {name: as_number(run.params.get(name)) for name in powers}
+    return math.prod(v ** powers[k] if 0 < v < math.inf else math.nan for k, v in values.items())
 
-    def __call__(self, run: Run) -> float:
-        value = as_number(run.params.get(self.name))
-        if not 0 < value < math.inf:
-            return math.nan
-        return round(self.origin + self.ratio * value**self.power, 6)
+
+def _proportional_end(powers: Mapping[str, int], ratio: float, origin: float, run: Run) -> float:
+    return round(origin + ratio * _product(powers, run), 6)

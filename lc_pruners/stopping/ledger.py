@@ -12,7 +12,7 @@ from lc_pruners.curves import SIGNS, Direction, JudgeBy, Status
 from lc_pruners.stopping import standings
 from lc_pruners.stopping.horizon import Horizons
 from lc_pruners.stopping.run import Run
-from lc_pruners.stopping.settings import Settings
+from lc_pruners.stopping.settings import Settings, blaming
 from lc_pruners.stopping.standings import Result
 
 
@@ -24,6 +24,8 @@ class Outlook:
     # Whether a trial whose best report beats the bar may already have won.
     records_count: bool
     reversed: bool
+    # Whether too few have finished to trust that reports and objective improve the same way.
+    direction_in_doubt: bool
     ranked: list[Result]
     bar: Result | None
     horizons: Horizons | None
@@ -106,6 +108,7 @@ class Ledger:
                 judge_by=judge_by,
                 records_count=known != "last",
                 reversed=settings.direction is None and standings.looks_reversed(results),
+                direction_in_doubt=settings.direction is None and standings.in_doubt(results),
                 ranked=ranked,
                 bar=standings.bar_setter(ranked, judge_by, settings.top_k),
                 horizons=Horizons(self._completed) if self._completed else None,
@@ -114,13 +117,11 @@ class Ledger:
 
     def horizon(self, run: Run) -> float | None:
         """The step at which a run ends, or would have, if that can be known."""
-        max_step = self.settings.max_step
-        if callable(max_step):
-            if "horizon" not in run.memo:
-                run.memo["horizon"] = float(max_step(run.params))
-            return run.memo["horizon"]
-        if max_step is not None:
-            return max_step
+        if self.settings.max_step is not None:
+            # With steps counted from 0, users give the number of steps as often as the last one.
+            first = self._completed[0] if self._completed else None
+            counted = first and first.steps[0] == 0 and first.steps[-1] + 1 == self._given(first)
+            return self._given(run) - bool(counted)
         horizons = self.outlook.horizons
         if horizons is None or run.status == "running":
             return horizons and horizons.end_of(run)
@@ -135,9 +136,17 @@ class Ledger:
             horizons = self.outlook.horizons
             return horizons is not None and horizons.may_end(run)
         # No further report fits; or steps count from 0, and `max_step` is how many there are.
-        step, horizon = run.steps[-1], self.horizon(run) or 0.0
+        step, horizon = run.steps[-1], self._given(run)
         gap = step - run.steps[-2] if len(run.steps) > 1 else 0.0
         return step + gap > horizon or step + (run.steps[0] == 0) >= horizon
+
+    def _given(self, run: Run) -> float:
+        max_step = self.settings.max_step
+        if "max_step" not in run.memo:
+            with blaming("max_step"):
+                given = max_step(run.params) if callable(max_step) else max_step
+                run.memo["max_step"] = float(given)  # type: ignore[arg-type]
+        return run.memo["max_step"]
 
 
 def _end_order(run: Run) -> tuple[float, int]:

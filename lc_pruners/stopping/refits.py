@@ -5,7 +5,9 @@ from __future__ import annotations
 import copy
 import math
 from collections.abc import Hashable
+from operator import attrgetter
 
+from lc_pruners.curves import as_trace
 from lc_pruners.predictors.base import Evidence, Predictor
 from lc_pruners.stopping.ledger import Ledger
 from lc_pruners.stopping.run import Run
@@ -29,14 +31,15 @@ class Refitter:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
         self._key: Hashable = None
+        self._evidence: object = None
         self._fitted: Predictor | Exception | None = None
 
     def key(self, run: Run) -> Hashable:
         """Changes whenever the predictor for this run, or the bar, may have."""
         ledger = self._ledger
-        if len(ledger.running) == 1:
+        if len(ledger.running) == 1 and run.status == "running":
             return len(ledger.ended)
-        return len(ledger.ended), *(other.curve() for other in self._others(run))
+        return len(ledger.ended), run, *(other.curve() for other in self._others(run))
 
     def predictor_for(self, run: Run) -> Predictor | None:
         """A predictor conditioned on the other runs, or None if there is nothing to learn from."""
@@ -48,23 +51,27 @@ class Refitter:
                     f"but the reports' is {ledger.direction!r}"
                 )
             return template
-        if template._reads_context:
-            best = [result.run for result in ledger.outlook.ranked[:BEST]]
-            chosen = {*best, *ledger.ended[-LATEST:], *self._others(run)[-LATEST:]} - {run}
-            runs = sorted(chosen, key=lambda other: other.number)
-        else:
-            runs = ledger.ended[: refit_size(len(ledger.ended))]
-        curves = [other.curve() for other in runs]
-        if not any(math.isfinite(value) for other in runs for value in other.values):
-            return None
-        horizons = [max(ledger.horizon(other) or 0.0, other.steps[-1]) for other in runs]
-        key = curves, horizons, ledger.outlook.judge_by
-        if key != self._key:
+        if (key := self.key(run)) != self._key:
+            self._refit(run)
             self._key = key
-            self._fitted = self._fit(Evidence(*key, ledger.settings.history))
         if isinstance(self._fitted, Exception):
             raise self._fitted.with_traceback(None)
         return self._fitted
+
+    def _refit(self, run: Run) -> None:
+        ledger = self._ledger
+        if ledger.settings.template._reads_context:
+            best = [result.run for result in ledger.outlook.ranked[:BEST]]
+            chosen = {*best, *ledger.ended[-LATEST:], *self._others(run)[-LATEST:]} - {run}
+            runs = sorted(chosen, key=attrgetter("number"))
+        else:
+            runs = ledger.ended[: refit_size(len(ledger.ended))]
+        curves = [other.curve() for other in runs]
+        horizons = [max(ledger.horizon(other) or 0.0, other.steps[-1]) for other in runs]
+        if (evidence := (curves, horizons, ledger.outlook.judge_by)) != self._evidence:
+            self._evidence, self._fitted = evidence, None
+            if any(len(as_trace(curve, ledger.direction).steps) for curve in curves):
+                self._fitted = self._fit(Evidence(*evidence, ledger.settings.history))
 
     def _fit(self, evidence: Evidence) -> Predictor | Exception:
         """A failure is kept like a result, so that a costly fit is not retried at every report."""
@@ -77,4 +84,4 @@ class Refitter:
 
     def _others(self, run: Run) -> list[Run]:
         others = [r for r in self._ledger.running.values() if r is not run and r.steps]
-        return sorted(others, key=lambda other: other.number)
+        return sorted(others, key=attrgetter("number"))

@@ -7,22 +7,9 @@ from bisect import bisect_left
 from collections.abc import Hashable, Mapping
 from typing import Any
 
+from lc_pruners.checkpoints import latest_checkpoint
 from lc_pruners.curves import Curve, Status
 from lc_pruners.stopping.decision import Decision
-
-# After the first few reports, a forecast is made each time their count has grown by this factor.
-# Nearer to 1 stops a trial a little sooner, and takes more forecasts.
-CHECKPOINT_GROWTH = 1.3
-
-
-def _checkpoints() -> list[int]:
-    counts = [1]
-    while counts[-1] < 1e12:
-        counts.append(max(counts[-1] + 1, round(counts[-1] * CHECKPOINT_GROWTH)))
-    return counts
-
-
-CHECKPOINTS = _checkpoints()
 
 
 class Run:
@@ -75,20 +62,22 @@ class Run:
 
     def checkpoint(self) -> int:
         """How many reports there were at the latest checkpoint."""
-        return CHECKPOINTS[bisect_left(CHECKPOINTS, len(self.steps) + 1) - 1]
+        return latest_checkpoint(len(self.steps))
 
     def curve(self) -> Curve:
         """All the reports of a run that has ended, or those up to its latest checkpoint."""
         count = self.checkpoint() if self.status == "running" else len(self.steps)
         key, curve = self.memo.get("curve", (None, None))
         if key != (count, self.status):
-            curve = Curve(
-                self.values[:count],
-                self.params,
-                steps=self.steps[:count],
-                status=self.status,
-                name=str(self.name),
-                objective=self.objective,
-            )
-            self.memo["curve"] = (count, self.status), curve
+            self.memo["curve"] = (count, self.status), (curve := self.prefix(count))
         return curve
+
+    def prefix(self, count: int) -> Curve:
+        return Curve(
+            self.values[:count],
+            self.params,
+            steps=self.steps[:count],
+            status=self.status,
+            name=str(self.name),
+            objective=self.objective,
+        )

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -14,6 +15,15 @@ from lc_pruners.predictors.base import Predictor
 from lc_pruners.predictors.registry import CLASSES, make_predictor
 
 MaxStep = float | Callable[[Mapping[str, Any]], float] | None
+
+
+@contextmanager
+def blaming(argument: str) -> Iterator[None]:
+    """Name the user's function in any error that it raises."""
+    try:
+        yield
+    except Exception as error:
+        raise ValueError(f"the {argument} function raised {error!r}") from error
 
 
 @dataclass
@@ -59,6 +69,9 @@ class Settings:
         check_integer("n_startup_trials", self.n_startup_trials, 0)
         check_number("n_warmup_steps", self.n_warmup_steps, 0)
         check_integer("seed", self.seed, 0)
+        # NumPy's numbers would reach a Decision, and storages refuse them.
+        self.risk, self.min_delta = float(self.risk), float(self.min_delta)
+        self.top_k, self.dry_run = int(self.top_k), bool(self.dry_run)
         if isinstance(self.predictor, Predictor):
             self.template = copy.copy(self.predictor)
         else:

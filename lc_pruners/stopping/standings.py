@@ -49,12 +49,15 @@ def infer_judge_by(results: Sequence[Result]) -> JudgeBy | None:
     return "best" if _agreement(sample, "best") > _agreement(sample, "last") else "last"
 
 
+def in_doubt(results: Sequence[Result]) -> bool:
+    """Whether there are too few results to show how a different metric relates to the objective."""
+    return len(results) < 3 and not _reports_objective(results)
+
+
 def looks_reversed(results: Sequence[Result]) -> bool:
     """Whether the reports seem to improve in the direction opposite to the objective's."""
     sample = results[:SAMPLE]
-    if all(math.isnan(r.objective) or _same(r.objective, r.last) for r in sample):
-        return False
-    if all(_same(r.objective, r.best) and r.best < r.first for r in sample):
+    if _reports_objective(sample):
         return False
     worsening = 2 * sum(r.last > r.first for r in sample) > len(sample)
     agreement = _agreement(sample, "last")
@@ -82,6 +85,12 @@ def bar_setter(ranked: Sequence[Result], judge_by: JudgeBy, top_k: int) -> Resul
     podium = ranked[: top_k + PODIUM]
     upsets = [a for a, b in combinations(podium, 2) if a.score(judge_by) > b.score(judge_by)]
     return max([*ranked[:top_k], *upsets], key=lambda r: r.score(judge_by))
+
+
+def _reports_objective(results: Sequence[Result]) -> bool:
+    return all(math.isnan(r.objective) or _same(r.objective, r.last) for r in results) or all(
+        _same(r.objective, r.best) for r in results
+    )
 
 
 def _same(a: float, b: float) -> bool:

@@ -1,0 +1,163 @@
+"""Retrains the default predictor on synthetic studies alone. It needs the `torch` extra.
+
+python -m lc_pruners.predictors.pretrained.training
+"""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Iterable
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import torch
+from threadpoolctl import threadpool_limits
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits, logsigmoid
+from tqdm import tqdm
+
+from lc_pruners.predictors.pretrained import network
+from lc_pruners.predictors.pretrained.network import Mixture
+from lc_pruners.predictors.pretrained.simulation import Examples, task_examples
+
+PAIR_WIDTH, HEADS, WIDTH, MOVE_WIDTH = 64, 4, 160, 64
+BATCH, LEARNING_RATE, WEIGHT_DECAY = 512, 3e-3, 0.05
+# How much getting win or lose right counts, beside the likelihood of the whole ending.
+WIN_WEIGHT = 3.0
+TASKS_PER_SHARD = 500
+
+Batch = dict[str, Tensor]
+
+
+def pack(parts: Iterable[Examples]) -> Examples:
+    """Join examples in half precision, with `chosen` pointing into the joined peers."""
+    columns: dict[str, list[np.ndarray]] = {}
+    offset = 0
+    for part in parts:
+        chosen = np.where(part["chosen"] < 0, -1, part["chosen"] + offset)
+        offset += len(part["peers"])
+        for name, values in {**part, "chosen": chosen}.items():
+            dtype = np.int32 if name == "chosen" else np.float16
+            columns.setdefault(name, []).append(values.astype(dtype, copy=False))
+    return {name: np.concatenate(columns.pop(name)) for name in list(columns)}
+
+
+def make_shard(seeds: range) -> Examples:
+    with threadpool_limits(1):
+        return pack(part for seed in seeds for part in task_examples(seed))
+
+
+def take(data: Batch, rows: Tensor) -> Batch:
+    chosen = data["chosen"][rows]
+    batch = {name: data[name][rows].float() for name in data if name not in ("peers", "chosen")}
+    return batch | {
+        "peers": data["peers"][chosen].float(),
+        "absent": -50.0 * (chosen < 0)[..., None],
+    }
+
+
+def initial_weights(data: Batch) -> dict[str, Tensor]:
+    own, peer, pair, move = (data[k].shape[-1] for k in ("own", "peers", "pairs", "progress"))
+    n_out = 3 * len(network.COMPONENTS)
+    # name: (inputs, outputs, size at the start)
+    layers = {
+        "own": (own, WIDTH, 1.0),
+        "peer": (peer, PAIR_WIDTH, 0.7),
+        "pair": (pair, PAIR_WIDTH, 0.7),
+        "own_to_pair": (WIDTH, PAIR_WIDTH, 0.7),
+        "pair2": (PAIR_WIDTH, PAIR_WIDTH, 1.4),
+        "attend": (PAIR_WIDTH, HEADS, 1.0),
+        "own_to_state": (WIDTH, WIDTH, 0.7),
+        "pooled": (HEADS * PAIR_WIDTH, WIDTH, 0.7),
+        **{f"in{block}": (WIDTH, WIDTH, 1.4) for block in range(network.BLOCKS)},
+        **{f"out{block}": (WIDTH, WIDTH, 0.3) for block in range(network.BLOCKS)},
+        "last": (WIDTH, n_out, 0.2),
+        "best": (WIDTH, n_out, 0.2),
+        "lead": (WIDTH, 1, 0.2),
+        "state_to_move": (WIDTH, MOVE_WIDTH, 0.3),
+        "move": (move, MOVE_WIDTH, 1.0),
+        "move2": (MOVE_WIDTH, MOVE_WIDTH, 1.4),
+        "move3": (MOVE_WIDTH, 3 * network.STEP_COMPONENTS, 0.3),
+    }
+    weights = {name: torch.randn(n, m) * size / n**0.5 for name, (n, m, size) in layers.items()}
+    biased = ["own", "pair2", "last", "best", "lead", "move", "move2", "move3"]
+    for name in biased + [f"in{block}" for block in range(network.BLOCKS)]:
+        weights[name + "_bias"] = torch.zeros(layers[name][1])
+    weights["bases"] = torch.eye(4)[:3, network.COMPONENTS]
+    return {name: value.requires_grad_() for name, value in weights.items()}
+
+
+def log_density(mixture: Mixture, values: Tensor) -> Tensor:
+    z = (values[:, None] - mixture.centres) / mixture.widths
+    each = logsigmoid(z) + logsigmoid(-z) - mixture.widths.log()
+    return (mixture.logits.log_softmax(1) + each).logsumexp(1)
+
+
+def log_odds_below_zero(mixture: Mixture) -> Tensor:
+    z, logits = mixture.centres / mixture.widths, mixture.logits
+    return (logits + logsigmoid(-z)).logsumexp(1) - (logits + logsigmoid(z)).logsumexp(1)
+
+
+def losses(weights: network.Weights, batch: Batch) -> dict[str, Tensor]:
+    """The mean loss of the endings, of win or lose, and of the moves."""
+    weight, won, moved, by_best, has_bar, n_trials, record = batch["labels"].T
+    with torch.autocast("cpu", torch.bfloat16):
+        inputs = (batch[name] for name in ("own", "peers", "pairs", "absent"))
+        state = network.encode(torch, weights, *inputs).float()
+    last, best = (
+        network.ending(torch, weights, state, batch["bases"], k) for k in ("last", "best")
+    )
+    ending = -(1 - 0.7 * by_best) * log_density(last, batch["outcomes"][:, 0])
+    ending -= (0.3 + 0.7 * by_best) * log_density(best, batch["outcomes"][:, 1])
+    odds = torch.where(by_best > 0, log_odds_below_zero(best), log_odds_below_zero(last))
+    odds = torch.where(has_bar > 0, odds, network.lead_logit(weights, state))
+    # A trial that already holds the record has nothing left to forecast.
+    undecided = 1 - has_bar * by_best * record
+    # Wins get rarer as a study grows, and each matters more.
+    win = binary_cross_entropy_with_logits(odds, won, undecided * n_trials.sqrt(), reduction="none")
+    move = -log_density(network.next_move(torch, weights, state.detach(), batch["progress"]), moved)
+    parts = {"ending": ending, "win": win, "move": move}
+    return {name: (weight * part).mean() for name, part in parts.items()}
+
+
+def train(examples: Examples, epochs: float, seed: int) -> dict[str, np.ndarray]:
+    torch.manual_seed(seed)
+    data = {name: torch.from_numpy(values) for name, values in examples.items()}
+    weights = initial_weights(data)
+    n = len(data["own"])
+    n_steps = max(1, int(epochs * n / BATCH))
+    optimiser = torch.optim.AdamW(
+        weights.values(), LEARNING_RATE, betas=(0.9, 0.98), weight_decay=WEIGHT_DECAY, fused=True
+    )
+    order = torch.cat([torch.randperm(n) for _ in range(int(epochs) + 1)])
+    for step in tqdm(range(n_steps), "Training", mininterval=5):
+        share = step / n_steps
+        optimiser.param_groups[0]["lr"] = LEARNING_RATE * min(0.01 + share / 0.02, 1 - share)
+        parts = losses(weights, take(data, order[step * BATCH : (step + 1) * BATCH]))
+        optimiser.zero_grad()
+        (parts["ending"] + WIN_WEIGHT * parts["win"] + 0.3 * parts["move"]).backward()
+        torch.nn.utils.clip_grad_norm_(weights.values(), 1.0)
+        optimiser.step()
+    return {name: value.detach().numpy() for name, value in weights.items()}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Retrain the default predictor.")
+    parser.add_argument("--tasks", type=int, default=60_000)
+    parser.add_argument("--epochs", type=float, default=4)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--output", type=Path, default=network.WEIGHTS_FILE)
+    args = parser.parse_args()
+
+    seeds = range(args.seed * 10**8, args.seed * 10**8 + args.tasks)
+    shards = [seeds[i : i + TASKS_PER_SHARD] for i in range(0, len(seeds), TASKS_PER_SHARD)]
+    with ProcessPoolExecutor() as workers:
+        examples = pack(tqdm(workers.map(make_shard, shards), "Simulating", len(shards)))
+    # One thread, so that the result does not depend on the machine's size.
+    torch.set_num_threads(1)
+    np.savez_compressed(args.output, **train(examples, args.epochs, args.seed))  # type: ignore[arg-type]
+
+
+if __name__ == "__main__":
+    main()
