@@ -1,4 +1,4 @@
-"""Picks the study or the metric, or lists the choices."""
+"""Picks the study or the metric, or says what the choices are, or that there are none."""
 
 from collections.abc import Collection, Iterable
 
@@ -27,6 +27,11 @@ def choose(option: str, wanted: str | None, choices: Collection[str]) -> str:
 def refuse_study(wanted: str | None) -> None:
     if wanted is not None:
         raise ValueError(f"it holds one search, with no name; leave out the study {wanted!r}.")
+
+
+def no_reports(skipped: list[str]) -> ValueError:
+    first = f" ({len(skipped)} skipped, first {skipped[0]})" if skipped else ""
+    return ValueError(f"it has no reports{first}.")
 
 
 def listed(names: Iterable[str]) -> str:

@@ -12,7 +12,7 @@ STEP = (
     *("global_step", "trainer_global_step"),
 )
 VALUE = ("value",)
-METRIC = ("metric", "metric_name", "key", "tag")
+METRIC = ("metric", "metric_name", "key", "tag", "variable")
 STUDY = ("study", "study_name")
 STATUS = ("status", "state")
 OBJECTIVE = ("objective",)

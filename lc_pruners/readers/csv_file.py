@@ -22,6 +22,7 @@ SEPARATORS = ",;\t|"
 HEAD = 2**22
 SAMPLE_CELLS = 20_000
 MOST_TITLE_LINES = 50
+NOT_TEXT = "it is not UTF-8 text or an Optuna database; save a table as 'CSV UTF-8'."
 
 
 @dataclass
@@ -38,15 +39,12 @@ def read_csv(path: Path, *, log: bool = False) -> Sheet:
     try:
         return _read(path, log)
     except UnicodeDecodeError:
-        raise ValueError(
-            "it is not UTF-8 text, or an Optuna database; save a table as 'CSV UTF-8'."
-        ) from None
+        raise ValueError(NOT_TEXT) from None
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise ValueError(f"it is not a whole gzip file: {error}") from None
     except (csv.Error, pd.errors.ParserError, pd.errors.ParserWarning) as error:
-        raise ValueError(
-            f"it is not a regular table: {str(error).split('C error: ')[-1]}"
-        ) from None
+        cause = str(error).split("C error: ")[-1]
+        raise ValueError(f"it is not a regular table below its header: {cause}") from None
 
 
 def _open(path: Path) -> Any:
@@ -59,12 +57,14 @@ def _read(path: Path, log: bool) -> Sheet:
         tail = file.read(HEAD)
         lines = tail.split("\n")
         separator, top, names = _find_header(lines)
-        n_characters, n_lines = len(tail), len(lines) - 1
-        while block := file.read(HEAD):
-            n_characters, n_lines = n_characters + len(block), n_lines + block.count("\n")
-            check_size(n_bytes=n_characters, reports=n_lines - top - 1)
+        if len(tail) == HEAD and len(lines) == top + 1:
+            raise ValueError(f"its header is past the limit of {HEAD:,} characters.")
+        size, n_rows, block = 0, -top - 1, tail
+        while block:
+            size, n_rows = size + len(block), n_rows + block.count("\n")
+            check_size(n_bytes=size, reports=n_rows, cells=n_rows * len(names))
+            block = file.read(HEAD)
             tail = tail[-HEAD:] + block
-    check_size(n_bytes=n_characters, reports=n_lines - top - 1)
     sample = _split(lines[top + 1 : top + 3 + SAMPLE_CELLS // len(names)], separator)
     mark = _decimal_mark(sample, separator)
     for number, row in enumerate(sample, top + 2):
@@ -76,6 +76,8 @@ def _read(path: Path, log: bool) -> Sheet:
     cut = bool(last.strip()) and (log or len(_split([last], separator)[0]) < len(names))
     with _open(path) as file, warnings.catch_warnings():
         warnings.simplefilter("ignore", pd.errors.DtypeWarning)
+        warnings.simplefilter("error", pd.errors.ParserWarning)
+        # Not `skiprows`, to which a lone quote in a title opens a cell.
         for _ in range(top + 1):
             file.readline()
         frame = pd.read_csv(
@@ -83,7 +85,7 @@ def _read(path: Path, log: bool) -> Sheet:
             sep=separator,
             names=range(max([len(names), *map(len, sample)])),
             index_col=False,
-            nrows=max(0, n_lines - top - 1) if cut else None,
+            nrows=max(0, n_rows) if cut else None,
             dtype={names.index(run): "category"} if run else None,
             decimal=mark or ".",
             skipinitialspace=True,
@@ -94,7 +96,7 @@ def _read(path: Path, log: bool) -> Sheet:
         ).iloc[:, : len(names)]
     frame.columns = names
     frame.index += top + 2
-    return Sheet(frame, mark, [f"row {n_lines + 1}: cut short"] if cut else [])
+    return Sheet(frame, mark, [f"row {n_rows + top + 2}: cut short"] if cut else [])
 
 
 def _split(lines: list[str], separator: str) -> list[list[str]]:
@@ -107,9 +109,7 @@ def _find_header(lines: list[str]) -> tuple[str, int, list[str]]:
     if not any(map(str.strip, lines)):
         raise ValueError("it is empty.")
     if "\0" in lines[0]:
-        raise ValueError(
-            "it is not UTF-8 text, or an Optuna database; save a table as 'CSV UTF-8'."
-        )
+        raise ValueError(NOT_TEXT)
     found = []
     for top, line in enumerate(islice(lines, MOST_TITLE_LINES)):
         for separator in (s for s in SEPARATORS if s in line):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +36,7 @@ _PlainLoader.add_multi_constructor("", _PlainLoader.construct_tagged)
 
 
 def is_run(folder: Path) -> bool:
-    return (folder / PARAMS).is_file() or folder.name.startswith("version_")
+    return (folder / PARAMS).is_file() or bool(re.fullmatch(r"version_\d+", folder.name))
 
 
 def read_runs(runs: dict[str, Path], metric: str | None) -> CurveSet:
@@ -48,7 +49,7 @@ def read_runs(runs: dict[str, Path], metric: str | None) -> CurveSet:
                 sheets[name] = read_csv(folder / LOG, log=True)
                 skipped += [f"{name}/{LOG}, {line}" for line in sheets[name].skipped]
             else:
-                skipped.append(f"run {name}: no reports")
+                skipped.append(f"run {name}: no {LOG}")
         except ValueError as error:
             skipped.append(f"run {name}: {error}".removesuffix("."))
     if not sheets:
@@ -76,7 +77,17 @@ def read_runs(runs: dict[str, Path], metric: str | None) -> CurveSet:
                 name=name,
             )
         )
+    _mark_short_runs(curves)
     return CurveSet(curves, metric=metric, skipped=skipped)
+
+
+def _mark_short_runs(curves: list[Curve]) -> None:
+    """The logs do not say how a run ended. Where most ran to one limit, the rest were cut short."""
+    limit = max((curve.steps[-1] for curve in curves), default=0)
+    short = [curve for curve in curves if curve.steps[-1] < limit and curve.status == "finished"]
+    if len(short) < len(curves) / 2:
+        for curve in short:
+            curve.status = "stopped"
 
 
 def _reports(sheet: Sheet, metric: str) -> tuple[Array, Array, Array]:
@@ -89,8 +100,12 @@ def _reports(sheet: Sheet, metric: str) -> tuple[Array, Array, Array]:
     label = columns.find(frame, ["epoch"])
     epochs = numbers(frame[label], sheet.mark)[0] if label else steps
     rows = np.flatnonzero(filled & np.isfinite(steps))
-    # `Trainer.validate` after `fit` logs the same metric again, and counts its own steps from 0.
+    # `Trainer.validate` after `fit` logs the metric again: at the step of an earlier checkpoint, or
+    # one step into an epoch that never ran.
     rows = rows[steps[rows] > np.maximum.accumulate(np.append(-np.inf, steps[rows]))[:-1]]
+    gaps = np.diff(steps[rows])
+    if len(gaps) > 1 and gaps[-1] == 1 < gaps[-2] and epochs[rows[-1]] > epochs[rows[-2]]:
+        rows = rows[:-1]
     return epochs[rows], steps[rows], values[rows]
 
 

@@ -4,14 +4,16 @@ from pathlib import Path
 
 MOST_BYTES = 8 * 2**30
 MOST_REPORTS = 20_000_000
+MOST_CELLS = 400_000_000
 MOST_RUNS = 1_000_000
 
 
-def check_size(*, n_bytes: int = 0, reports: int = 0, runs: int = 0) -> None:
+def check_size(*, n_bytes: int = 0, reports: int = 0, runs: int = 0, cells: int = 0) -> None:
     for size, most, words in (
         (n_bytes, MOST_BYTES, f"{MOST_BYTES / 2**30:g} GiB"),
         (reports, MOST_REPORTS, f"{MOST_REPORTS:,} reports"),
         (runs, MOST_RUNS, f"{MOST_RUNS:,} runs"),
+        (cells, MOST_CELLS, f"{MOST_CELLS:,} cells"),
     ):
         if size > most:
             raise ValueError(f"it is past the limit of {words}; read a part of it.")

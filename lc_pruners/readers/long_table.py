@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lc_pruners.curves import Array, Curve, CurveSet, Status
+from lc_pruners.curves import Curve, CurveSet, Status
 from lc_pruners.readers import columns
-from lc_pruners.readers.cells import as_param, holds_numbers, numbers
+from lc_pruners.readers.cells import as_param, clashes, holds_numbers, numbers
 from lc_pruners.readers.choices import choose, listed, refuse_study
 from lc_pruners.readers.csv_file import Sheet
 from lc_pruners.readers.limits import check_size
@@ -20,6 +20,8 @@ STATUSES: dict[str, Status] = {
     **dict.fromkeys(("running", "paused", "waiting", "pending"), "running"),
     **dict.fromkeys(("failed", "fail", "error", "crashed"), "failed"),
 }
+# Past this share of rows, repeated steps are not a retry but several series mixed together.
+MOST_CLASHES = 1 / 3
 
 
 def read_long(sheet: Sheet, run: str, step: str, metric: str | None, study: str | None) -> CurveSet:
@@ -45,10 +47,10 @@ def read_long(sheet: Sheet, run: str, step: str, metric: str | None, study: str 
     value, label = columns.find(metrics, columns.VALUE), columns.find(frame, columns.METRIC)
     if value and label:
         metric, reported = _rows_of("metric", metric, frame[label])
-        values, _ = numbers(frame[value].where(reported), mark)
+        values, _ = numbers(frame[value].where(reported), mark, skipped)
     else:
         metric = choose("metric", value if metric is None else metric, metrics)
-        values, filled = numbers(frame[metric], mark)
+        values, filled = numbers(frame[metric], mark, skipped)
         # pandas saves NaN as a blank. Beside other metrics, a blank is one that was not measured.
         reported = filled | (metric == value or len(metrics) == 1)
 
@@ -56,16 +58,22 @@ def read_long(sheet: Sheet, run: str, step: str, metric: str | None, study: str 
     rows = np.flatnonzero(reported)
     rows = rows[np.argsort(runs[rows], kind="stable")]
     edges = np.searchsorted(runs[rows], np.arange(len(names) + 1))
-    curves = []
+    curves, n_clashes = [], 0
     for code in _order(frame, runs, names):
         own = rows[edges[code] : edges[code + 1]]
         curve = Curve(values[own], steps=steps[own], name=names[code], **facts[code])
         if len(curve) < len(own):
+            n_clashes += clashes(curve, steps[own], values[own]).sum()
             skipped.append(f"run {curve.name}: {len(own) - len(curve)} reports that repeat a step")
         if len(curve):
             curves.append(curve)
         else:
             skipped.append(f"run {curve.name}: no reports of {metric!r}")
+    if n_clashes > MOST_CLASHES * len(rows):
+        raise ValueError(
+            f"{n_clashes} rows repeat a {run!r} and {step!r} with another value; keep one split, "
+            "fold or seed, or name the column that tells them apart 'metric'."
+        )
     return CurveSet(curves, metric=metric, skipped=skipped)
 
 
@@ -135,10 +143,10 @@ def _order(frame: pd.DataFrame, runs: Any, names: list[str]) -> list[int]:
     if all(names[code].isdecimal() for code in order):
         order.sort(key=lambda code: int(names[code]))
     if label := columns.find(frame, columns.START):
-        times: Array | pd.Series = frame[label]
-        if frame[label].dtype.kind not in "iuf":
+        times = frame[label]
+        if times.dtype.kind not in "iuf":
             times = pd.to_datetime(times, format="ISO8601", errors="coerce", utc=True)
-        starts = pd.Series(times).groupby(runs).min()
+        starts = times.groupby(runs).min()
         if starts.notna().all():
             order.sort(key=starts.to_dict().__getitem__)
     return order

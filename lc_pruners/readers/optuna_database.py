@@ -62,6 +62,8 @@ def read_database(url: sa.URL, study: str | None) -> CurveSet:
     try:
         with sa.create_engine(url, poolclass=sa.NullPool).connect() as connection:
             return _read(connection, study)
+    except sa.exc.NoSuchModuleError:
+        raise ValueError("it is not the URL of an SQL database; give a local copy.") from None
     except ImportError as error:
         raise ValueError(f"its database driver is not installed: {error}.") from None
     except sa.exc.SQLAlchemyError as error:

@@ -14,6 +14,7 @@ from optuna.study import StudyDirection
 from optuna.trial import TrialState
 
 from lc_pruners.curves import CurveSet
+from lc_pruners.readers.choices import no_reports
 from lc_pruners.readers.limits import check_logs, check_size
 from lc_pruners.readers.optuna_trials import (
     METRIC_NAMES,
@@ -45,7 +46,7 @@ def read_journal(path: Path, wanted: str | None) -> CurveSet:
             try:
                 if line.strip():
                     journal.apply(json.loads(line))
-            except (ValueError, LookupError, TypeError):
+            except (ValueError, LookupError, TypeError, OverflowError):
                 # Studies and trials are known by the order of their creation, which is now lost.
                 if CREATION.search(line):
                     skipped.append(f"line {number} and any after it: cut short or damaged")
@@ -54,6 +55,8 @@ def read_journal(path: Path, wanted: str | None) -> CurveSet:
     check_size(runs=len(journal.trials))
     studies = {study.name: study for study in journal.studies.values()}
     has_reports = {name: any(t.steps for t in study.trials) for name, study in studies.items()}
+    if skipped and not any(has_reports.values()):
+        raise no_reports(skipped)
     name, empty = choose_study(wanted, has_reports)
     study = studies[name]
     return as_curves(study.trials, study.direction, study.attrs.get(METRIC_NAMES), empty + skipped)

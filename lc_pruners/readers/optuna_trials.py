@@ -58,7 +58,8 @@ def choose_study(wanted: str | None, has_reports: Mapping[str, bool]) -> tuple[s
     """The study to read, and a line for each that was passed over as empty."""
     usable = [name for name in has_reports if has_reports[name]]
     if wanted is not None or not usable:
-        return choose("study", wanted, has_reports if wanted is not None else []), []
+        # If all are empty, any will do to tell the user why.
+        return choose("study", wanted, list(has_reports)[: None if wanted else 1]), []
     empty = [f"study {name!r}: no reports" for name in has_reports if not has_reports[name]]
     return choose("study", None, usable), empty
 

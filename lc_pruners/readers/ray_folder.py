@@ -13,7 +13,7 @@ from typing import Any
 
 from lc_pruners.curves import Curve, CurveSet, Status
 from lc_pruners.readers import columns
-from lc_pruners.readers.choices import choose
+from lc_pruners.readers.choices import choose, no_reports
 from lc_pruners.readers.limits import check_logs
 from lc_pruners.readers.nested_params import flat_params
 
@@ -51,6 +51,8 @@ def read_experiment(folder: Path, metric: str | None) -> CurveSet:
     check_logs([*logs, *folder.glob(STATE_FILES)])
     trials, skipped = {path.name: _Trial(path) for path in folders}, list[str]()
     tuned = _read_states(folder, trials, skipped)
+    if not any(result for log in logs for _, result in _results(log)):
+        raise no_reports([f"trial {name}: its {LOG} is empty or damaged" for name in trials])
     metric = metric or tuned or choose("metric", None, _metrics(logs))
     for trial in trials.values():
         _read_log(trial, metric, skipped)

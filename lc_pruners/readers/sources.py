@@ -14,6 +14,7 @@ from optuna import Study
 from lc_pruners._checks import check_choice
 from lc_pruners.curves import SIGNS, CurveSet, Direction
 from lc_pruners.readers import lightning_folder
+from lc_pruners.readers.choices import no_reports
 from lc_pruners.readers.csv_file import read_csv
 from lc_pruners.readers.folders import read_folder
 from lc_pruners.readers.limits import check_size
@@ -57,8 +58,7 @@ def read_curves(
     try:
         found = _read(source, metric, study)
         if not found:
-            first = f" (skipped {len(found.skipped)}; {found.skipped[0]})" if found.skipped else ""
-            raise ValueError(f"it has no reports{first}.")
+            raise no_reports(found.skipped)
     except ValueError as error:
         raise ValueError(_one_line(f"Cannot read {_describe(source)}: {error}")) from None
     except OSError as error:
@@ -97,7 +97,7 @@ def _read(source: Any, metric: str | None, study: str | None) -> CurveSet:
     if path.name == lightning_folder.LOG and lightning_folder.is_run(path.resolve().parent):
         return read_folder(path.parent, metric, study)
     with path.open("rb") as file:
-        head = file.read(100)
+        head = file.readline(10_000)
     if head.startswith(SQLITE_MAGIC):
         return read_sqlite(path, study)
     if b'"op_code"' in head:

@@ -21,6 +21,9 @@ def read_frame(frame: pd.DataFrame, metric: str | None, study: str | None) -> Cu
     if frame.columns.nlevels > 1:
         raise ValueError("its columns have several levels; select one metric, or flatten them.")
     frame = frame.rename(columns=lambda name: str(name).strip())
+    for index, (_, column) in enumerate(frame.items()):
+        if column.dtype == object and not all(map(pd.api.types.is_hashable, column)):
+            frame.isetitem(index, column.map(str, na_action="ignore"))
     levels = [name for name in frame.index.names if name is not None and name not in frame]
     if levels:
         frame = frame.reset_index(levels).rename(columns=str)

@@ -6,7 +6,7 @@ import numpy as np
 
 from lc_pruners.curves import Curve, CurveSet
 from lc_pruners.readers import columns
-from lc_pruners.readers.cells import holds_numbers, numbers
+from lc_pruners.readers.cells import clashes, holds_numbers, numbers
 from lc_pruners.readers.choices import choose
 from lc_pruners.readers.csv_file import Sheet
 from lc_pruners.readers.limits import check_size
@@ -26,14 +26,13 @@ def read_wide(sheet: Sheet, step: str, metric: str | None) -> CurveSet:
         if not holds_numbers(frame[column]):
             skipped.append(f"column {column!r}: no reports")
             continue
-        values, filled = numbers(frame[column], sheet.mark)
+        values, filled = numbers(frame[column], sheet.mark, skipped)
         filled &= placed
         curve = Curve(values[filled], steps=steps[filled], name=name)
-        kept = curve.values[np.searchsorted(curve.steps, steps[filled])]
-        clashes = (kept != values[filled]) & ~np.isnan(kept)
-        if clashes.any():
+        repeats = clashes(curve, steps[filled], values[filled])
+        if repeats.any():
             raise ValueError(
-                f"row {frame.index[filled][clashes][0]} repeats a step with another value; "
+                f"row {frame.index[filled][repeats][0]} repeats a step with another value; "
                 "if a row is one report, name the column that tells runs apart 'trial'."
             )
         if len(curve):
