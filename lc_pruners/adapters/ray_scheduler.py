@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any, Literal
 from lc_pruners._checks import as_number, check_choice, check_number
 from lc_pruners.adapters.history import read_history
 from lc_pruners.adapters.ray_feed import RayFeed
-from lc_pruners.adapters.ray_params import flat_params
 from lc_pruners.adapters.ray_results import PREFIX, mark_results, result_fields
 from lc_pruners.curves import Status
 from lc_pruners.predictors.base import Predictor
+from lc_pruners.readers.nested_params import flat_params
 from lc_pruners.stopping.engine import Engine
 from lc_pruners.stopping.run import Run
 from lc_pruners.stopping.settings import Settings
