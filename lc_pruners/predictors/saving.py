@@ -32,7 +32,7 @@ class SavablePredictor(Predictor):
     _kind: ClassVar[str]
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the fitted predictor to exactly this path. If that fails, an old file stays whole."""
+        """Write the fitted predictor to exactly this path. A failure leaves an old file whole."""
         if not self._fitted:
             raise ValueError(f"This {type(self).__name__} has seen no curves; call fit first.")
         settings, arrays = self._export()
@@ -62,7 +62,7 @@ class SavablePredictor(Predictor):
 
 
 def load_predictor(path: str | os.PathLike[str]) -> SavablePredictor:
-    """Read what a predictor's `save` wrote. It gives the same forecasts, and runs no stored code."""
+    """Read what a predictor's `save` wrote. It forecasts as before. No stored code is run."""
     header, arrays = _read(path)
     if header["format"] > FORMAT:
         raise ValueError(

@@ -1,206 +1,149 @@
-"""The default forest: it predicts how a curve's distance from the best curve changes."""
+"""The default forest. It predicts changes, so it can reach a level that it has never seen."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from lc_pruners.curves import Array, JudgeBy, Trace
 from lc_pruners.forecast import GaussianRollouts, Rollouts
 from lc_pruners.predictors.base import TrainingSet
+from lc_pruners.predictors.forest.effort import Effort, normal_draws
+from lc_pruners.predictors.forest.states import DIGITS, DIVERGED, Checkpoints, Warp
 from lc_pruners.predictors.forest.timeline import Timeline
 from lc_pruners.predictors.forest.trees import Trees
 from lc_pruners.predictors.params import ParamSpace
 
-C: dict[str, Any] = dict(  # noqa: C408
-    K=10,
-    POW=2.2,
-    TREES=12,
-    LEAF=3,
-    DEPTH=7,
-    SPLIT="random",
-    BOOT=False,
-    MF=1.0,
-    WIN=0.2,
-    LAM=1.0,
-    Q=0.3,
-    FLOOR=0.01,
-    CAP=0.3,
-    PRIOR=0.3,
-    VAR=1.0,
-    CLIP=2.0,
-    KERN=0.4,
-    AGG="mean",
-    PAR=1,
-    REF=1,
-    CONST=0,
-    RHO=0.0,
-    MEAN=1.0,
-    NOISE=1.0,
-    DROP=12,
-)
-TAPS = np.linspace(1, 0, 6)
-
-
-def read(
-    trace: Trace, timeline: Timeline, span: float, progress: Array, judge_by: JudgeBy
-) -> Array:
-    if judge_by == "best":
-        if "lowest" not in trace.memo:
-            trace.memo["lowest"] = np.minimum.accumulate(trace.losses)
-        return np.interp(timeline.origin + span * progress, trace.steps, trace.memo["lowest"])
-    width = np.where(progress == 1, 0, C["WIN"] * progress)
-    at = timeline.origin + span * (progress[:, None] - width[:, None] * TAPS)
-    values = np.interp(at, trace.steps, trace.losses)
-    return values.sum(axis=1) / len(TAPS) if C["AGG"] == "mean" else values.min(axis=1)
-
-
-@dataclass(frozen=True)
-class Frame:
-    grid: Array
-    centre: Array
-    scale: Array
-
-
-def tabulate(
-    traces: Sequence[Trace], horizons: Sequence[float], timeline: Timeline, judge_by: JudgeBy
-) -> tuple[Frame, Array]:
-    grid = (np.arange(1, C["K"] + 1) / C["K"]) ** C["POW"]
-    reports = round(1 / timeline.interval)
-    grid = np.unique(np.maximum(np.round(np.r_[0, grid] * reports), 1)) / reports
-    if len(grid) == 1:
-        grid = np.array([0.5, 1.0])
-    rows = []
-    for trace, horizon in zip(traces, horizons, strict=True):
-        span = timeline.span(horizon)
-        key = timeline.origin, span, reports, judge_by
-        known, row = trace.memo.get("forest", (None, None))
-        if known != key:
-            row = read(trace, timeline, span, grid, judge_by)
-            row[timeline.origin + span * (grid - 0.5 / reports) > trace.steps[-1]] = np.nan
-            trace.memo["forest"] = key, row
-        rows.append(row)
-    table = np.array(rows)
-    order = sorted(
-        range(len(traces)),
-        key=lambda i: (
-            not traces[i].finished,
-            0 if traces[i].finished else -traces[i].steps[-1],
-            traces[i].score(judge_by),
-        ),
-    )
-    best = traces[order[0]]
-    centre = read(best, timeline, timeline.span(horizons[order[0]]), grid, judge_by)
-    extent = np.ptp(centre)
-    noise = np.median(np.abs(np.diff(best.losses[-20:]))) if len(best.losses) > 1 else 0
-    gaps = np.abs(table - centre)
-    gaps[gaps == 0] = np.nan
-    n = np.isfinite(gaps).sum(axis=0)
-    gaps = np.sort(gaps, axis=0)[(C["Q"] * n).astype(int), np.arange(len(grid))]
-    extent = extent or np.nan_to_num(np.fmin.reduce(gaps)) or abs(centre[-1]) or 1.0
-    scale = np.fmin(gaps, C["CAP"] * extent) + C["FLOOR"] * extent + C["NOISE"] * noise
-    if C["CONST"]:
-        scale[:] = scale[-1]
-    centre = centre[-1] + C["LAM"] * (centre - centre[-1])
-    states = np.arcsinh((table - centre) / scale).round(5)
-    states[states > C["DROP"]] = np.nan
-    return Frame(grid, centre, scale), states
-
-
-def examples(frame: Frame, states: Array, thetas: Array, old: int) -> tuple[Array, Array]:
-    before = np.c_[states[:, :1], states[:, :-1]]
-    earlier = np.c_[before[:, :1], before[:, :-1]]
-    moves = np.diff(states, axis=1)
-    i, k = np.nonzero(np.isfinite(moves + before[:, :-1] + earlier[:, :-1]))
-    z = states[i, k]
-    inputs = np.c_[
-        frame.grid[k] ** (1 / C["POW"]),
-        z,
-        z - before[i, k],
-        z - earlier[i, k],
-        np.full(len(k), old),
-        thetas[i] * C["PAR"],
-    ]
-    return inputs, np.clip(moves[i, k], -2 * C["CLIP"], C["CLIP"])
+LEAF = 3
+# Changes of state are clipped to this range. A run that blows up would otherwise widen its
+# leaf's Gaussian on the good side too.
+FALL, RISE = -2.4, 1.2
+# A change that n runs have shown gets PRIOR / n more variance, as leaves are too sure of
+# themselves while runs are few. More keeps more winners, and stops the rest later.
+PRIOR = 0.15
+# What a run of an earlier study counts for in that n.
+OLD_RUN = 0.1
+# Part of a checkpoint's interval has at least this share of its variance: noise does not shrink.
+LEAST_SHARE = 0.2
+# The last Gaussians are widened by this share of their spread, which fills the gaps between them.
+BANDWIDTH = 0.4
+# A study's fit reads this many of its latest stopped runs, of its finished ones, and of old runs.
+MOST_RUNS = 300
 
 
 @dataclass(frozen=True)
 class IncrementModel:
+    """Trees from (checkpoint, state, its last two changes, whether old, θ) to the next change."""
+
     timeline: Timeline
+    checkpoints: Checkpoints
+    warp: Warp
     space: ParamSpace
-    frame: Frame
     trees: Trees
-    judge_by: JudgeBy
+    # The variance added to the change that follows each checkpoint.
     prior: Array
+    draws: Array
 
     @classmethod
-    def fit(cls, data: TrainingSet, seed: int) -> IncrementModel:
-        timeline = Timeline.of(data.traces, data.horizons)
-        space = ParamSpace.of(data.traces)
-        frame, states = tabulate(data.traces, data.horizons, timeline, data.judge_by)
-        inputs, targets = examples(frame, states, space.encode(data.traces), 0)
-        if not len(targets):
-            inputs, targets = np.zeros((1, inputs.shape[1])), np.zeros(1)
-        trees = Trees.grow(
-            inputs,
-            targets,
-            C["TREES"],
-            seed,
-            C["BOOT"],
-            min_samples_leaf=C["LEAF"],
-            max_depth=C["DEPTH"],
-            splitter=C["SPLIT"],
-            max_features=C["MF"],
-        )
-        n = np.isfinite(states[:, 1:]).sum(axis=0)
-        return cls(timeline, space, frame, trees, data.judge_by, C["PRIOR"] / np.maximum(n, 0.25))
+    def fit(cls, data: TrainingSet, effort: Effort, seed: int) -> IncrementModel:
+        traces, horizons = _latest(data) if data.live else (data.traces, data.horizons)
+        timeline = Timeline.of(traces, horizons)
+        reading = "raw"
+        if data.live:
+            timeline = replace(timeline, stretches=True)
+            reading = "lowest" if data.judge_by == "best" else "recent"
+        checkpoints = Checkpoints.of(effort.checkpoints, timeline.interval, reading)
+        table = _tabulate(traces, horizons, timeline, checkpoints)
+        warp, space = Warp.of(traces, table), ParamSpace.of(traces)
+        inputs, changes = _examples(warp.state(table), space.encode(traces), old=False)
 
-    def roll(self, trace: Trace, until: float, draws: Array) -> Rollouts:
-        timeline, frame = self.timeline, self.frame
-        grid, span = frame.grid, timeline.span(until)
-        now, end = (
-            max((trace.steps[-1] - timeline.origin) / span, 0),
-            (until - timeline.origin) / span,
-        )
-        ahead = np.append(grid[(grid > now + 1e-9) & (grid < end - 1e-9)], end)
-        index = np.arange(len(grid))
-        places = np.interp(np.append(now, ahead), grid, index)
-        past = np.append(np.interp(places[0] - np.array([2, 1]), index, grid), now)
-        past = np.minimum(past, now)
-        at = np.concatenate([past, ahead])
-        centre, scale = np.interp(at, grid, frame.centre), np.interp(at, grid, frame.scale)
-        start = np.arcsinh(
-            (read(trace, timeline, span, past, self.judge_by) - centre[:3]) / scale[:3]
-        ).round(5)
-        centre, scale = centre[3:], scale[3:]
-        shares = np.maximum(np.diff(places), 0.1)
-        n = draws.shape[1]
-        inputs = np.zeros((n, 5 + len(self.space.names)))
-        inputs[:, 5:] = self.space.encode([trace]) * C["PAR"]
-        z = np.empty((len(ahead) + 3, n))
-        z[:3] = start[:, None]
-        means, stds = np.empty((2, len(ahead), n))
-        for j, share in enumerate(shares.tolist()):
-            k = min(int(places[j] + 1e-9), len(grid) - 2)
-            inputs[:, 0] = grid[k] ** (1 / C["POW"])
-            inputs[:, 1] = z[j + 2]
-            inputs[:, 2] = z[j + 2] - z[j + 1]
-            inputs[:, 3] = z[j + 2] - z[j]
-            mean, variance = self.trees.predict(inputs)
-            means[j] = z[j + 2] + share * C["MEAN"] * mean
-            stds[j] = np.sqrt(share * (C["VAR"] * variance + self.prior[k]))
-            z[j + 3] = means[j] + stds[j] * draws[j]
-        stds[-1] = np.hypot(stds[-1], C["KERN"] * means[-1].std())
-        steps = np.append(timeline.origin + span * ahead[:-1], until)
-        paths = centre + scale * np.sinh(z[3:].T)
-        return (_Lowest if self.judge_by == "best" else GaussianRollouts)(
-            steps, paths, means.T, stds.T, lambda bar: np.arcsinh((bar - centre) / scale)
-        )
+        if old := data.history[:: len(data.history) // MOST_RUNS + 1]:
+            ends = [max(trace.steps[-1] for trace in old)] * len(old)
+            table = _tabulate(old, ends, Timeline.of(old, ends), checkpoints)
+            # Centred on what was best after as many trials as this study has had.
+            states = Warp.of(old, table, len(old) // (len(data.traces) + 1)).state(table)
+            more_inputs, more_changes = _examples(states, space.encode(old), old=True)
+            inputs, changes = np.vstack([inputs, more_inputs]), np.append(changes, more_changes)
+
+        weights = np.where(inputs[:, 4], OLD_RUN, 1.0)
+        seen = np.bincount(inputs[:, 0].astype(int), weights, len(checkpoints.progress) - 1)
+        if not len(changes):
+            inputs, changes = np.zeros((1, inputs.shape[1])), np.zeros(1)
+        # Random thresholds forecast better here than the best ones on a bootstrap sample.
+        options = {"splitter": "random", "min_samples_leaf": LEAF, "max_depth": effort.depth}
+        trees = Trees.grow(inputs, changes, effort.trees, seed, bootstrap=False, **options)
+        draws = normal_draws(len(checkpoints.progress) + 1, effort.rollouts, seed)
+        prior = PRIOR / np.maximum(seen, 0.1)
+        return cls(timeline, checkpoints, warp, space, trees, prior, draws)
+
+    def roll(self, trace: Trace, until: float) -> Rollouts:
+        checkpoints, warp = self.checkpoints, self.warp.for_trace(trace)
+        grid, origin, span = checkpoints.progress, self.timeline.origin, self.timeline.span(until)
+        now, end = (trace.steps[-1] - origin) / span, (until - origin) / span
+        between = grid[(grid > now + 1e-9) & (grid < end - 1e-9)]
+        places = checkpoints.place(np.concatenate([[now], between, [end]])).tolist()
+        past = np.interp([places[0] - 2, places[0] - 1], np.arange(len(grid)), grid)
+        start = checkpoints.read(trace, origin, span, np.append(np.minimum(past, now), now))
+
+        n_steps, n_rollouts = len(between) + 1, self.draws.shape[1]
+        inputs = np.zeros((n_rollouts, 5 + len(self.space.names)))
+        inputs[:, 5:] = self.space.encode([trace])
+        z = np.empty((3 + n_steps, n_rollouts))
+        z[:3] = warp.state(start)[:, None]
+        means, stds = np.empty((2, n_steps, n_rollouts))
+        for j in range(n_steps):
+            k = min(max(int(places[j] + 1e-9), 0), len(grid) - 2)
+            earlier, before, state = z[j : j + 3]
+            inputs[:, 0], inputs[:, 1] = k, state
+            inputs[:, 2], inputs[:, 3] = state - before, state - earlier
+            change, variance = self.trees.predict(inputs)
+            # The first and last steps may cover more or less than one checkpoint's interval.
+            share = places[j + 1] - places[j]
+            means[j] = state + share * change
+            stds[j] = np.sqrt((variance + self.prior[k]) * max(LEAST_SHARE, share, share**2))
+            z[j + 3] = means[j] + stds[j] * self.draws[j]
+        stds[-1] = np.hypot(stds[-1], BANDWIDTH * means[-1].std())
+
+        steps = np.append((origin + span * between).round(9), until)
+        kind = _LowestSoFar if checkpoints.reading == "lowest" else GaussianRollouts
+        return kind(steps, warp.loss(z[3:].T), means.T, stds.T, warp.state)
 
 
-class _Lowest(GaussianRollouts):
+class _LowestSoFar(GaussianRollouts):
+    """Rollouts of a run's lowest loss so far, whose last step is therefore its score."""
+
     def chance_below(self, bar: float, judge_by: JudgeBy) -> float:
         return super().chance_below(bar, "last")
+
+    def score_quantiles(self, levels: Array, judge_by: JudgeBy) -> Array:
+        return super().score_quantiles(levels, "last")
+
+
+def _latest(data: TrainingSet) -> tuple[list[Trace], list[float]]:
+    """The runs to learn from, so that a refit costs no more in a huge study. The best is one."""
+    traces = data.traces
+    finished = [i for i, trace in enumerate(traces) if trace.finished]
+    stopped = [i for i, trace in enumerate(traces) if not trace.finished]
+    best = sorted(finished, key=lambda i: traces[i].score(data.judge_by))[:1]
+    kept = sorted({*best, *finished[-MOST_RUNS:], *stopped[-MOST_RUNS:]})
+    return [traces[i] for i in kept], [data.horizons[i] for i in kept]
+
+
+def _tabulate(
+    traces: Sequence[Trace], horizons: Sequence[float], timeline: Timeline, at: Checkpoints
+) -> Array:
+    pairs = zip(traces, horizons, strict=True)
+    return np.array([at.row(trace, timeline.origin, timeline.span(end)) for trace, end in pairs])
+
+
+def _examples(states: Array, thetas: Array, old: bool) -> tuple[Array, Array]:
+    """The inputs and the change, for each pair of neighbouring checkpoints that a run passed."""
+    states = np.where(np.abs(states) < DIVERGED, states, np.nan)
+    changes = np.diff(states, axis=1)
+    run, k = np.nonzero(~np.isnan(changes))
+    latest = np.hstack([np.zeros((len(states), 2)), np.nan_to_num(changes)])
+    last, last_two = latest[run, k + 1], latest[run, k + 1] + latest[run, k]
+    inputs = np.column_stack([k, states[run, k], last, last_two, np.full(len(k), old), thetas[run]])
+    return inputs.round(DIGITS), np.clip(changes[run, k], FALL, RISE).round(DIGITS)

@@ -26,9 +26,9 @@ class Timeline:
     def of(cls, traces: Sequence[Trace], horizons: Sequence[float]) -> Timeline:
         longest = max(range(len(traces)), key=lambda i: len(traces[i].steps))
         steps = traces[longest].steps
-        origin = min(origin_of(steps), origin_of([min(t.steps[0] for t in traces)]))
-        if origin < 0 < steps[0] or origin_of(steps) < min(t.steps[0] for t in traces):
-            origin = origin_of(steps)
+        origin, first = origin_of(steps), min(trace.steps[0] for trace in traces)
+        if origin >= first:
+            origin = origin_of([first])
         stretches = max(horizons) - origin > SAME_END * (min(horizons) - origin)
         interval = (steps[-1] - origin) / len(steps) / (horizons[longest] - origin)
         return cls(origin, float(max(horizons)), bool(stretches), float(interval))
