@@ -3,7 +3,7 @@
     python benchmarks/reading.py [--largest 10000000] [--formats long,wide,...]
 
 Each reading runs in a new process. Times are CPU seconds, and memory is the growth of the peak
-resident set; neither counts imports. Linux only. Ray's logs take 2 GB of disk at 10 million reports.
+resident set; neither counts imports. Linux only. It needs 2 GB of disk.
 """
 
 import argparse
@@ -25,8 +25,8 @@ from optuna.storages.journal import JournalFileBackend, JournalStorage
 from lc_pruners import read_curves
 
 STEPS = 1000
-# Optuna's own loaders take minutes beyond this.
-LARGEST_FOR_OPTUNA = 100_000
+# The peers that take minutes on more reports than this.
+LARGEST_FOR_PEER = {"ray": 1_000_000, "sqlite": 100_000, "journal": 100_000}
 VALUES = [round(value, 6) for value in np.random.default_rng(0).random(STEPS).tolist()]
 
 
@@ -159,7 +159,7 @@ def main() -> None:
                     path = Path(folder, name)
                     pool.apply(write, (path, reports // STEPS))
                     cells = [pool.apply(measure, (ours, path, reports)), "not run"]
-                    if peer is not optuna_loader or reports <= LARGEST_FOR_OPTUNA:
+                    if reports <= LARGEST_FOR_PEER.get(name, reports):
                         cells[1] = pool.apply(measure, (peer, path, reports))
                 print(f"| {name} | {reports:,} | {' | '.join(cells)} |", flush=True)
 

@@ -92,7 +92,7 @@ def test_a_folder_is_read_without_ray_or_its_pickles(folder):
 def test_logs_suffice_where_the_state_is_damaged(folder):
     for state in folder.glob("experiment_state*"):
         state.write_bytes(state.read_bytes()[:100])
-    assert "--metric (metric= in Python): 'eval/loss', 'acc'." in refusal(folder)
+    assert "metric=...): 'eval/loss', 'acc'." in refusal(folder)
     curves = read_curves(folder, metric="eval/loss")
     assert fates(curves) == FATES
     assert "experiment_state" in curves.skipped[0]

@@ -119,7 +119,7 @@ def test_words_among_the_values_are_listed(saved):
 
 def test_studies_and_metrics_in_rows_are_chosen_by_name(saved):
     path = saved("study,run_id,key,step,value\ns,a,loss,1,3\ns,a,acc,1,4\nt,a,loss,1,5\n")
-    assert "--study (study= in Python): 's', 't'" in refusal(path)
+    assert "--study, or read_curves(..., study=...): 's', 't'" in refusal(path)
     assert "'loss', 'acc'" in refusal(path, study="s")
     assert reports(read_curves(path, study="s", metric="acc")) == [("a", [1], [4])]
     assert reports(read_curves(path, study="t")) == [("a", [1], [5])]
@@ -129,6 +129,18 @@ def test_a_wide_table_has_a_run_in_each_column(saved):
     curves = read_curves(saved("Epoch;b;a;empty;note\n1;0,9;0,8;;fine\n2;0,5;;;\n"))
     assert reports(curves) == [("b", [1, 2], [0.9, 0.5]), ("a", [1], [0.8])]
     assert curves.skipped == ["column 'empty': no reports", "column 'note': no reports"]
+
+
+def test_a_metric_that_names_a_column_gives_one_run(saved):
+    curves = read_curves(saved("epoch,train,val\n1,2,3\n"), metric="VAL")
+    assert reports(curves) == [("val", [1], [3])]
+
+
+def test_dates_and_clock_times_are_not_taken_for_numbers(saved):
+    curves = read_curves(
+        saved("run,step,loss,day,runtime\na,1,3,2024-05-01,0:01\na,2,2,2024-05-02,0:02\n")
+    )
+    assert (reports(curves), curves[0].seconds) == ([("a", [1, 2], [3, 2])], None)
 
 
 def test_a_wide_frame_takes_its_steps_from_its_index():
@@ -156,6 +168,7 @@ BAD = {
     "CSV UTF-8": LONG.encode("utf-16"),
     "row 2 has '1,234' under 'value'": "trial\tstep\tvalue\n0\t1\t1,234\n",
     "row 4 has 'about 0.75'": LONG.replace("0.75", "about 0.75"),
+    "'1.000' may mark decimals or thousands": "trial;step;value\n0;500;3\n0;1.000;2\n",
     "row 3 has '50%'": LONG.replace("0.5", "50%"),
     "row 2 has 4 cells": "trial,step,value\n0,1,0,5\n",
     "not a regular table": "trial,step,value\n" + "0,1,2\n" * 9000 + "0,1,0,5\n",
@@ -181,6 +194,7 @@ def test_bad_sources_and_options_are_refused(saved, tmp_path):
     assert "holds no Ray Tune experiment" in refusal(tmp_path)
     assert "whole gzip" in refusal(saved(gzip.compress(LONG.encode())[:-9], "cut.csv.gz"))
     assert "give a path" in refusal([1, 2])
+    assert "give a path" in refusal("")
     assert "no 'step'" in refusal(pd.DataFrame({"number": [0], "value": [1.0]}))
     assert "'minimize'" in refusal(saved(LONG), direction="min")
     assert "choices are 'value'" in refusal(saved(LONG), metric="loss")

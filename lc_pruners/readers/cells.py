@@ -16,7 +16,7 @@ from lc_pruners.readers.choices import listed
 
 Mask = NDArray[np.bool_]
 BOOLEANS = {"true": True, "false": False}
-NUMBER_LIKE = re.compile(r"\W*(\d[\d\W]*(e\W?\d+)?|nan|inf(inity)?)\s*", re.IGNORECASE)
+NUMBER_LIKE = re.compile(r"(?i)\W*(\d[\d.,\s'\u2019]*(e\W?\d+)?%?|nan|inf(inity)?)\s*")
 GROUPED = {
     mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(?:[{groups}\s'\u2019]\d{{3}})+(?:[{mark}]\d+)?")
     for mark, groups in ((".", ","), (",", "."))

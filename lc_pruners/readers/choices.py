@@ -13,8 +13,8 @@ def choose(option: str, wanted: str | None, choices: Collection[str]) -> str:
         if len(choices) == 1:
             return next(iter(choices))
         raise ValueError(
-            f"it has more than one {option}; choose with --{option} ({option}= in Python): "
-            f"{listed(choices)}."
+            f"it has more than one {option}; choose with --{option}, or "
+            f"read_curves(..., {option}=...): {listed(choices)}."
         )
     if wanted in choices:
         return wanted

@@ -20,7 +20,7 @@ from lc_pruners.readers.limits import check_size
 SEPARATORS = ",;\t|"
 # The header, the separator and the decimal mark are found in this many characters.
 HEAD = 2**22
-SAMPLE_CELLS = 20_000
+SAMPLE_CELLS = 2000
 MOST_TITLE_LINES = 50
 NOT_TEXT = "it is not UTF-8 text or an Optuna database; save a table as 'CSV UTF-8'."
 
@@ -130,13 +130,19 @@ def _find_header(lines: list[str]) -> tuple[str, int, list[str]]:
 
 def _decimal_mark(rows: list[list[str]], separator: str) -> str | None:
     """None where no cell shows it: 1,234 may be a little over one, or over a thousand."""
-    votes = {".": 0, ",": 0}
+    votes, doubtful = {".": 0, ",": 0}, None
     for cell in (cell for row in rows for cell in row):
         number = re.fullmatch(r"\W?([\d.,]*)([.,])(\d+)([eE]\W?\d+)?", cell)
         if number and number[2] not in number[1]:
             grouped = re.fullmatch(r"\W?[1-9]\d{0,2}[.,]\d{3}", cell)
+            doubtful = doubtful or cell
             # Semicolons go with decimal commas.
             votes[number[2]] += not grouped or number[2] + separator in (",;", ".,")
-    if separator == "," and votes["."]:
-        return "."  # A quoted "64,32" is then a list of sizes.
+        if separator == "," and votes["."]:
+            return "."  # A quoted "64,32" is then a list of sizes.
+    if separator == ";" and doubtful and not any(votes.values()):
+        raise ValueError(
+            f"the dot in {doubtful!r} may mark decimals or thousands; save it with commas "
+            "between the cells, or without thousands separators."
+        )
     return max(votes, key=votes.__getitem__) if any(votes.values()) else None

@@ -55,6 +55,8 @@ def read_curves(
     for name, text in (("metric", metric), ("study", study)):
         if not isinstance(text, str | None):
             raise ValueError(f"{name} must be a name; got {text!r}.")
+    if isinstance(source, str) and not source:
+        raise ValueError("The source is an empty string; give a path or a storage URL.")
     try:
         found = _read(source, metric, study)
         if not found:

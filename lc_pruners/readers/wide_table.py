@@ -44,9 +44,10 @@ def read_wide(sheet: Sheet, step: str, metric: str | None) -> CurveSet:
 
 def _runs(names: list[str], metric: str | None) -> tuple[str | None, dict[str, str]]:
     """The metric, and the run in each of its columns."""
-    if not any(" - " in name for name in names) or sum(" - " in n for n in names) < len(names) / 2:
+    if 2 * sum(" - " in name for name in names) < max(1, len(names)):
         # Where the metric names a column, the table is the log of a single run.
-        return metric, {name: name for name in ([metric] if metric in names else names) if name}
+        single = columns.find(names, [columns.plain(metric)]) if metric else None
+        return single or metric, {name: name for name in ([single] if single else names)}
     # Weights & Biases writes "run - metric", with a band around each and its own step counter.
     metrics: dict[str, dict[str, str]] = {}
     for name in names:
