@@ -8,7 +8,10 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.collections import LineCollection
+from matplotlib.lines import Line2D
+from matplotlib.ticker import LogLocator, NullFormatter
 from optuna import Study
 
 from lc_pruners._checks import as_number
@@ -140,9 +143,15 @@ def finish(ax: Axes, x_label: str, y_label: str) -> Axes:
     legend = ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize="small")
     for text, handle in zip(legend.get_texts(), legend.legend_handles, strict=True):
         text.set_parse_math(False)
-        if handle is not None:
-            handle.set_alpha(max(handle.get_alpha() or 1.0, 0.3))
+        if isinstance(handle, Line2D):
+            handle.set_alpha(1.0)  # One line would be too faint at the shade that suits a thousand.
     return ax
+
+
+def plain_log_ticks(axis: Axis) -> None:
+    axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    axis.set_major_formatter("{x:g}")
+    axis.set_minor_formatter(NullFormatter())
 
 
 def shorten(text: object, length: int = 24) -> str:
@@ -185,17 +194,19 @@ def _dry_stops(study: Study) -> list[tuple[float, float]]:
 def _fit_value_axis(ax: Axes, curves: Sequence[Curve], sign: float) -> tuple[float, float]:
     """Show from the best losses to somewhat beyond where a typical run starts or ends."""
     losses = [(sign * c.values[np.isfinite(c.values)]).clip(-LARGEST, LARGEST) for c in curves]
-    firsts, lasts, bests = np.transpose([(run[0], run[-1], run.min()) for run in losses])
-    top = np.quantile([firsts, lasts], 0.5, axis=1, method="lower").max()
-    good = np.quantile(bests, 0.1, method="higher")
+    firsts, lasts = np.transpose([(run[0], run[-1]) for run in losses])
+    top = max(np.quantile(firsts, 0.5, method="lower"), np.quantile(lasts, 0.25, method="lower"))
     every = np.concatenate(losses)
-    if top > good:
-        every = every[every >= good - 20 * (top - good)]
+    if top > lasts.min():
+        # A lone spike may also point the good way.
+        every = every[every >= lasts.min() - 20 * (top - lasts.min())]
+    if top > every.min():
         every = every[every <= top + (top - every.min())]
     low, high = sorted([sign * every.min(), sign * every.max()])
     if sign > 0 and 0 < 10 * low < high:
         ax.set_yscale("log")
-        ax.yaxis.set_major_formatter("{x:g}")
+        if high < 1000 * low:
+            plain_log_ticks(ax.yaxis)
         return ax.set_ylim(low / 1.15, high * 1.15)
     return ax.set_ylim(*_padded(low, high))
 

@@ -29,11 +29,11 @@ class Configurations:
         self.space: Space = {}
         for name in dict.fromkeys(name for curve in curves for name in curve.params):
             given = {i: c.params[name] for i, c in enumerate(curves) if name in c.params}
-            numeric = all(map(_is_number, given.values()))
-            given = {i: float(v) if _is_number(v) else str(v) for i, v in given.items()}
+            numeric = all(_is_number(v) and not isinstance(v, bool) for v in given.values())
+            given = {i: v if _is_number(v) else str(v) for i, v in given.items()}
             filler = min(given.values()) if numeric else None
             values: list[Any] = [given.get(i, filler) for i in range(len(curves))]
-            choices = list(dict.fromkeys(values))
+            choices = sorted(set(values), key=str)
             if len(choices) == 1 and len(given) == len(curves):
                 continue
             if numeric:

@@ -64,15 +64,24 @@ def load_tables(
 
 
 def read_source(
-    source: str | Path, metric: str | None, direction: Direction | None, study: str | None
+    source: str | Path,
+    metric: str | None,
+    direction: Direction | None,
+    study: str | None,
+    entry: dict[str, Any] | None = None,
 ) -> tuple[CurveSet, Direction]:
-    """The source's curves and their direction, which must be known."""
-    curves = read_curves(source, metric, direction or _listing(source).get("direction"), study)
+    """The source's curves, completed from its entry in an index, and their direction."""
+    entry = entry or _listing(source)
+    curves = read_curves(source, metric, direction or entry.get("direction"), study)
+    curves.metric = metric or entry.get("metric", curves.metric)
     if curves.direction is None:
         raise ValueError(
             f"{source_name(source)} does not say which way {curves.metric or 'its metric'} "
             "improves; choose --direction minimize or --direction maximize."
         )
+    if judge_by := entry.get("objective"):
+        for curve in curves:
+            curve.objective = SIGNS[curves.direction] * loss_of(curve, curves.direction, judge_by)
     return curves, curves.direction
 
 
@@ -124,13 +133,12 @@ def _load(
     study: str | None,
 ) -> Table:
     name = source_name(source)
-    read, direction = read_source(source, metric, direction or entry.get("direction"), study)
+    read, direction = read_source(source, metric, direction, study, entry)
     whole = [curve for curve in read if curve.status == "finished" and len(curve)]
     skipped = read.skipped
     if len(whole) < len(read):
         skipped = [f"{len(read) - len(whole)} of {len(read)} runs: not finished", *skipped]
-    metric = entry.get("metric", read.metric)
-    curves = CurveSet(whole, metric=metric, direction=direction, skipped=skipped)
+    curves = CurveSet(whole, metric=read.metric, direction=direction, skipped=skipped)
     judge_by = entry.get("objective") or infer_judge_by(whole, direction)
     family = str(entry.get("family", name))
     table = Table(name, family, curves, direction, judge_by, bool(entry.get("tpe", True)))

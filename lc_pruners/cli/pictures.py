@@ -8,13 +8,12 @@ from itertools import cycle
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullFormatter, PercentFormatter
 
 from lc_pruners.bench.compare import Score
 from lc_pruners.bench.pruners import PEERS
 from lc_pruners.bench.replay import Outcome
 from lc_pruners.curves import Curve, CurveSet
-from lc_pruners.plot import BLUE, GREY, INK, finish, plot_study
+from lc_pruners.plot import BLUE, GREY, INK, finish, plain_log_ticks, plot_study
 
 OUR_COLOURS = [BLUE, "#009E73", "#56B4E9", "#332288", "#44AA99", "#117733"]
 PEER_COLOURS = ["#E69F00", "#D55E00", "#CC79A7", "#882255", "#999933", "#8C564B", "#EE6677"]
@@ -36,10 +35,9 @@ def result_against_steps(scores: Mapping[str, Score]) -> Figure:
         ax.plot(shares, np.exp(log_ranks), dashes + "o", c=colour, lw=width, label=label)
         ax.lines[-1].set(markevery=[-1], markersize=5, zorder=2 + width)
     ax.set(xscale="log", yscale="log")
-    for axis, formatter in (ax.xaxis, PercentFormatter(1, 0)), (ax.yaxis, "{x:g}"):
-        axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-        axis.set_major_formatter(formatter)
-        axis.set_minor_formatter(NullFormatter())
+    plain_log_ticks(ax.xaxis)
+    plain_log_ticks(ax.yaxis)
+    ax.xaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
     ax.grid(color="#ececec")
     finish(ax, "steps spent, as a share of the unpruned search", "rank of the best run found")
     ax.set_title("Lower and further left is better; a dot ends each search", loc="left", size=10)

@@ -20,7 +20,7 @@ from lc_pruners.cli import options
 from lc_pruners.cli.pictures import replayed_study
 from lc_pruners.curves import SIGNS, Array, CurveSet
 from lc_pruners.report import Section, print_report, write_report
-from lc_pruners.stopping.decision import Decision, to_fields
+from lc_pruners.stopping.decision import Decision, _digits, _percent, to_fields
 
 RISKS = [0.02, 0.1, 0.3]
 STOPS_COLUMNS = [
@@ -128,6 +128,12 @@ class Replayed:
                 f"point. We had not stopped {chosen.unknown:,} of them by then: live, we would "
                 "have spent more steps on those, and any of them might have won."
             )
+        lengths = [len(curve) for curve in curves if curve.status == "finished"]
+        if short := len(lengths) - lengths.count(max(lengths, default=0)):
+            lines.append(
+                f"{short:,} of the finished trials made fewer reports than the longest. They count "
+                "as whole runs, as the source does not say that they were cut short."
+            )
         lines += [options.skipped_line(curves.skipped)] if curves.skipped else []
         lines += [f"Warning: {line}" for line in chosen.search.warnings]
         goal = f"{curves.direction} {curves.metric or 'the reports'}"
@@ -160,7 +166,7 @@ class Replayed:
                 f"{stop.step:.12g}",
                 stop.reason,
                 *_grounds(stop),
-                f"{self.curves[row].values[-1]:.4g}" if self.losses[row] < math.inf else "-",
+                f"{self.curves[row].values[-1]:.6g}" if self.losses[row] < math.inf else "-",
             ]
             for row, stop in self.decisions.items()
         ]
@@ -213,13 +219,15 @@ class Replayed:
 
 
 def _grounds(stop: Decision) -> list[str]:
-    if stop.bar is None or stop.interval is None:
+    if stop.bar is None or stop.interval is None or stop.chance is None or stop.threshold is None:
         return ["-"] * 4
+    form = f".{_digits(stop.bar, *stop.interval)}g"
+    forecast, low, high, bar = (format(v, form) for v in (stop.forecast, *stop.interval, stop.bar))
     return [
-        "{:.4g} [{:.4g}, {:.4g}]".format(stop.forecast, *stop.interval),
-        f"{stop.bar:.4g} ({stop.bar_trial})",
-        f"{stop.chance:.2%}",
-        f"{stop.threshold:.2%}",
+        f"{forecast} [{low}, {high}]",
+        f"{bar} ({stop.bar_trial})",
+        _percent(stop.chance),
+        _percent(stop.threshold),
     ]
 
 
