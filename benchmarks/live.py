@@ -2,7 +2,7 @@
 
     python benchmarks/live.py RESULTS_FOLDER
 
-Each study is saved as it ends and is not run again. `live_report.py` prints the tables.
+Studies are saved as they end and are not run again. `live_report.py` prints the tables.
 """
 
 import argparse
@@ -29,7 +29,7 @@ PRUNERS = {
 
 
 def search(job, pruner, seed, n_trials):
-    """One record for each trial. Its seconds are CPU time, sampling and pruning included."""
+    """Yields a record for each trial. Its seconds are CPU time, sampling and pruning included."""
     train, steps = JOBS[job]
     study = optuna.create_study(
         # Hyperband draws its brackets from the name.
@@ -37,7 +37,6 @@ def search(job, pruner, seed, n_trials):
         sampler=optuna.samplers.TPESampler(seed=seed),
         pruner=PRUNERS[pruner](steps),
     )
-    records = []
     for number in range(n_trials):
         start, deciding, curve = time.process_time(), 0.0, []
         trial = study.ask()
@@ -53,16 +52,13 @@ def search(job, pruner, seed, n_trials):
                 break
         else:
             ended = study.tell(trial, loss)
-        records.append(
-            {
-                "value": None if stop else ended.value,
-                "curve": curve,
-                "params": ended.params,
-                "seconds": time.process_time() - start,
-                "deciding": deciding,
-            }
-        )
-    return records
+        yield {
+            "value": None if stop else ended.value,
+            "curve": curve,
+            "params": ended.params,
+            "seconds": time.process_time() - start,
+            "deciding": deciding,
+        }
 
 
 def main():
@@ -78,14 +74,16 @@ def main():
     torch.set_num_threads(1)
     for job in args.jobs:
         # The first trial in a process loads data and libraries.
-        search(job, "none", 0, 1)
-    for seed, job, pruner in product(range(args.seeds), args.jobs, args.pruners):
-        path = args.folder / f"{job}-{pruner}-{seed}-{args.trials}.json"
-        if not path.exists():
-            trials = search(job, pruner, seed, args.trials)
+        next(search(job, "none", 0, 1))
+    for seed, job in product(range(args.seeds), args.jobs):
+        paths = {p: args.folder / f"{job}-{p}-{seed}-{args.trials}.json" for p in args.pruners}
+        missing = [pruner for pruner, path in paths.items() if not path.exists()]
+        # The studies take turns, a trial at a time, so that a busy machine slows them all alike.
+        turns = list(zip(*(search(job, p, seed, args.trials) for p in missing), strict=True))
+        for pruner, trials in zip(missing, zip(*turns, strict=True), strict=True):
             study = {"format": FORMAT, "job": job, "pruner": pruner, "seed": seed, "trials": trials}
-            path.write_text(json.dumps(study))
-            print(f"{path.stem}: {sum(trial['seconds'] for trial in trials):.1f} s", flush=True)
+            paths[pruner].write_text(json.dumps(study))
+            print(f"{paths[pruner].stem}: {sum(t['seconds'] for t in trials):.1f} s", flush=True)
 
 
 if __name__ == "__main__":

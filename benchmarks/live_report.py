@@ -2,7 +2,7 @@
 
     python benchmarks/live_report.py RESULTS_FOLDER
 
-Intervals are 95% bootstrap intervals over seeds, and each draw takes a seed for all pruners at once.
+Intervals are 95% bootstrap intervals over seeds, paired: all pruners get the same draws.
 """
 
 import argparse

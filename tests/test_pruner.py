@@ -225,7 +225,7 @@ def test_failed_trial_sets_no_bar():
 
 
 def test_objective_may_return_at_a_stop_instead_of_raising():
-    scripts = easy()
+    scripts = [Script(script.values) for script in easy()]
 
     def objective(trial):
         for step, value in scripts[trial.number].reports():
