@@ -1,0 +1,128 @@
+"""Several Optuna workers on one study: threads, and processes on each kind of storage."""
+
+import multiprocessing
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+from pathlib import Path
+
+import optuna
+import pytest
+from optuna.storages.journal import JournalFileBackend, JournalStorage
+from optuna.trial import TrialState
+from scripted import assert_prunes_well, easy, new_study, stopped
+
+from lc_pruners import RolloutPruner
+
+STEPS = 20
+SCRIPTS = easy(n=25, winner=12, length=STEPS)
+# Long enough for a machine that is busy with other work.
+PATIENCE = 600
+
+
+@pytest.fixture(scope="module")
+def postgresql():
+    """The URL of a PostgreSQL server of our own, on loopback."""
+    pytest.importorskip("psycopg2")
+    initdb = max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=shutil.which("initdb"))
+    if initdb is None:
+        pytest.skip("PostgreSQL's server is not installed (Debian: apt-get install postgresql)")
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    with tempfile.TemporaryDirectory() as folder:
+        # PostgreSQL refuses to run as root.
+        user = "nobody" if os.geteuid() == 0 else None
+        if user:
+            shutil.chown(folder, user)
+        options = ["--auth=trust", "--username=optuna", "--no-sync", "--no-locale", "-E", "UTF8"]
+        subprocess.run([initdb, *options, folder], user=user, cwd=folder, check=True)
+        programs = Path(initdb).resolve().parent
+        control = [programs / "pg_ctl", "--pgdata", folder, "--wait", f"--timeout={PATIENCE}"]
+        options = f"-h 127.0.0.1 -p {port} -k {folder} -F"
+        subprocess.run([*control, "-o", options, "start"], user=user, cwd=folder, check=True)
+        yield f"postgresql+psycopg2://optuna@127.0.0.1:{port}/postgres"
+        subprocess.run([*control, "stop"], user=user, cwd=folder, check=True)
+
+
+@pytest.fixture(params=["sqlite", "journal", "postgresql"])
+def location(request, tmp_path):
+    if request.param == "postgresql":
+        return request.getfixturevalue("postgresql")
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path}/study.db?timeout={PATIENCE}"
+    return str(tmp_path / "study.log")
+
+
+def storage_at(location):
+    return location if "://" in location else JournalStorage(JournalFileBackend(location))
+
+
+def join(location):
+    pruner = RolloutPruner(max_step=STEPS)
+    return optuna.load_study(study_name="search", storage=storage_at(location), pruner=pruner)
+
+
+def doomed_worker(location, start):
+    """Begins trial 0, leads every other trial by far, and is killed."""
+    trial = join(location).ask()
+    start.wait(PATIENCE)
+    for step, value in SCRIPTS[12].reports()[:8]:
+        trial.report(value - 0.1, step)
+        trial.should_prune()
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def worker(location, start, end, answers):
+    study = join(location)
+    start.wait(PATIENCE)
+    study.optimize(lambda trial: SCRIPTS[trial.number](trial), n_trials=8)
+    end.wait(PATIENCE)
+    answers.put(view(study))
+
+
+def view(study):
+    return study.pruner.summary(study), study.pruner.explain(study, 0)
+
+
+def test_four_processes_lose_nothing_and_agree_though_one_is_killed(location):
+    new_study(storage=storage_at(location))
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["lc_pruners", "optuna.storages._rdb.models", "pytest"])
+    start, end, answers = context.Barrier(4), context.Barrier(3), context.Queue()
+    processes = [context.Process(target=doomed_worker, args=(location, start), daemon=True)]
+    for _ in range(3):
+        arguments = location, start, end, answers
+        processes.append(context.Process(target=worker, args=arguments, daemon=True))
+    for process in processes:
+        process.start()
+    for process in processes:
+        process.join(PATIENCE)
+    assert [process.exitcode for process in processes] == [-signal.SIGKILL, 0, 0, 0]
+
+    study = join(location)
+    dead, *others = study.trials
+    assert (dead.state, len(dead.intermediate_values), len(others)) == (TrialState.RUNNING, 8, 24)
+    for trial, script in zip(others, SCRIPTS[1:], strict=True):
+        reports = sorted(trial.intermediate_values.items())
+        last = STEPS if trial.state == TrialState.COMPLETE else trial.user_attrs["lc_pruners.step"]
+        assert reports == script.reports()[:last]
+    assert_prunes_well(study, SCRIPTS[1:])
+
+    # Each worker's pruner watched the study grow; this one has read it only now.
+    summary, decision = view(study)
+    assert summary.startswith(f"Stopped {len(stopped(study))} of 25 trials")
+    assert decision.chance is not None
+    assert [answers.get(timeout=PATIENCE) for _ in range(3)] == [(summary, decision)] * 3
+
+
+def test_ten_threads_share_one_pruner(caplog):
+    scripts = easy(n=60)
+    study = new_study(max_step=30)
+    study.optimize(lambda trial: scripts[trial.number](trial), n_trials=60, n_jobs=10)
+    assert_prunes_well(study, scripts)
+    assert all(trial.user_attrs["lc_pruners.step"] == trial.last_step for trial in stopped(study))
+    assert study.pruner.summary(study) == RolloutPruner(max_step=30).summary(study)
+    assert not [record for record in caplog.records if record.name == "lc_pruners"]
