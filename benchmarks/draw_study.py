@@ -24,10 +24,10 @@ def main():
 
     def objective(trial):
         curve = curves[trial.number]
-        for name, value in curve.params.items():
+        for name in curve.params:
             trial.suggest_categorical(name, list(dict.fromkeys(c.params[name] for c in curves)))
-        for step, value in enumerate(curve.values, 1):
-            trial.report(value, step)
+        for step, loss in enumerate(curve.values, 1):
+            trial.report(loss, step)
             if trial.should_prune():
                 raise optuna.TrialPruned
         return curve.values[-1]
