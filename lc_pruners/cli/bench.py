@@ -63,12 +63,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--jobs", type=options.count, metavar="N", help="processes to use (default: every core)"
     )
     options.add_output_arguments(parser)
-    parser.add_argument(
-        "--plot",
-        type=options.output_file(".png", ".svg", ".pdf"),
-        metavar="FILE.png",
-        help="also draw the result against the steps spent",
-    )
+    options.add_plot_argument(parser, "the result against the steps spent")
 
 
 def run(args: argparse.Namespace) -> None:

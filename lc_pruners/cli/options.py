@@ -91,5 +91,10 @@ def add_output_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_plot_argument(parser: argparse.ArgumentParser, subject: str) -> None:
+    picture = output_file(".png", ".svg", ".pdf")
+    parser.add_argument("--plot", type=picture, metavar="FILE.png", help=f"also draw {subject}")
+
+
 def print_json(fields: dict[str, Any]) -> None:
     print(json.dumps({"format": JSON_FORMAT, **fields}, indent=1, allow_nan=False))
