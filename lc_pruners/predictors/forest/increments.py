@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -84,18 +85,22 @@ class IncrementModel:
         now, end = (trace.steps[-1] - origin) / span, (until - origin) / span
         between = grid[(grid > now + 1e-9) & (grid < end - 1e-9)]
         places = checkpoints.place(np.concatenate([[now], between, [end]])).tolist()
-        past = np.interp([places[0] - 2, places[0] - 1], np.arange(len(grid)), grid)
-        start = checkpoints.read(trace, origin, span, np.append(np.minimum(past, now), now))
+        # The trees compare a state with those one and two whole intervals before it. The first
+        # step looks back from now, and the second to the two checkpoints last passed.
+        passed = math.floor(places[0] + 1e-9)
+        back = [places[0] - 2, places[0] - 1, passed - 1, passed]
+        past = np.minimum(np.interp(back, np.arange(len(grid)), grid), now)
+        seen = warp.state(checkpoints.read(trace, origin, span, np.append(past, now)))
 
         n_steps, n_rollouts = len(between) + 1, self.draws.shape[1]
         inputs = np.zeros((n_rollouts, 5 + len(self.space.names)))
         inputs[:, 5:] = self.space.encode([trace])
-        z = np.empty((3 + n_steps, n_rollouts))
-        z[:3] = warp.state(start)[:, None]
+        z = np.empty((2 + n_steps, n_rollouts))
+        z[:2] = seen[2:4, None]
         means, stds = np.empty((2, n_steps, n_rollouts))
         for j in range(n_steps):
             k = min(max(int(places[j] + 1e-9), 0), len(grid) - 2)
-            earlier, before, state = z[j : j + 3]
+            earlier, before, state = z[j - 1 : j + 2] if j else seen[[0, 1, 4]]
             inputs[:, 0], inputs[:, 1] = k, state
             inputs[:, 2], inputs[:, 3] = state - before, state - earlier
             change, variance = self.trees.predict(inputs)
@@ -103,12 +108,12 @@ class IncrementModel:
             share = places[j + 1] - places[j]
             means[j] = state + share * change
             stds[j] = np.sqrt((variance + self.prior[k]) * max(LEAST_SHARE, share, share**2))
-            z[j + 3] = means[j] + stds[j] * self.draws[j]
+            z[j + 2] = means[j] + stds[j] * self.draws[j]
         stds[-1] = np.hypot(stds[-1], BANDWIDTH * means[-1].std())
 
         steps = np.append((origin + span * between).round(9), until)
         kind = _LowestSoFar if checkpoints.reading == "lowest" else GaussianRollouts
-        return kind(steps, warp.loss(z[3:].T), means.T, stds.T, warp.state)
+        return kind(steps, warp.loss(z[2:].T), means.T, stds.T, warp.state)
 
 
 class _LowestSoFar(GaussianRollouts):

@@ -69,7 +69,7 @@ class ForestPredictor(SavablePredictor):
 
     def _restore(self, arrays: Mapping[str, NDArray[Any]]) -> None:
         model = MODELS[self.variant]
-        parts = {
+        parts: dict[str, Any] = {
             name: part(**unpack(name, arrays))
             for name, part in get_type_hints(model).items()
             if isinstance(part, type) and is_dataclass(part)
