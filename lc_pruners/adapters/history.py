@@ -1,24 +1,28 @@
 """The `history` argument, as curves."""
 
-from collections.abc import Sequence
 from typing import Any
 
-from lc_pruners.curves import Curve
+from lc_pruners.curves import Curve, CurveSet
 
 
-def read_history(history: Any) -> Sequence[Curve]:
+def read_history(history: Any) -> CurveSet:
     if history is None:
-        return ()
+        return CurveSet([])
+    if isinstance(history, CurveSet):
+        return history
     if isinstance(history, Curve):
-        return [history]
-    if isinstance(history, Sequence) and all(isinstance(item, Curve) for item in history):
-        return list(history)
+        return CurveSet([history])
+    if isinstance(history, list | tuple):
+        parts = [read_history(source) for source in history]
+        directions = {part.direction for part in parts if part.direction}
+        if len(directions) > 1:
+            raise ValueError("history mixes minimized and maximized studies; give one kind.")
+        curves = (curve for part in parts for curve in part)
+        return CurveSet(curves, direction=next(iter(directions), None))
     # Imported here, since it loads pandas.
     from lc_pruners.readers import read_curves
 
     try:
-        if isinstance(history, list | tuple):
-            return [curve for source in history for curve in read_history(source)]
-        return list(read_curves(history))
+        return read_curves(history)
     except (TypeError, ValueError) as error:
         raise ValueError(f"history must be curves, or a source of them. {error}") from error

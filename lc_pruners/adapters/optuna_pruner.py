@@ -106,12 +106,13 @@ class RolloutPruner(optuna.pruners.BasePruner):
                 earlier = run.stop
                 if earlier and (dry_run or earlier.step == run.steps[-1]):
                     return not dry_run
-                decision = run.stop = engine.should_stop(run, trial)
+                decision = engine.should_stop(run, trial)
                 if decision is None:
                     return False
                 # A caller that ignores us must not cause a write for every report.
-                if not (earlier and earlier.chance == decision.chance):
+                if earlier is None or len(run.steps) == run.checkpoint():
                     _store(study, trial, decision)
+                run.stop = decision
             except Exception as error:
                 cause = f"{type(error).__name__}: {error}"
                 engine.warn_once("storage", f"the study's storage failed; trials carry on. {cause}")

@@ -20,7 +20,7 @@ class Evidence(CurveSet):
 
     Args:
         horizons: The step at which each curve ends, or would have ended.
-        history: Curves of earlier studies, perhaps on another scale.
+        history: Curves of earlier studies, perhaps on another scale or in another direction.
     """
 
     def __init__(
@@ -33,7 +33,7 @@ class Evidence(CurveSet):
         super().__init__(curves)
         self.horizons = horizons
         self.judge_by = judge_by
-        self.history = history
+        self.history = history if isinstance(history, CurveSet) else CurveSet(history)
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,8 @@ class Predictor(ABC):
             raise ValueError("fit needs at least one curve with a finite value.")
         if isinstance(curves, Evidence):
             horizons = [h for h, t in zip(curves.horizons, traces, strict=True) if len(t.steps)]
-            history = [t for t in map(self._trace, curves.history) if len(t.steps)]
+            old = (as_trace(c, curves.history.direction or self.direction) for c in curves.history)
+            history = [trace for trace in old if len(trace.steps)]
             self._fit(TrainingSet(usable, horizons, curves.judge_by, history, live=True))
         else:
             self._fit(TrainingSet(usable, [max(t.steps[-1] for t in usable)] * len(usable)))

@@ -103,6 +103,8 @@ class Engine:
             return self._wait(run, "it has run longer than any finished trial")
 
         curve = run.curve()
+        if not math.isfinite(curve.values[-1]):
+            curve = run.prefix(len(run.steps))
         key = curve, horizon, self._refitter.key(run), ledger.n_reporting(), explain
         known, decision = run.memo.get("decision", (None, None))
         if known != key:
@@ -118,8 +120,6 @@ class Engine:
         """Compare the forecast from this much of the run's curve with the bar."""
         settings, ledger, outlook = self.settings, self.ledger, self.ledger.outlook
         judge_by = outlook.judge_by
-        if not math.isfinite(curve.values[-1]):
-            return self._wait(run, "its report at the latest checkpoint was not finite")
         spent = _share(curve.steps, -1, horizon)
         if outlook.bar:
             other = outlook.bar.run

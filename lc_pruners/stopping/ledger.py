@@ -83,7 +83,7 @@ class Ledger:
         if status != "finished":
             return
         self._outlook = None
-        if math.isfinite(run.values[-1]):
+        if any(map(math.isfinite, run.values[-2:])):
             insort(self._completed, run, key=_end_order)
         if feasible and (objective is None or math.isfinite(objective)):
             result = standings.result_of(run, self.direction, self._objective_sign)
@@ -123,8 +123,10 @@ class Ledger:
             counted = first and first.steps[0] == 0 and first.steps[-1] + 1 == self._given(first)
             return self._given(run) - bool(counted)
         horizons = self.outlook.horizons
-        if horizons is None or run.status == "running":
-            return horizons and horizons.end_of(run)
+        if horizons is None:
+            return None
+        if run.status == "running":
+            return horizons.end_of(run)
         known_to, end = run.memo.get("end", (None, None))
         if known_to is not horizons:
             run.memo["end"] = horizons, (end := horizons.end_of(run))

@@ -32,8 +32,10 @@ class Result(NamedTuple):
 def result_of(run: Run, direction: Direction, objective_sign: float) -> Result:
     """The objective is NaN where the framework has none."""
     losses = as_trace(run.curve(), direction).losses
-    last = float(losses[-1]) if math.isfinite(run.values[-1]) else math.inf
     objective = math.nan if run.objective is None else objective_sign * run.objective
+    last = float(losses[-1])
+    if not (math.isfinite(run.values[-1]) or _same(objective, last)):
+        last = math.inf
     return Result(objective, float(losses[0]), last, float(losses.min()), run)
 
 
@@ -56,7 +58,7 @@ def in_doubt(results: Sequence[Result]) -> bool:
 
 def looks_reversed(results: Sequence[Result]) -> bool:
     """Whether the reports seem to improve in the direction opposite to the objective's."""
-    sample = results[:SAMPLE]
+    sample = [r for r in results[:SAMPLE] if r.last < math.inf]
     if _reports_objective(sample):
         return False
     worsening = 2 * sum(r.last > r.first for r in sample) > len(sample)

@@ -145,15 +145,24 @@ class Context:
             now[:, :2] - now[:, 2:],
             np.maximum(raws[:, 3:] - seen[:, BEST, 3:], 0).sum(axis=1, keepdims=True) / 4,
         ]
+        # Where most runs sit on one plateau, a small step off it says more than the gap does.
+        crowd = np.sort(now[n:, MEAN]) if len(rows) else reference[MEAN, -1:]
+        off_middle = means[:, 5:] - crowd[len(rows) // 2]
+        usual = _median(np.abs(off_middle[n:, 1])) + 0.01 * scale
         ratios = [
             (now - self.anchor) / self.unit,
             (means - reference[MEAN]) / self._scale[behind],
             np.concatenate(changes, axis=1) / scale,
+            (means[:, ::3] - self.anchor) / self.unit,
+            off_middle / usual,
         ]
         states = squash(np.concatenate(ratios, axis=1))
         # Soft ranks among the peers at the first cell, half way here, and here.
         levels = states[:, [3, 6, 9]]
         ahead = (0.5 + 0.5 * np.tanh(30 * (levels[:, None] - levels[n:]))).sum(axis=1)
+        ranks = GAIN * np.log((ahead + 0.5) / (len(rows) + 0.5 - ahead))
+        # How much sooner the incumbent reached each level, as a log ratio of steps.
+        sooner = np.interp(-seen[:, BEST, 3::3], -self.reference[BEST], grid.log_shares)
         past = np.zeros((len(now), 1))
         if self.past is not None:
             past[:, 0] = self.past.rank(now[:, MEAN], cell)
@@ -161,7 +170,8 @@ class Context:
         traits = np.concatenate(
             [
                 GAIN * states,
-                GAIN * np.log((ahead + 0.5) / (len(rows) + 0.5 - ahead)),
+                ranks,
+                GAIN * (sooner - grid.log_shares[behind[3::3]]),
                 np.concatenate([hints.ranks, self._ranks[rows]]),
                 past,
                 np.tanh(horizons - self._log_horizon),
@@ -183,7 +193,7 @@ class Context:
             traits[n:],
             GAIN * squash(np.concatenate(ratios, axis=1)),
             reach == grid.size - 1,
-            np.log(grid.shares[reach] / grid.shares[cell]) / 2,
+            (grid.log_shares[reach] - grid.log_shares[cell]) / 2,
             cells.length[rows, None],
             index == 0,
         ]
@@ -204,12 +214,15 @@ class Context:
         facts = [
             *self._facts,
             2 * share,
-            np.log(share) / 3,
+            grid.log_shares[cell] / 3,
             np.log(grid.counts[cell]) / 2,
             float(cell == 0),
             np.log1p(len(rows)) / 2,
             *(GAIN * squash(self._sizes / scale)).tolist(),
             *(GAIN * ordered[[0, len(rows) // 8, len(rows) // 2, -1 - len(rows) // 8]]).tolist(),
+            # Where the best few, and the next few, stood here: how much a rank now foretells.
+            ranks[n : n + 3, 2].sum() / 3,
+            ranks[n + 3 : n + LEADERS, 2].sum() / LEADERS,
             *(self.past.habits[cell].tolist() if self.past else [0.0] * 4),
         ]
         own = np.empty((n, traits.shape[1] + len(facts)))

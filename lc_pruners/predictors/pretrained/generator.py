@@ -8,14 +8,17 @@ so the constants below are the widths of a prior, not measurements.
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.signal import lfilter
 from scipy.special import expit
 
-from lc_pruners.curves import Array
 from lc_pruners.predictors.pretrained.grid import Indices
+
+# Single precision where that is quicker.
+Array = NDArray[np.floating[Any]]
 
 KINDS = {"network": 0.46, "sparse": 0.14, "boosting": 0.14, "reward": 0.14, "textbook": 0.12}
 
@@ -102,11 +105,11 @@ class _Maker:
         self.x = (points - 0.5) * np.sqrt(12)
         self.t = np.arange(1, n_reports + 1, dtype=np.float32) / n_reports
         self.importance = np.exp(draw.even(0.3, 1.5) * draw.normal(points.shape[1]))
-        self.unexplained = draw.log(0.1, 1.5) if draw.chance(0.85) else 10.0
+        self.unexplained = draw.log(0.07, 1.3) if draw.chance(0.88) else 10.0
         # The first parameter acts as a learning rate.
         lead = draw.log(0.3, 4) if kind != "boosting" else draw.log(3, 10)
         self.rate = (lead * self.x[:, :1].astype(np.float32) + self.effect()) / np.hypot(lead, 1)
-        tuned_epochs = draw.chance(0.07) * draw.even(0.2, 0.8)
+        tuned_epochs = draw.chance(0.1) * draw.even(0.2, 0.8)
         self.log_horizon = tuned_epochs * self.x[:, -1:].astype(np.float32)
 
     def effect(self) -> Array:
@@ -128,6 +131,11 @@ class _Maker:
         work = self._work(time)
         floor = self._floor()
         start = 1 + self._start(floor)
+        if draw.chance(0.7 if kind == "textbook" else 0.1):
+            # A rare run is unlike all the others: slow, and better in the end.
+            rare = self.luck() < (0.07 if kind == "textbook" else 0.015)
+            work = np.where(rare, work * 0.12 ** self.luck(), work)
+            floor = np.where(rare, -draw.log(0.03, 0.4) * np.exp(self.luck()), floor)
         remaining = self._decay(work)
         level = floor + (start - floor) * remaining
         # A high learning rate holds the loss above its floor until the schedule lowers it.
@@ -176,12 +184,16 @@ class _Maker:
         typical, spread = {
             "network": ((2, 150), (0.1, 1.8)),
             "sparse": ((0.02, 3), (1.2, 3.5)),
-            "boosting": ((2, 40), (0.6, 1.7)),
-            "reward": ((0.3, 6), (0.3, 1.5)),
+            "boosting": ((2, 70), (0.6, 1.7)),
+            "reward": ((0.2, 5), (0.3, 1.5)),
             "textbook": ((1.5, 20), (0.02, 1.0)),
         }[self.kind]
         self.typical = draw.log(*typical)
-        speed = draw.log(*spread) * self.rate + self.log_horizon
+        # More epochs are more training, unless the schedule stretches to match.
+        speed = draw.log(*spread) * self.rate + draw.chance(0.5) * self.log_horizon
+        if self.kind in ("network", "sparse", "reward") and draw.chance(0.3):
+            # The learning rate sets the pace of the start, but other things set what follows.
+            time = time ** np.exp(draw.even(0.05, 0.35) * self.effect().clip(-2.5, 2.5))
         if self.kind in ("network", "sparse") and draw.chance(0.5):
             # Past some learning rate, training gets no faster.
             cap = draw.even(0, 2) + np.log(max(1, 15 / self.typical))
@@ -196,12 +208,12 @@ class _Maker:
             mixed = (own + tilt * self.rate) / np.hypot(1, tilt)
             form = [expit(1.7 * mixed), mixed**2 / 2, np.exp(mixed) / 3][draw.rng.integers(3)]
             return draw.log(0.05, 2) * form
-        tilt = draw.even(0, 1) if kind == "boosting" else draw.even(-0.8, 0.6)
+        tilt = draw.even(0, 1) if kind == "boosting" else draw.even(-0.9, 0.5)
         too_fast = (
             draw.chance(0.6) * draw.even(0, 2) * np.maximum(self.rate - draw.even(-0.5, 1.5), 0)
         )
         badness = own + tilt * self.rate + too_fast**1.5
-        size = draw.log(0.005, 0.15) if kind == "boosting" else draw.log(0.015, 0.7)
+        size = draw.log(0.003, 0.12) if kind == "boosting" else draw.log(0.008, 0.7)
         skew = draw.log(0.25, 1.6)
         floor = size * np.exp(np.minimum(skew * badness, 8))
         return floor / (1 + floor / draw.even(0.8, 1.5))
@@ -262,9 +274,9 @@ class _Maker:
         draw, kind, rng = self.draw, self.kind, self.rng
         low, high = {
             "boosting": (1e-4, 3e-3),
-            "reward": (0.02, 0.25),
+            "reward": (0.015, 0.2),
             "textbook": (2e-4, 0.04),
-        }.get(kind, (0.0015, 0.07))
+        }.get(kind, (0.001, 0.05))
         size: Array | float = draw.log(low, high)
         if kind == "textbook":
             size = size * draw.chance(0.75)
@@ -305,7 +317,7 @@ class _Maker:
         draw = self.draw
         choice = draw.rng.random()
         if self.kind == "textbook":
-            losses = np.maximum(losses, draw.even(0, 0.2)) if choice < 0.08 else losses
+            losses = np.maximum(losses, draw.even(0, 0.2)) if choice < 0.06 else losses
         elif choice < 0.15 and self.kind != "reward":
             losses = np.exp(np.minimum(draw.even(1, 5) * losses, 30))
         elif choice < 0.55:

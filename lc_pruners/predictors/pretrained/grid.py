@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -17,6 +18,8 @@ Indices = NDArray[np.intp]
 MEAN, RAW, BEST = range(3)
 # No cell is wider than this share of the run, and the first is no narrower than the other.
 WIDEST, NARROWEST = 0.1, 1 / 4000
+# A curve sets the grid if it has under this share of the reports of the one that would.
+SPARSER = 0.7
 # Absorbs rounding when a report falls on the end of a cell.
 SLACK = 1 + 1e-9
 
@@ -35,6 +38,7 @@ class Grid:
             counts += np.linspace(counts[-1], end, parts + 1)[1:].round().astype(int).tolist()
         self.counts = np.array(counts)
         self.shares = first + (1 - first) * (self.counts - 1) / (n_reports - 1)
+        self.log_shares = np.log(self.shares)
         self.size = len(counts)
         now = np.arange(self.size)[:, None]
         # For each cell: the cells to look back at, ending with itself, and those to look ahead to.
@@ -85,25 +89,30 @@ class Axis(NamedTuple):
     origin: float
 
     @classmethod
-    def of(cls, traces: Sequence[Trace], horizons: Sequence[float]) -> Axis:
-        """Take the cadence of the curve with the most reports."""
-        lengths = [len(trace.steps) for trace in traces]
-        fullest = lengths.index(max(lengths))
-        steps, horizon = traces[fullest].steps, horizons[fullest]
-        origin = origin_of(steps)
-        span = horizon - origin
-        first = min(float(steps[0] - origin) / span, 0.5) if span > 0 else 0.5
-        gap = float(steps[-1] - steps[0]) / (len(steps) - 1) / span if len(steps) > 1 else first
-        return cls(make_grid(max(2, 1 + round((1 - first) / abs(gap))), first), origin)
+    def of(cls, guides: Sequence[tuple[Trace, float]]) -> Axis:
+        """Take the cadence of the first (curve, horizon), or of a later one that is much sparser.
 
-    def cells(self, traces: Sequence[Trace], horizons: Sequence[float], live: bool) -> Cells:
-        """Unless `live`, a finished curve that ends before the horizon has not covered it."""
+        A dense curve reduces to a sparse grid, but a sparse one cannot fill a dense grid's cells.
+        """
+        origin = origin_of(guides[0][0].steps)
+        chosen = math.inf, 0.5
+        for trace, horizon in guides:
+            start, end, count = float(trace.steps[0]), float(trace.steps[-1]), len(trace.steps)
+            if origin < start < horizon:
+                gap = (end - start) / (count - 1) if count > 1 else start - origin
+                n_reports = max(2, 1 + round((horizon - start) / gap))
+                if n_reports < SPARSER * chosen[0]:
+                    chosen = n_reports, (start - origin) / (horizon - origin)
+        return cls(make_grid(2 if chosen[0] == math.inf else chosen[0], chosen[1]), origin)
+
+    def cells(self, traces: Sequence[Trace], horizons: Sequence[float], ends_known: bool) -> Cells:
+        """If `ends_known`, a finished curve that ends before its horizon stopped itself."""
         rows = []
         for trace, horizon in zip(traces, horizons, strict=True):
             key, row = trace.memo.get("cells", (None, None))
-            if key != (self, horizon, live):
-                row = self.row(trace, horizon, ended=live and trace.finished)
-                trace.memo["cells"] = (self, horizon, live), row
+            if key != (self, horizon, ends_known):
+                row = self.row(trace, horizon, ended=ends_known and trace.finished)
+                trace.memo["cells"] = (self, horizon, ends_known), row
             rows.append(row)
         return unpack(np.array(rows))
 
@@ -124,7 +133,7 @@ class Axis(NamedTuple):
         counts = shares.searchsorted(grid.shares * SLACK, side="right")
         values = reduce_reports(trace.losses, counts)
         # Reports off the grid's cadence are moved along the curve to the cells' ends.
-        if abs(shares[counts[reach] - 1] - grid.shares[reach]) > 1e-9:
+        if np.abs(shares[counts - 1] - grid.shares)[: reach + 1].max() > 1e-9:
             between = np.interp(grid.shares, shares, trace.losses)
             values[:2] += between - values[RAW]
         length = min(shares[-1], 1.0) if ended else 1.0

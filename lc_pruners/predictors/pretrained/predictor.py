@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from lc_pruners.curves import Array, Trace
+from lc_pruners.curves import Array, Trace, origin_of
 from lc_pruners.forecast import Rollouts
 from lc_pruners.predictors.base import Predictor, TrainingSet
 from lc_pruners.predictors.params import ParamSpace, tabulate
@@ -38,33 +39,36 @@ class PretrainedPredictor(Predictor):
     _reads_context = True
 
     def _fit(self, data: TrainingSet) -> None:
-        self._data = data
-        self._reading: tuple[float | None, Reading] | None = None
+        traces = data.traces
+        scores = [trace.score(data.judge_by) if trace.finished else np.inf for trace in traces]
+        best = scores.index(min(scores))
+        rows = sorted({best, *_thin(len(traces), MOST_CURVES)})
+        horizons = [data.horizons[i] for i in rows]
+        self._data = replace(data, traces=[traces[i] for i in rows], horizons=horizons)
+        fullest = max(rows, key=lambda i: len(traces[i].steps))
+        self._guides = [(traces[i], data.horizons[i]) for i in (fullest, best)]
+        self._reading: tuple[object, Reading] | None = None
 
     def _roll(self, trace: Trace, until: float) -> Rollouts:
         # In a study, each run spans the axis up to its own horizon. Otherwise all share `until`.
-        key = None if self._data.live else until
+        live = self._data.live
+        guides = self._guides if live else [(guide, until) for guide, _ in self._guides]
+        key = Axis.of([*guides, (trace, until)]), None if live else until
         cached = self._reading
         if cached is None or cached[0] != key:
-            cached = self._reading = key, Reading(self._data, key)
+            cached = self._reading = key, Reading(self._data, *key)
         return cached[1].roll(trace, until, self.seed)
 
 
 class Reading:
-    """A training set as context, for forecasts that end at `until` or else at each run's horizon."""
+    """A training set as context, for forecasts to `until` or else to each run's own horizon."""
 
-    def __init__(self, data: TrainingSet, until: float | None) -> None:
+    def __init__(self, data: TrainingSet, axis: Axis, until: float | None) -> None:
         traces, horizons = data.traces, data.horizons
-        if len(traces) > MOST_CURVES:
-            best = int(
-                np.argmin([t.score(data.judge_by) if t.finished else np.inf for t in traces])
-            )
-            rows = sorted({best, *_thin(len(traces), MOST_CURVES)})
-            traces, horizons = [traces[i] for i in rows], [horizons[i] for i in rows]
         ends_known = until is None or until <= max(horizons)
         if until is not None:
             horizons = [until] * len(traces)
-        self._axis = Axis.of(traces, horizons)
+        self._axis = axis
         names = sorted(set().union(*(trace.numbers for trace in traces)))
         table = tabulate(traces, names)
         self._space = ParamSpace.of_table(names, table)
@@ -112,12 +116,13 @@ def _read_history(
     key = grid, by_best, list(history)
     if memo.get("past", [None])[0] != key:
         traces = [history[i] for i in _thin(len(history), MOST_OLD_CURVES)]
-        horizons = [max(trace.steps[-1] for trace in traces)] * len(traces)
-        cells = Axis(grid, Axis.of(traces, horizons).origin).cells(traces, horizons, live=True)
+        longest = max(traces, key=lambda trace: trace.steps[-1]).steps
+        axis = Axis(grid, origin_of(longest))
+        cells = axis.cells(traces, [longest[-1]] * len(traces), ends_known=True)
         space = ParamSpace.of(traces)
         memo["past"] = key, (Past(space.encode(traces), cells, BEST if by_best else RAW), space)
     return memo["past"][1]
 
 
 def _thin(count: int, most: int) -> list[int]:
-    return np.linspace(0, count - 1, min(count, most)).round().astype(int).tolist()
+    return [i * count // most for i in range(most)] if count > most else list(range(count))

@@ -200,9 +200,9 @@ def _examples(
     level = BEST if pool.by_best else MEAN
     rivals = np.sort(others.values[others.reach >= cell, level, cell])
     rank = rivals.searchsorted(pool.cells.values[candidates, level, cell])
-    interest = np.ones(len(rank)) if evenly else 0.08 + np.exp(-rank / (2 + n / (2 + cell)))
+    interest = np.ones(len(rank)) if evenly else 0.12 + np.exp(-rank / (2 + n / (2 + cell)))
     # Winners and near misses are rare, so they are drawn more often and weighted back.
-    boost = 1 + min(n / 4, 12) * (wins + 0.3 * (scores.argsort().argsort() < wins.sum() + 5))
+    boost = 1 + min(n / 3, 15) * (wins + 0.25 * (scores.argsort().argsort() < wins.sum() + 5))
     odds = interest * boost
     picks = rng.choice(len(odds), QUERIES, p=odds / odds.sum())
     rows = candidates[picks]

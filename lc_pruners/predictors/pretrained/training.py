@@ -22,9 +22,10 @@ from lc_pruners.predictors.pretrained.network import Mixture
 from lc_pruners.predictors.pretrained.simulation import Examples, task_examples
 
 PAIR_WIDTH, HEADS, WIDTH, MOVE_WIDTH = 64, 4, 160, 64
-BATCH, LEARNING_RATE, WEIGHT_DECAY = 512, 3e-3, 0.05
+BATCH, LEARNING_RATE, WEIGHT_DECAY = 1024, 5e-3, 0.05
 # How much getting win or lose right counts, beside the likelihood of the whole ending.
 WIN_WEIGHT = 3.0
+FOCUS = 1.0
 TASKS_PER_SHARD = 500
 
 Batch = dict[str, Tensor]
@@ -114,8 +115,11 @@ def losses(weights: network.Weights, batch: Batch) -> dict[str, Tensor]:
     odds = torch.where(has_bar > 0, odds, network.lead_logit(weights, state))
     # A trial that already holds the record has nothing left to forecast.
     undecided = 1 - has_bar * by_best * record
-    # Wins get rarer as a study grows, and each matters more.
-    win = binary_cross_entropy_with_logits(odds, won, undecided * n_trials.sqrt(), reduction="none")
+    # Trials stop at chances near 1/n. Weighing wins n times, and shifting the odds to match, is
+    # still a proper score, but one that cares most about those chances.
+    focus = 1 + FOCUS * n_trials
+    emphasis = undecided * torch.where(won > 0, focus, 1) * (n_trials / focus).sqrt()
+    win = binary_cross_entropy_with_logits(odds + focus.log(), won, emphasis, reduction="none")
     move = -log_density(network.next_move(torch, weights, state.detach(), batch["progress"]), moved)
     parts = {"ending": ending, "win": win, "move": move}
     return {name: (weight * part).mean() for name, part in parts.items()}
@@ -127,18 +131,22 @@ def train(examples: Examples, epochs: float, seed: int) -> dict[str, np.ndarray]
     weights = initial_weights(data)
     n = len(data["own"])
     n_steps = max(1, int(epochs * n / BATCH))
-    optimiser = torch.optim.AdamW(
-        weights.values(), LEARNING_RATE, betas=(0.9, 0.98), weight_decay=WEIGHT_DECAY, fused=True
-    )
+    hidden = [value for value in weights.values() if value.ndim == 2 and min(value.shape) >= 48]
+    others = [value for value in weights.values() if all(value is not h for h in hidden)]
+    optimisers = [
+        torch.optim.Muon(hidden, weight_decay=WEIGHT_DECAY, adjust_lr_fn="match_rms_adamw"),
+        torch.optim.AdamW(others, betas=(0.9, 0.98), weight_decay=0, fused=True),
+    ]
     order = torch.cat([torch.randperm(n) for _ in range(int(epochs) + 1)])
     for step in tqdm(range(n_steps), "Training", mininterval=5):
-        share = step / n_steps
-        optimiser.param_groups[0]["lr"] = LEARNING_RATE * min(0.01 + share / 0.02, 1 - share)
         parts = losses(weights, take(data, order[step * BATCH : (step + 1) * BATCH]))
-        optimiser.zero_grad()
         (parts["ending"] + WIN_WEIGHT * parts["win"] + 0.3 * parts["move"]).backward()
         torch.nn.utils.clip_grad_norm_(weights.values(), 1.0)
-        optimiser.step()
+        for optimiser in optimisers:
+            done = step / n_steps
+            optimiser.param_groups[0]["lr"] = LEARNING_RATE * min(0.01 + done / 0.02, 1 - done)
+            optimiser.step()
+            optimiser.zero_grad()
     return {name: value.detach().numpy() for name, value in weights.items()}
 
 
