@@ -25,6 +25,8 @@ logger = logging.getLogger("lc_pruners")
 DIVERGED_AFTER = 3
 # A run is not judged before this share of the point at which the incumbent first reported.
 EARLIEST = 0.75
+# Lowers the threshold until a trial has finished, as no one has yet seen how these curves end.
+UNPROVEN = 0.5
 
 
 class Engine:
@@ -146,6 +148,8 @@ class Engine:
             raise ValueError(f"the predictor gave a chance of {chance}")
 
         limit = threshold(settings.risk, ledger.n_reporting(), settings.top_k, spent)
+        if not outlook.ranked:
+            limit *= UNPROVEN
         if chance >= limit and not explain:
             return _PROMISING
         low, median, high = forecast._score_interval(judge_by)

@@ -21,6 +21,8 @@ LENGTH_NAMES = re.compile(
 )
 # A run with more reports than this, one at every step, is probably counting batches too.
 MOST_EPOCHS = 1000
+# How many of the latest finished runs are read, besides the first and the longest.
+SAMPLE = 50
 
 Rule = Callable[[Run], float]
 
@@ -36,6 +38,8 @@ class Horizons:
 
     def __init__(self, finished: Sequence[Run]) -> None:
         first = finished[0]
+        if len(finished) > SAMPLE:
+            finished = [first, *finished[-SAMPLE:], max(finished, key=lambda run: run.steps[-1])]
         ends = [run.steps[-1] for run in finished]
         counts = {len(run.steps) for run in finished}
         self._longest = max(ends)

@@ -18,7 +18,7 @@ from scipy.special import expit
 from lc_pruners.predictors.pretrained.grid import Indices
 
 # Single precision where that is quicker.
-Array = NDArray[np.floating[Any]]
+Array = NDArray[Any]
 
 KINDS = {"network": 0.46, "sparse": 0.14, "boosting": 0.14, "reward": 0.14, "textbook": 0.12}
 

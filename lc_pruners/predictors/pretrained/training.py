@@ -25,7 +25,6 @@ PAIR_WIDTH, HEADS, WIDTH, MOVE_WIDTH = 64, 4, 160, 64
 BATCH, LEARNING_RATE, WEIGHT_DECAY = 1024, 5e-3, 0.05
 # How much getting win or lose right counts, beside the likelihood of the whole ending.
 WIN_WEIGHT = 3.0
-FOCUS = 1.0
 TASKS_PER_SHARD = 500
 
 Batch = dict[str, Tensor]
@@ -117,7 +116,7 @@ def losses(weights: network.Weights, batch: Batch) -> dict[str, Tensor]:
     undecided = 1 - has_bar * by_best * record
     # Trials stop at chances near 1/n. Weighing wins n times, and shifting the odds to match, is
     # still a proper score, but one that cares most about those chances.
-    focus = 1 + FOCUS * n_trials
+    focus = 1 + n_trials
     emphasis = undecided * torch.where(won > 0, focus, 1) * (n_trials / focus).sqrt()
     win = binary_cross_entropy_with_logits(odds + focus.log(), won, emphasis, reduction="none")
     move = -log_density(network.next_move(torch, weights, state.detach(), batch["progress"]), moved)
@@ -152,8 +151,8 @@ def train(examples: Examples, epochs: float, seed: int) -> dict[str, np.ndarray]
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Retrain the default predictor.")
-    parser.add_argument("--tasks", type=int, default=60_000)
-    parser.add_argument("--epochs", type=float, default=4)
+    parser.add_argument("--tasks", type=int, default=68_000)
+    parser.add_argument("--epochs", type=float, default=3)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--output", type=Path, default=network.WEIGHTS_FILE)
     args = parser.parse_args()
