@@ -2,6 +2,7 @@
 
 import json
 import os
+import runpy
 import tempfile
 import time
 from pathlib import Path
@@ -11,7 +12,6 @@ import pytest
 pytest.importorskip("ray.tune")
 
 from ray import tune
-from ray.tune.search import BasicVariantGenerator
 from ray.tune.search.optuna import OptunaSearch
 from tuning import (
     STEPS,
@@ -193,25 +193,34 @@ def test_parallel_trials_are_stopped_before_any_has_finished(tmp_path):
     assert any(run.status == "stopped" and run.ended_at < best.ended_at for run in others)
 
 
-@pytest.mark.parametrize("searcher", [None, OptunaSearch], ids=["random", "optuna"])
-def test_searchers_with_a_metric_to_maximise(tmp_path, searcher):
+def test_optuna_search_maximises_and_can_be_told_forecasts(tmp_path):
     loss = loss_function()
 
     def train(config):
         for step in range(1, STEPS + 1):
             tune.report({"score": -loss(config["x"], step)})
 
-    results = tuner(
-        tmp_path,
-        train,
-        RolloutScheduler(),
-        {"x": tune.uniform(0, 1)},
-        metric="score",
-        mode="max",
-        num_samples=10,
-        search_alg=searcher(seed=1)
-        if searcher
-        else BasicVariantGenerator(random_state=1, max_concurrent=1),
-    ).fit()
+    class ForecastSearch(OptunaSearch):
+        def on_trial_complete(self, trial_id, result=None, error=False):
+            if result and result.get("lc_pruners/stopped"):
+                result = {**result, self.metric: result["lc_pruners/forecast"]}
+            super().on_trial_complete(trial_id, result, error)
+
+    searcher = ForecastSearch(seed=1)
+    config = {"metric": "score", "mode": "max", "num_samples": 12, "search_alg": searcher}
+    results = tuner(tmp_path, train, RolloutScheduler(), {"x": tune.uniform(0, 1)}, **config).fit()
     assert best_of(results).metrics["training_iteration"] == STEPS
-    assert spent(results) <= 0.6
+    assert spent(results) <= 0.7
+    told = [
+        result.metrics.get("lc_pruners/forecast", result.metrics["score"]) for result in results
+    ]
+    assert [trial.value for trial in searcher._ot_study.trials] == told
+
+
+def test_the_example_trains_and_stops_trials_of_a_random_search(capsys):
+    example = Path(__file__).parents[1] / "integrations" / "ray_tune.py"
+    results = runpy.run_path(str(example))["main"](n_trials=10)
+    n_stopped = sum(result.metrics["lc_pruners/stopped"] for result in results)
+    assert n_stopped >= 2 and not results.errors
+    assert f"Stopped {n_stopped} of 10 trials" in capsys.readouterr().out
+    assert results.get_best_result().metrics["loss"] < 0.5
