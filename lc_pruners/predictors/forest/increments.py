@@ -15,15 +15,17 @@ from lc_pruners.predictors.forest.effort import Effort, normal_draws
 from lc_pruners.predictors.forest.states import DIGITS, DIVERGED, Checkpoints, Warp
 from lc_pruners.predictors.forest.timeline import Timeline
 from lc_pruners.predictors.forest.trees import Trees
-from lc_pruners.predictors.params import ParamSpace
+from lc_pruners.predictors.params import ParamSpace, tabulate
 
 LEAF = 3
 # Changes of state are clipped to this range. A run that blows up would otherwise widen its
 # leaf's Gaussian on the good side too.
-FALL, RISE = -2.4, 1.2
+FALL, RISE = -2.4, 0.8
+# The share of a leaf's variance that is carried forward; the rest is noise that passes.
+CARRIED = 0.8
 # A change that n runs have shown gets PRIOR / n more variance, as leaves are too sure of
 # themselves while runs are few. More keeps more winners, and stops the rest later.
-PRIOR = 0.15
+PRIOR = 0.18
 # What a run of an earlier study counts for in that n.
 OLD_RUN = 0.1
 # Part of a checkpoint's interval has at least this share of its variance: noise does not shrink.
@@ -56,15 +58,20 @@ class IncrementModel:
             timeline = replace(timeline, stretches=True)
             reading = "lowest" if data.judge_by == "best" else "recent"
         checkpoints = Checkpoints.of(effort.checkpoints, timeline.interval, reading)
-        table = _tabulate(traces, horizons, timeline, checkpoints)
-        warp, space = Warp.of(traces, table), ParamSpace.of(traces)
+        table = _rows(traces, horizons, timeline, checkpoints)
+        old = data.history[:: len(data.history) // MOST_RUNS + 1]
+        names = ParamSpace.of(traces).names
+        space = ParamSpace.of_table(names, tabulate([*traces, *old], names))
+        warp = Warp.of(traces, table)
         inputs, changes = _examples(warp.state(table), space.encode(traces), old=False)
 
-        if old := data.history[:: len(data.history) // MOST_RUNS + 1]:
+        if old:
             ends = [max(trace.steps[-1] for trace in old)] * len(old)
-            table = _tabulate(old, ends, Timeline.of(old, ends), checkpoints)
-            # Centred on what was best after as many trials as this study has had.
-            states = Warp.of(old, table, len(old) // (len(data.traces) + 1)).state(table)
+            table = _rows(old, ends, Timeline.of(old, ends), checkpoints)
+            # Scaled as the old study would have been after as many trials, and as many finished.
+            finished = max(1, sum(trace.finished for trace in traces))
+            ranks = [(i + 1) * len(old) // (len(data.traces) + 1) for i in range(finished)]
+            states = Warp.of(old, table, ranks).state(table)
             more_inputs, more_changes = _examples(states, space.encode(old), old=True)
             inputs, changes = np.vstack([inputs, more_inputs]), np.append(changes, more_changes)
 
@@ -107,7 +114,9 @@ class IncrementModel:
             # The first and last steps may cover more or less than one checkpoint's interval.
             share = places[j + 1] - places[j]
             means[j] = state + share * change
-            stds[j] = np.sqrt((variance + self.prior[k]) * max(LEAST_SHARE, share, share**2))
+            stds[j] = np.sqrt(
+                (CARRIED * variance + self.prior[k]) * max(LEAST_SHARE, share, share**2)
+            )
             z[j + 2] = means[j] + stds[j] * self.draws[j]
         stds[-1] = np.hypot(stds[-1], BANDWIDTH * means[-1].std())
 
@@ -136,7 +145,7 @@ def _latest(data: TrainingSet) -> tuple[list[Trace], list[float]]:
     return [traces[i] for i in kept], [data.horizons[i] for i in kept]
 
 
-def _tabulate(
+def _rows(
     traces: Sequence[Trace], horizons: Sequence[float], timeline: Timeline, at: Checkpoints
 ) -> Array:
     pairs = zip(traces, horizons, strict=True)

@@ -46,7 +46,7 @@ class Checkpoints:
         return cls(progress, 1 / reports, reading)
 
     def read(self, trace: Trace, origin: float, span: float, progress: Array) -> Array:
-        """The losses at these points. The cost does not grow with the number of reports."""
+        """The losses at these points."""
         if self.reading == "recent":
             width = np.maximum(WINDOW * progress, self.interval) * (progress < 1)
             taps = progress[:, None] - width[:, None] * TAPS
@@ -84,12 +84,15 @@ class Warp:
     unit: float
 
     @classmethod
-    def of(cls, traces: Sequence[Trace], table: Array, rank: int = 0) -> Warp:
-        """Centre on the best run, or the one at `rank`. `table` has each trace's `row`."""
+    def of(cls, traces: Sequence[Trace], table: Array, ranks: Sequence[int] = ()) -> Warp:
+        """From the runs that got furthest, or those of them at `ranks`. `table` has their rows."""
         reach = ((~np.isnan(table)) * np.arange(1, table.shape[1] + 1)).argmax(axis=1)
         scores = table[np.arange(len(table)), reach]
         leaders = np.flatnonzero(reach == reach.max())
-        best = leaders[np.argsort(scores[leaders], kind="stable")[min(rank, len(leaders) - 1)]]
+        leaders = leaders[np.argsort(scores[leaders], kind="stable")]
+        if ranks:
+            leaders = leaders[np.minimum(ranks, len(leaders) - 1)]
+        best = leaders[0]
         centre = float(scores[best]) if scores[best] < math.inf else traces[best].score("last")
         # Medians, so that one wild report cannot set the scale.
         own = _distances(table[best], centre)
