@@ -244,14 +244,11 @@ def test_optuna_refuses_to_prune_with_two_objectives():
         trial.should_prune()
 
 
-def earlier_study():
-    """Far lower losses than any that `easy` reaches, over wider bounds."""
-    return [Curve(0.3 * s.values, {"x": 2 * s.params["x"]}) for s in easy(seed=7)]
-
-
 def test_history_never_sets_the_bar():
+    """The earlier study had wider bounds, one parameter fewer and far lower losses."""
+    history = [Curve(0.3 * s.values, {"x": 2 * s.params["x"]}) for s in easy(seed=7)]
     scripts = [replace(s, params={**s.params, "new": i % 3}) for i, s in enumerate(easy())]
-    study = play(scripts, history=earlier_study())
+    study = play(scripts, history=history)
     assert_prunes_well(study, scripts)
     assert study.trials[0].state == TrialState.COMPLETE
     for decision in (study.pruner.explain(study, trial) for trial in stopped(study)):
@@ -260,17 +257,19 @@ def test_history_never_sets_the_bar():
 
 @both_predictors
 def test_history_informs_the_forecast(predictor):
-    """A trial that trails early has more hope if such trials won the earlier study."""
+    """A trial that trails early has more hope if trials like it won the earlier study."""
     rng = np.random.default_rng(0)
     crossing = [Curve(decay(rng, x, shares(30) * 10**x), {"x": x}) for x in rng.random(40)]
+    orderly = [Curve(script.values, {"x": 1 - script.params["x"]}) for script in easy(seed=7)]
 
     def chance(history):
         study = new_study(predictor=predictor, history=history)
-        add_finished(study, [Script(decay(rng, 0.5, shares(30) * 10**0.5), {"x": 0.5})])
+        add_finished(study, [Script(decay(rng, 0.5, shares(30) * 10**0.5, 0), {"x": 0.5})])
         trial = begin(study, decay(rng, 0.2, shares(30) * 10**0.2, noise=0)[:3])
+        trial.suggest_float("x", 0.2, 0.2)
         return study.pruner.explain(study, trial).chance
 
-    assert chance(crossing) > 1.5 * chance(earlier_study())
+    assert chance(crossing) > 1.5 * chance(orderly)
 
 
 def test_work_for_a_trial_does_not_grow_with_the_study():

@@ -3,7 +3,7 @@
 import numpy as np
 import optuna
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from optuna.trial import TrialState
 from scripted import (
@@ -24,7 +24,8 @@ from lc_pruners import RolloutPruner
 
 
 def examples(count):
-    return settings(max_examples=count, derandomize=True, database=None, deadline=None)
+    # Shrinking a whole study takes minutes.
+    return settings(max_examples=count, derandomize=True, deadline=None, phases=[Phase.generate])
 
 
 @st.composite
