@@ -147,7 +147,7 @@ class Engine:
         if not 0 <= (chance := float(chance)) <= 1:
             raise ValueError(f"the predictor gave a chance of {chance}")
 
-        limit = threshold(settings.risk, ledger.n_reporting(), settings.top_k, spent)
+        limit = threshold(settings.risk, ledger.n_reporting(), settings.top_k, spent, len(curve))
         if not outlook.ranked:
             limit *= UNPROVEN
         if chance >= limit and not explain:

@@ -1,7 +1,8 @@
 """The chance below which a trial stops."""
 
-# Sets the threshold's height for a given risk.
-HEIGHT = 30.0
+# With this, simulated studies lose their best trial about as often as `risk` says, or less:
+# see benchmarks/risk.py.
+HEIGHT = 19.0
 # The first trials are judged as if this many had come before. Each is likely to be the best of a
 # short study, and little is known when they run.
 HEAD_START = 10
@@ -9,11 +10,12 @@ HEAD_START = 10
 CEILING = 0.5
 
 
-def threshold(risk: float, trials: int, top_k: int, spent: float) -> float:
-    """The threshold for one of `trials` that has used the share `spent` of its steps.
+def threshold(risk: float, trials: int, top_k: int, spent: float, reports: int) -> float:
+    """The threshold for one of `trials` that has made `reports` in the share `spent` of its steps.
 
     Trial n reaches the top k with chance k/n before it reports, so the threshold falls likewise.
-    It is low at the very start, where waiting is cheap, and near the end, where little is saved.
+    It is low at the very start, where waiting is cheap and a report may be a fluke, and near the
+    end, where little is saved.
     """
-    patience = (1 - spent) * spent**0.6
+    patience = (1 - spent) * spent**0.3 * reports / (reports + 2)
     return min(CEILING, HEIGHT * risk * patience * top_k / (trials + HEAD_START * top_k))
