@@ -34,12 +34,14 @@ class Task:
 
     Args:
         drift: Above 0, the task is a relative of the seed's: 1 is as far as an unrelated one.
+        tidy: Make runs that share one shape and pace, but for some slow winners.
     """
 
-    def __init__(self, seed: int, drift: float = 0.0) -> None:
-        self._seed, self._drift = seed, drift
+    def __init__(self, seed: int, drift: float = 0.0, tidy: bool = False) -> None:
+        self._seed, self._drift, self._tidy = seed, drift, tidy
         draw = _Draws(np.random.default_rng([seed, 0]))
         self.kind = str(draw.rng.choice(list(KINDS), p=list(KINDS.values())))
+        self.kind = "textbook" if tidy else self.kind
         longest = 2000 if draw.chance(0.03) else 40 if self.kind == "reward" else 250
         self.n_reports = round(draw.log(5 if draw.chance(0.3) else 10, longest))
         if self.kind == "boosting":
@@ -59,7 +61,7 @@ class Task:
         """Train at each point. `rng` is the runs' own luck."""
         draw = _Draws(np.random.default_rng([self._seed, 1]), self._drift, self._seed)
         maker = _Maker(self.kind, self.n_reports, points, draw, rng)
-        losses = maker.losses()
+        losses = maker.tidy_losses() if self._tidy else maker.losses()
         lengths = np.full(len(points), self.n_reports)
         if self._stops_itself:
             patience = max(2, round(self.n_reports * draw.log(0.03, 0.25)))
@@ -148,6 +150,23 @@ class _Maker:
             level = level + self._overfit(work, time)
         level = self._fail(level, start)
         return self._measure(level + self._noise(level, remaining, heat))
+
+    def tidy_losses(self) -> Array:
+        """A study that has shown one pace has shown nothing about what a slower one may reach.
+
+        So slow winners are rare in the first half of the runs, and common in the second.
+        """
+        draw = self.draw
+        floor = draw.log(0.1, 1) * expit(1.7 * self.effect())
+        work = draw.log(2, 25) * np.exp(draw.log(0.005, 0.25) * self.rate) * self.t
+        start = 1 + draw.chance(0.4) * floor
+        late = np.arange(len(floor))[:, None] >= len(floor) / 2
+        slow = self.luck() < np.where(late, 0.25, 0.02)
+        work = np.where(slow, work * 0.85 * 0.12 ** self.luck(), work)
+        floor = np.where(slow, -draw.log(0.05, 0.4) * np.exp(self.luck()), floor)
+        remaining = np.exp(-work) if draw.chance(0.7) else (1 + work) ** -draw.log(0.5, 2)
+        level = floor + (start - floor) * remaining
+        return np.asarray(level + self._noise(level, remaining, self.t), dtype=float)
 
     def _schedule(self) -> tuple[Array, Array]:
         """The training done by each report, from 0 to about 1, and the learning rate there."""

@@ -65,11 +65,11 @@ class Pool(NamedTuple):
         return BEST if self.by_best else RAW
 
 
-def task_examples(seed: int) -> Iterator[Examples]:
+def task_examples(seed: int, tidy: bool = False) -> Iterator[Examples]:
     """All the examples of one synthetic task."""
     rng = np.random.default_rng([seed, 3])
-    task = Task(seed)
-    most = 250 if task.n_reports < 100 and rng.random() < 0.2 else 100
+    task = Task(seed, tidy=tidy)
+    most = 250 if task.n_reports < 100 and rng.random() < 0.2 and not tidy else 100
     points = task.place(rng.random((most + CANDIDATES, task.n_params)))
     least = 1
     if rng.random() < 0.3:
@@ -79,7 +79,7 @@ def task_examples(seed: int) -> Iterator[Examples]:
     horizon = max(3, int(np.quantile(runs.lengths, rng.uniform(0.6, 1))))
     shown = _disguise(task.n_params, rng)
     pool = Pool.of(runs, points @ shown, task.by_best, horizon)
-    past = _past(seed, task, pool, shown, rng) if rng.random() < 0.2 else None
+    past = _past(seed, task, pool, shown, rng) if rng.random() < 0.2 and not tidy else None
     for _ in range(STUDIES):
         top = most if past is None or rng.random() < 0.3 else 30
         size = int(np.exp(rng.uniform(np.log(least), np.log(top + 1))))
@@ -87,6 +87,8 @@ def task_examples(seed: int) -> Iterator[Examples]:
             size = int(rng.integers(least, top + 1))
         order = np.r_[rng.permutation(least), least + rng.permutation(len(points) - least)]
         order = order if least > 1 else rng.permutation(len(points))
+        if tidy:
+            order = order[np.argsort(order >= most, kind="stable")]
         yield from study_examples(pool, order[:size], order[-CANDIDATES:], past, rng)
 
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 import argparse
 from collections.abc import Iterable
 from concurrent.futures import ProcessPoolExecutor
+from itertools import repeat
 from pathlib import Path
 
 import numpy as np
@@ -43,9 +44,9 @@ def pack(parts: Iterable[Examples]) -> Examples:
     return {name: np.concatenate(columns.pop(name)) for name in list(columns)}
 
 
-def make_shard(seeds: range) -> Examples:
+def make_shard(seeds: range, tidy: bool = False) -> Examples:
     with threadpool_limits(1):
-        return pack(part for seed in seeds for part in task_examples(seed))
+        return pack(part for seed in seeds for part in task_examples(seed, tidy))
 
 
 def take(data: Batch, rows: Tensor) -> Batch:
@@ -124,10 +125,16 @@ def losses(weights: network.Weights, batch: Batch) -> dict[str, Tensor]:
     return {name: (weight * part).mean() for name, part in parts.items()}
 
 
-def train(examples: Examples, epochs: float, seed: int) -> dict[str, np.ndarray]:
+def train(
+    examples: Examples, epochs: float, seed: int, start: network.Weights | None = None
+) -> dict[str, np.ndarray]:
+    """Train new weights, or adjust those in `start` at a lower rate."""
     torch.manual_seed(seed)
     data = {name: torch.from_numpy(values) for name, values in examples.items()}
-    weights = initial_weights(data)
+    weights, rate = initial_weights(data), LEARNING_RATE
+    if start is not None:
+        weights = {name: torch.tensor(start[name], requires_grad=True) for name in weights}
+        rate /= 6
     n = len(data["own"])
     n_steps = max(1, int(epochs * n / BATCH))
     hidden = [value for value in weights.values() if value.ndim == 2 and min(value.shape) >= 48]
@@ -143,10 +150,16 @@ def train(examples: Examples, epochs: float, seed: int) -> dict[str, np.ndarray]
         torch.nn.utils.clip_grad_norm_(weights.values(), 1.0)
         for optimiser in optimisers:
             done = step / n_steps
-            optimiser.param_groups[0]["lr"] = LEARNING_RATE * min(0.01 + done / 0.02, 1 - done)
+            optimiser.param_groups[0]["lr"] = rate * min(0.01 + done / 0.02, 1 - done)
             optimiser.step()
             optimiser.zero_grad()
     return {name: value.detach().numpy() for name, value in weights.items()}
+
+
+def simulate(seeds: range, tidy: bool = False) -> list[Examples]:
+    shards = [seeds[i : i + TASKS_PER_SHARD] for i in range(0, len(seeds), TASKS_PER_SHARD)]
+    with ProcessPoolExecutor() as workers:
+        return list(tqdm(workers.map(make_shard, shards, repeat(tidy)), "Simulating", len(shards)))
 
 
 def main() -> None:
@@ -157,13 +170,15 @@ def main() -> None:
     parser.add_argument("--output", type=Path, default=network.WEIGHTS_FILE)
     args = parser.parse_args()
 
-    seeds = range(args.seed * 10**8, args.seed * 10**8 + args.tasks)
-    shards = [seeds[i : i + TASKS_PER_SHARD] for i in range(0, len(seeds), TASKS_PER_SHARD)]
-    with ProcessPoolExecutor() as workers:
-        examples = pack(tqdm(workers.map(make_shard, shards), "Simulating", len(shards)))
+    first = args.seed * 10**8
+    shards = simulate(range(first, first + args.tasks))
+    tidy = simulate(range(first + args.tasks, first + args.tasks * 18 // 17), tidy=True)
     # One thread, so that the result does not depend on the machine's size.
     torch.set_num_threads(1)
-    np.savez_compressed(args.output, **train(examples, args.epochs, args.seed))  # type: ignore[arg-type]
+    weights = train(pack(shards), args.epochs, args.seed)
+    # Tidy studies are too few in the first stage for their slow winners to be learned.
+    weights = train(pack(shards[: 4 * len(tidy)] + tidy), 1, args.seed, start=weights)
+    np.savez_compressed(args.output, **weights)  # type: ignore[arg-type]
 
 
 if __name__ == "__main__":
