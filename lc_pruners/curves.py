@@ -75,6 +75,10 @@ class Curve:
     def __len__(self) -> int:
         return len(self.values)
 
+    def __getstate__(self) -> dict[str, Any]:
+        # A pickle must outlive the predictors' caches, whose classes may change.
+        return {**vars(self), "_traces": {}}
+
     def __repr__(self) -> str:
         return f"Curve(name={self.name!r}, reports={len(self)}, status={self.status!r})"
 

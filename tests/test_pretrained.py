@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import pytest
 import torch
-from scripted import easy, play, spent
+from scripted import Script, easy, play, spent
 
 from lc_pruners import Curve, PretrainedPredictor
 from lc_pruners.predictors.pretrained import network, training
@@ -141,3 +141,17 @@ def test_related_history_saves_steps():
         scripts = easy(seed, n=12, winner=8)
         costs += [spent(play(scripts, history=history), scripts) for history in (None, old)]
     assert costs[1] < costs[0]
+
+
+@pytest.mark.parametrize("slowness", [1.5, 3])
+def test_lone_slow_starter_survives_among_runs_of_one_pace(slowness):
+    def script(rng, level, pace):
+        values = level + (1 - level) * np.exp(-np.arange(1, 51) * pace / 5)
+        return Script(values + rng.normal(0, 0.003, 50), {"x": level, "lr": 0.1 * pace})
+
+    survived = 0
+    for rng in map(np.random.default_rng, range(5)):
+        scripts = [script(rng, level, 1.0) for level in rng.uniform(0.3, 0.8, 15).tolist()]
+        study = play([*scripts, script(rng, 0.15, 1 / slowness)])
+        survived += study.best_trial.number == 15
+    assert survived >= 4

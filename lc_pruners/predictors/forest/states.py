@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lc_pruners.curves import Array, Trace
+from lc_pruners.curves import LARGEST, Array, Trace
 
 # Checkpoint k of K is at progress (k/K)^SPACING: curves move most, and are stopped, early on.
 SPACING = 2.2
@@ -103,14 +103,15 @@ class Warp:
         near = gaps[int(NEAR * len(gaps))] if len(gaps) else math.inf
         changes = np.abs(np.diff(traces[best].losses[-20:]))
         noise = min(np.median(changes), extent) if len(changes) else 0.0
-        return cls(centre, float(min(near, MOST_UNIT * extent) + LEAST_UNIT * extent + noise))
+        unit = float(min(near, MOST_UNIT * extent) + LEAST_UNIT * extent + noise)
+        return cls(centre, unit and max(unit, 1 / LARGEST))
 
     def for_trace(self, trace: Trace) -> Warp:
         """This warp, with a unit taken from the trace if it has none."""
         if self.unit:
             return self
         distance = float(np.abs(trace.losses - self.centre).max())
-        return Warp(self.centre, distance or abs(self.centre) or 1.0)
+        return Warp(self.centre, max(distance or abs(self.centre) or 1.0, 1 / LARGEST))
 
     def state(self, losses: Array | float) -> Array:
         return np.arcsinh((losses - self.centre) / (self.unit or 1.0)).round(DIGITS)
