@@ -32,6 +32,7 @@ def measure(forecast: Forecast, curve: Curve, unit: float) -> dict[str, float]:
     finite = np.isfinite(curve.values)
     real = np.interp(forecast.steps, curve.steps[finite], curve.values[finite])
     errors = np.clip((forecast.paths[:, -1] - real[-1]) / unit, -LARGEST, LARGEST)
+    errors[np.isnan(errors)] = LARGEST  # pandas would leave a failed forecast out of the means.
     low, median, high = np.quantile(errors, [0.05, 0.5, 0.95])
     mean, std = errors.mean(), max(errors.std(), TINY)
     roughness = math.nan
