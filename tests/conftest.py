@@ -1,8 +1,10 @@
-"""Keeps Ray on 127.0.0.1, in this process and in every process that a test starts."""
+"""The servers that tests start: a Ray node and PostgreSQL, both on 127.0.0.1 alone."""
 
 import atexit
 import os
 import shutil
+import socket
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -49,3 +51,27 @@ def ray_node():
     )
     yield context.address_info["gcs_address"]
     ray.shutdown()
+
+
+@pytest.fixture(scope="module")
+def postgresql():
+    """The URL of a PostgreSQL server of our own, on loopback."""
+    pytest.importorskip("psycopg2")
+    initdb = max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=shutil.which("initdb"))
+    if initdb is None:
+        pytest.skip("PostgreSQL's server is not installed (Debian: apt-get install postgresql)")
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    with tempfile.TemporaryDirectory() as folder:
+        # PostgreSQL refuses to run as root.
+        user = "nobody" if os.geteuid() == 0 else None
+        if user:
+            shutil.chown(folder, user)
+        options = ["--auth=trust", "--username=optuna", "--no-sync", "--no-locale", "-E", "UTF8"]
+        subprocess.run([initdb, *options, folder], user=user, cwd=folder, check=True)
+        programs = Path(initdb).resolve().parent
+        control = [programs / "pg_ctl", "--pgdata", folder, "--wait", "--timeout=600"]
+        options = f"-h 127.0.0.1 -p {port} -k {folder} -F"
+        subprocess.run([*control, "-o", options, "start"], user=user, cwd=folder, check=True)
+        yield f"postgresql+psycopg2://optuna@127.0.0.1:{port}/postgres"
+        subprocess.run([*control, "stop"], user=user, cwd=folder, check=True)

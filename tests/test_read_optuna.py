@@ -9,7 +9,6 @@ import optuna
 import pytest
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 from sources import read_untouched, refusal, reports
-from test_many_workers import postgresql  # noqa: F401
 
 from lc_pruners import read_curves
 from lc_pruners.readers import limits
@@ -114,7 +113,7 @@ def test_files_of_older_versions_are_read_and_not_upgraded(old, tmp_path):
     assert curves.skipped == ["trial 3: no reports"]
 
 
-def test_a_database_server_is_read_by_its_url(postgresql):  # noqa: F811
+def test_a_database_server_is_read_by_its_url(postgresql):
     study = mixed_study(postgresql)
     check_mixed(read_curves(postgresql, study="mixed"), study)
     assert "does not exist" in refusal(f"{postgresql}_missing")
