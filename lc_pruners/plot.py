@@ -15,16 +15,17 @@ from matplotlib.ticker import LogLocator, NullFormatter
 from optuna import Study
 
 from lc_pruners._checks import as_number
-from lc_pruners.adapters.optuna_feed import PREFIX
 from lc_pruners.bench.scoring import infer_judge_by, objective_losses
 from lc_pruners.curves import LARGEST, SIGNS, Array, Curve, CurveSet, Direction
 from lc_pruners.forecast import Forecast
+from lc_pruners.optuna_endings import PREFIX
 from lc_pruners.readers import read_curves
 
 __all__ = ["plot_forecast", "plot_study"]
 
 # Told apart with any kind of colour vision (Okabe and Ito).
-BLUE, ORANGE, RED, GREY, INK = "#0072B2", "#E69F00", "#D55E00", "#8c8c8c", "#1a1a1a"
+BLUE, ORANGE, RED, PINK = "#0072B2", "#E69F00", "#D55E00", "#CC79A7"
+GREY, INK = "#8c8c8c", "#1a1a1a"
 # More points on a line, or more rollouts, add nothing that can be seen.
 MOST_POINTS = 400
 MOST_PATHS = 30
@@ -61,15 +62,15 @@ def plot_study(
     ax = ax or _new_axes()
     low, high = _fit_value_axis(ax, curves, SIGNS[way])
 
-    styles = {"running": ORANGE, "failed": INK, "stopped": GREY, "finished": BLUE}
+    styles = {"running": ORANGE, "failed": PINK, "stopped": GREY, "finished": BLUE}
     for status, colour in styles.items():
         if lines := [_line(curve) for curve in curves if curve.status == status]:
             label = f"{status} ({len(lines):,})"
             alpha = float(np.clip(4 / math.sqrt(len(lines)), 0.08, 0.7))
             ax.add_collection(LineCollection(lines, color=colour, alpha=alpha, lw=0.9, label=label))
 
-    stops = [_last_point(curve) for curve in curves if curve.status == "stopped"]
-    dry_stops = _dry_stops(source) if isinstance(source, Study) else []
+    stops = [_point(curve, curve.steps[-1]) for curve in curves if curve.status == "stopped"]
+    dry_stops = _dry_stops(source, curves) if isinstance(source, Study) else []
     for label, points in {"stop": stops, "stop in a dry run": dry_stops}.items():
         if points:
             x, y = np.transpose(points)
@@ -80,7 +81,7 @@ def plot_study(
     losses = objective_losses(curves, way)
     if losses.min() < math.inf:
         best = curves[losses.argmin()]
-        name = "" if best.name is None else f" ({shorten(best.name)})"
+        name = "" if best.name is None else f": {shorten(best.name)}"
         ax.plot(*_line(best).T, color=INK, lw=2.2, zorder=4, label=f"best trial{name}")
         at = np.nanargmin(SIGNS[way] * best.values) if infer_judge_by(curves, way) == "best" else -1
         ax.plot(best.steps[at], best.values[at], "o", color=INK, ms=5, zorder=4)
@@ -179,16 +180,16 @@ def _line(curve: Curve) -> Array:
     return np.c_[curve.steps[kept], values[kept]]
 
 
-def _last_point(curve: Curve) -> tuple[float, float]:
-    return curve.steps[-1], curve.values[np.isfinite(curve.values)][-1]
+def _point(curve: Curve, step: float) -> tuple[float, float]:
+    """At the height of the latest finite report by then, or else of the first."""
+    finite = np.isfinite(curve.values)
+    return step, curve.values[finite][max(0, int(np.sum(curve.steps[finite] <= step)) - 1)]
 
 
-def _dry_stops(study: Study) -> list[tuple[float, float]]:
-    return [
-        (step := trial.user_attrs[PREFIX + "step"], trial.intermediate_values[int(step)])
-        for trial in study.get_trials(deepcopy=False)
-        if trial.user_attrs.get(PREFIX + "dry_run")
-    ]
+def _dry_stops(study: Study, curves: Sequence[Curve]) -> list[tuple[float, float]]:
+    attrs = {str(trial.number): trial.user_attrs for trial in study.get_trials(deepcopy=False)}
+    pairs = [(curve, attrs[str(curve.name)]) for curve in curves]
+    return [_point(c, own[PREFIX + "step"]) for c, own in pairs if own.get(PREFIX + "dry_run")]
 
 
 def _fit_value_axis(ax: Axes, curves: Sequence[Curve], sign: float) -> tuple[float, float]:

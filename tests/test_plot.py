@@ -32,7 +32,7 @@ def test_a_study_shows_every_curve_each_stop_and_the_best_trial():
     assert sorted(map(len, lines)) == sorted(lengths(study))
     stops = [[trial.last_step, trial.value] for trial in stopped(study)]
     assert drawn["stop"].get_offsets().tolist() == stops
-    assert list(drawn["best trial"].get_ydata()) == list(easy()[25].values)
+    assert list(drawn["best trial: 25"].get_ydata()) == list(easy()[25].values)
 
 
 def test_a_dry_run_shows_where_trials_would_have_stopped():
@@ -40,6 +40,14 @@ def test_a_dry_run_shows_where_trials_would_have_stopped():
     steps = [t.user_attrs["lc_pruners.step"] for t in study.trials if t.user_attrs]
     assert len(steps) > 10
     assert parts(plot_study(study))["stop in a dry run"].get_offsets()[:, 0].tolist() == steps
+
+
+def test_a_dry_run_marks_a_diverged_trial_at_its_last_finite_report():
+    scripts = easy(n=1, winner=0)
+    scripts[0].values[2:] = np.nan
+    scripts[0].objective = 1.0
+    marks = parts(plot_study(play(scripts, dry_run=True)))["stop in a dry run"]
+    assert marks.get_offsets().tolist() == [[5, scripts[0].values[1]]]
 
 
 @pytest.mark.parametrize("sign", [1, -1])

@@ -111,7 +111,8 @@ def test_min_delta_stops_a_small_gain_and_keeps_a_large_one(direction, sign):
     def finishes(gain, min_delta):
         scripts = easy(n=10, winner=3)
         scripts.append(Script(scripts[3].values - gain * shares(30) ** 0.2, {"x": 0.0}))
-        study = play(mapped(scripts, lambda y: sign * y), direction=direction, min_delta=min_delta)
+        *earlier, latest = mapped(scripts, lambda y: sign * y)
+        study = play([latest], add_finished(new_study(direction, min_delta=min_delta), earlier))
         return study.trials[-1].state == TrialState.COMPLETE
 
     assert finishes(0.01, min_delta=0.0)
@@ -126,9 +127,21 @@ def test_judge_by_chooses_the_report_that_scores(judge_by, bar):
     assert study.pruner.explain(study, begin(study, HOPELESS[:5])).bar == pytest.approx(bar)
 
 
-def test_max_step_overrides_the_finished_trials():
-    study = add_finished(new_study(max_step=12), easy(n=10, winner=3))
+@pytest.mark.parametrize("max_step", [6, 12, lambda params: 12])
+def test_max_step_that_is_too_small_is_named_and_does_not_cost_the_best_trial(max_step, caplog):
+    study = play(easy(), max_step=max_step)
+    assert lengths(study)[25] == 30
+    assert {trial.user_attrs["lc_pruners.horizon"] for trial in stopped(study)} == {30}
     assert study.pruner.explain(study, begin(study, HOPELESS[:12])).reason == "last_step"
+    (message,) = take_warnings(caplog)
+    assert "max_step is too small" in message
+
+
+def test_max_step_that_is_too_large_does_not_swell_the_saving():
+    study = play(easy(), max_step=100)
+    summary = study.pruner.summary(study)
+    assert f"{1200 - sum(lengths(study)):,} of 1,200 steps" in summary
+    assert "ran 30% of the length" in summary
 
 
 def test_max_step_may_read_a_parameter_that_is_suggested_late(caplog):
@@ -169,6 +182,40 @@ def test_summary_counts_stops_by_reason_and_steps_saved():
     assert f"{len(stopped(study))} of 40 trials" in summary
     assert f"{len(stopped(study)) - 1} unlikely, 1 diverged" in summary
     assert f"{1200 - sum(lengths(study)):,} of 1,200 steps" in summary
+
+
+@pytest.mark.parametrize(
+    ("calls", "hint"),
+    [(0, "trial.report"), (1, "calls trial.should_prune"), (2, "raise optuna.TrialPruned")],
+)
+def test_summary_names_what_the_objective_left_out(calls, hint):
+    study = new_study()
+    for script in easy(n=8, winner=0):
+        trial = study.ask()
+        for step, value in script.reports()[: 30 * bool(calls)]:
+            trial.report(value, step)
+            if calls == 2:
+                trial.should_prune()
+        study.tell(trial, script.result())
+    assert hint in study.pruner.summary(study)
+
+
+def test_explain_and_summary_say_what_they_take():
+    study = play(easy(n=2, winner=0))
+    with pytest.raises(TypeError, match="load_study"):
+        study.pruner.summary("study.db")
+    with pytest.raises(TypeError, match="Expected a study"):
+        study.pruner.explain(1, study)
+    with pytest.raises(ValueError, match="whole number"):
+        study.pruner.explain(study, "1")
+
+
+def test_a_chance_just_under_the_threshold_does_not_print_as_equal():
+    grounds = {"forecast": 2.0, "interval": (1.0, 3.0), "bar": 1.0, "bar_trial": 0}
+    stop = lc_pruners.Decision(
+        stop=True, reason="unlikely", chance=0.01996, threshold=0.02001, **grounds
+    )
+    assert "is 1.996%, under the threshold of 2.001%" in str(stop)
 
 
 def test_summary_of_an_empty_study():

@@ -2,6 +2,7 @@
 
 import enum
 import json
+import logging
 import math
 import pickle
 import subprocess
@@ -107,6 +108,17 @@ def test_max_t_ends_a_trial_even_in_a_dry_run_and_counts_as_finished():
     fields = scheduler._fields(runs(scheduler)[1].name)
     assert fields["lc_pruners/stop"] and not fields["lc_pruners/stopped"]
     assert fields["lc_pruners/step"] < 15
+
+
+def test_each_stop_is_logged_once_at_rays_default_level(caplog):
+    logging.getLogger("ray.tune").addHandler(caplog.handler)
+    try:
+        scheduler = new_scheduler(max_t=20, dry_run=True)
+        lengths(scheduler, [0.0, 0.9, 1.0])
+    finally:
+        logging.getLogger("ray.tune").removeHandler(caplog.handler)
+    expected = [f"Trial {run.name}: {run.stop}" for run in runs(scheduler)[1:]]
+    assert [record.getMessage() for record in dict.fromkeys(caplog.records)] == expected
 
 
 def test_max_t_may_be_a_function_of_the_nested_config():

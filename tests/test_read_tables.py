@@ -114,7 +114,7 @@ def test_a_blank_is_a_diverged_report_unless_other_metrics_share_the_rows(saved)
 def test_words_among_the_values_are_listed(saved):
     curves = read_curves(saved("step,a\n1,0.5\n2,n/a\n3,#DIV/0!\n4,0.25\n"))
     assert reports(curves) == [("a", [1, 4], [0.5, 0.25])]
-    assert curves.skipped == ["column 'a': cells that are not numbers: 'n/a', '#DIV/0!'"]
+    assert curves.skipped == ["cells of column 'a' that are not numbers: 'n/a', '#DIV/0!'"]
 
 
 def test_studies_and_metrics_in_rows_are_chosen_by_name(saved):

@@ -137,6 +137,12 @@ def test_short_runs_in_a_table_without_states_are_pointed_out(cli, tmp_path):
     assert "1 of the finished trials made fewer reports" in text
 
 
+def test_the_log_of_one_run_is_pointed_out(cli, tmp_path):
+    (tmp_path / "log.csv").write_text("epoch,train,valid\n1,0.9,1.0\n2,0.5,0.7\n")
+    text = " ".join(cli("replay", tmp_path / "log.csv", "--direction", "minimize").split())
+    assert "few trials: 'train', 'valid'" in text
+
+
 def test_a_table_takes_its_direction_and_objective_from_an_index_beside_it(cli, tmp_path):
     scripts = [replace(script, values=np.r_[script.values, 9.0]) for script in SCRIPTS]
     entry = '{"file": "runs.csv", "direction": "minimize", "objective": "best", "metric": "error"}'
@@ -158,7 +164,7 @@ def test_a_lost_best_trial_is_owned_up_to(cli, tmp_path):
     result = cli.json("replay", path, "--direction", "minimize")
     assert (result["best_kept"], result["best_trial"]) == (False, "16")
     assert result["best_value"] == pytest.approx(SCRIPTS[9].result())
-    assert "16 with 0, is STOPPED" in cli("replay", path, "--direction", "minimize")
+    assert "is STOPPED: trial 16, at 0." in cli("replay", path, "--direction", "minimize")
 
 
 def test_the_best_trial_is_the_objectives_and_not_the_last_reports(cli, tmp_path):
@@ -215,6 +221,9 @@ def test_bad_sources_each_give_one_line(cli, table, tmp_path):
     assert "picture.png" in cli.refusal("replay", tmp_path / "picture.png")
     assert "reports" in cli.refusal("replay", tmp_path / "mute.db", "--json")
     assert "--direction minimize" in cli.refusal("replay", table[0])
+    assert "three slashes" in cli.refusal("replay", "sqlite://mute.db")
+    play(SCRIPTS[:2]).trials_dataframe().to_csv(tmp_path / "trials.csv")
+    assert "holds no curves" in cli.refusal("replay", tmp_path / "trials.csv")
 
 
 def test_the_process_exits_non_zero_without_a_traceback(tmp_path):

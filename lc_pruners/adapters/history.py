@@ -1,5 +1,6 @@
 """The `history` argument, as curves."""
 
+from numbers import Real
 from typing import Any
 
 from lc_pruners.curves import Curve, CurveSet
@@ -12,6 +13,8 @@ def read_history(history: Any) -> CurveSet:
         return history
     if isinstance(history, Curve):
         return CurveSet([history])
+    if isinstance(history, Real):
+        raise ValueError(f"history holds the number {history!r}; give each run as Curve(values).")
     if isinstance(history, list | tuple):
         parts = [read_history(source) for source in history]
         directions = {part.direction for part in parts if part.direction}

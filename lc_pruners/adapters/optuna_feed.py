@@ -8,16 +8,9 @@ from itertools import islice, pairwise
 from optuna import Study
 from optuna.trial import FrozenTrial, TrialState
 
-from lc_pruners.curves import Status
+from lc_pruners.optuna_endings import ENDINGS, is_feasible, obeyed_stop
 from lc_pruners.stopping.ledger import Ledger
 from lc_pruners.stopping.run import Run
-
-PREFIX = "lc_pruners."
-ENDINGS: dict[TrialState, Status] = {
-    TrialState.COMPLETE: "finished",
-    TrialState.PRUNED: "stopped",
-    TrialState.FAIL: "failed",
-}
 
 
 class OptunaFeed:
@@ -36,10 +29,8 @@ class OptunaFeed:
             state = trial.state
             if state != TrialState.WAITING:
                 run = self.read(trial)
-                if state in ENDINGS:
-                    ended_at = trial.datetime_complete.timestamp() if trial.datetime_complete else 0
-                    objective = trial.value if state == TrialState.COMPLETE else None
-                    self._ledger.close(run, _ending(trial), ended_at, objective, _feasible(trial))
+                if state != TrialState.RUNNING:
+                    self._close(run, trial)
                     continue
             still_open.append(index)
         self._open, self._n_listed = still_open, len(trials)
@@ -61,16 +52,12 @@ class OptunaFeed:
                 run.report(step, value)
         return run
 
-
-def _ending(trial: FrozenTrial) -> Status:
-    # An objective may leave its loop at our stop and return a value; that curve is cut short too.
-    attrs = trial.user_attrs
-    obeyed = attrs.get(PREFIX + "step", -1) == trial.last_step and not attrs.get(PREFIX + "dry_run")
-    return "stopped" if obeyed else ENDINGS[trial.state]
-
-
-def _feasible(trial: FrozenTrial) -> bool:
-    # Optuna 5 has named constraints; a sampler's `constraints_func` leaves a list.
-    named = getattr(trial, "constraints", None) or {}
-    listed = trial.system_attrs.get("constraints") or ()
-    return all(value <= 0 for value in (*named.values(), *listed))
+    def _close(self, run: Run, trial: FrozenTrial) -> None:
+        obeyed = obeyed_stop(trial.user_attrs, trial.last_step)
+        self._ledger.close(
+            run,
+            "stopped" if obeyed else ENDINGS[trial.state.name],
+            ended_at=trial.datetime_complete.timestamp() if trial.datetime_complete else 0,
+            objective=trial.value if trial.state == TrialState.COMPLETE else None,
+            feasible=is_feasible(trial.system_attrs),
+        )

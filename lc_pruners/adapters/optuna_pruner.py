@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 import threading
 from collections.abc import Callable
 from dataclasses import replace
@@ -13,9 +12,11 @@ import optuna
 from optuna import Study
 from optuna.trial import FrozenTrial, Trial, TrialState
 
+from lc_pruners._checks import check_integer
 from lc_pruners.adapters.history import read_history
-from lc_pruners.adapters.optuna_feed import PREFIX, OptunaFeed
+from lc_pruners.adapters.optuna_feed import OptunaFeed
 from lc_pruners.curves import Direction
+from lc_pruners.optuna_endings import PREFIX
 from lc_pruners.predictors.base import Predictor
 from lc_pruners.stopping.decision import Decision, from_fields, to_fields
 from lc_pruners.stopping.engine import Engine
@@ -24,6 +25,8 @@ from lc_pruners.stopping.summary import summarise
 
 # Under Optuna's logger, so that stops show beside its own lines and obey `set_verbosity`.
 logger = optuna.logging.get_logger("optuna.lc_pruners")
+# A study with this many finished trials and no stop is unusual.
+EXPECT_STOPS_AFTER = 5
 
 
 class RolloutPruner(optuna.pruners.BasePruner):
@@ -121,11 +124,13 @@ class RolloutPruner(optuna.pruners.BasePruner):
 
     def explain(self, study: Study, trial: FrozenTrial | Trial | int) -> Decision:
         """Why a trial was stopped; for any other, the decision as it would be now."""
-        number = trial.number if isinstance(trial, FrozenTrial | Trial) else operator.index(trial)
+        _check_study(study)
+        number = trial.number if isinstance(trial, FrozenTrial | Trial) else trial
+        check_integer("A trial's number", number, 0)
         with self._lock:
             engine, feed = self._engine(study)
             trials = feed.sync(study)
-            if not 0 <= number < len(trials):
+            if number >= len(trials):
                 raise ValueError(f"The study has {len(trials)} trials; there is no trial {number}.")
             frozen = trials[number]
             return _stored(frozen) or replace(
@@ -134,10 +139,12 @@ class RolloutPruner(optuna.pruners.BasePruner):
 
     def summary(self, study: Study) -> str:
         """The stops by reason, and the steps that they saved (in a dry run, would have)."""
+        _check_study(study)
         with self._lock:
             engine, feed = self._engine(study)
-            stops = {trial.number: _stored(trial) for trial in feed.sync(study)}
-            return summarise(engine.ledger, {name: stop for name, stop in stops.items() if stop})
+            trials = feed.sync(study)
+            stops = {trial.number: stop for trial in trials if (stop := _stored(trial))}
+            return "\n".join([summarise(engine.ledger, stops), *_hints(trials, stops)])
 
     def _engine(self, study: Study) -> tuple[Engine, OptunaFeed]:
         pair = self._studies.get(study)
@@ -146,6 +153,25 @@ class RolloutPruner(optuna.pruners.BasePruner):
             engine = Engine(self._settings, "maximize" if maximize else "minimize")
             pair = self._studies[study] = engine, OptunaFeed(engine.ledger)
         return pair
+
+
+def _check_study(study: object) -> None:
+    if not isinstance(study, Study):
+        raise TypeError(f"Expected a study, such as optuna.load_study returns; got {study!r:.80}.")
+
+
+def _hints(trials: list[FrozenTrial], stops: dict[int, Decision]) -> list[str]:
+    """What the objective may have left out, where that shows in the study."""
+    complete = [trial for trial in trials if trial.state == TrialState.COMPLETE]
+    if complete and not any(trial.intermediate_values for trial in trials):
+        return ["No trial has reported: the objective must call trial.report(value, step)."]
+    if ignored := sum(t.number not in stops and PREFIX + "stop" in t.user_attrs for t in complete):
+        return [
+            f"{ignored} told to stop ran on: raise optuna.TrialPruned when should_prune() is true."
+        ]
+    if len(complete) >= EXPECT_STOPS_AFTER and not stops:
+        return ["If you expected stops, check that the objective calls trial.should_prune()."]
+    return []
 
 
 def _store(study: Study, trial: FrozenTrial, decision: Decision) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -31,6 +32,8 @@ except ImportError as error:
     # The class must still exist, for `from lc_pruners import *`.
     _import_error, FIFOScheduler = error, object  # type: ignore[misc,assignment]
 
+# Under Ray's logger, which shows INFO lines by default.
+logger = logging.getLogger("ray.tune.lc_pruners")
 # The version of what Ray pickles: the arguments, and nothing that was learned.
 FORMAT = 1
 # The engine knows a trial by its flat parameters, so a `max_t` of the config travels among them.
@@ -176,6 +179,8 @@ class RolloutScheduler(FIFOScheduler):
             # A dry run keeps the first stop, unless a retry has gone back to before it.
             if not (run.stop and run.stop.dry_run and (run.stop.step or 0.0) < run.steps[-1]):
                 run.stop = None if ended else self._engine.should_stop(run, trial)
+                if run.stop:
+                    logger.info("Trial %s: %s", run.name, run.stop)
             stop = ended or _cut_short(run)
             self._save(trial, run)
         return self.STOP if stop else self.CONTINUE

@@ -14,9 +14,9 @@ import numpy as np
 import optuna
 from optuna.trial import TrialState
 
-from lc_pruners.adapters.optuna_feed import PREFIX
 from lc_pruners.bench.sampler import RecordedSampler
 from lc_pruners.curves import SIGNS, Array, Curve, Direction
+from lc_pruners.optuna_endings import PREFIX
 from lc_pruners.stopping.decision import Decision, from_fields
 
 

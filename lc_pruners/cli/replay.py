@@ -19,10 +19,13 @@ from lc_pruners.bench.tables import read_source, source_name
 from lc_pruners.cli import options
 from lc_pruners.cli.pictures import replayed_study
 from lc_pruners.curves import SIGNS, Array, CurveSet
+from lc_pruners.readers.choices import listed
 from lc_pruners.report import Section, print_report, write_report
-from lc_pruners.stopping.decision import Decision, _digits, _percent, to_fields
+from lc_pruners.stopping.decision import Decision, _digits, _percents, to_fields
 
 RISKS = [0.02, 0.1, 0.3]
+# So few trials may be the metrics of one run.
+FEW = 4
 STOPS_COLUMNS = [
     "trial",
     "step",
@@ -106,27 +109,38 @@ class Replayed:
             f"Stops {chosen.stopped:,} of {len(curves):,} trials, and saves {saved:,} of "
             f"{self.steps:,} steps ({saved / self.steps:.0%})."
         ]
+        if self.cut_short:
+            lines.append(
+                f"That is on top of what had been saved: {self.cut_short:,} trials were already "
+                "cut short, and are unknown beyond that point."
+            )
+        if chosen.unknown:
+            lines.append(
+                f"We had not stopped {chosen.unknown:,} of those by then: live, we would have "
+                "spent more steps on them, and any of them might have won."
+            )
         if self.seconds is not None and chosen.seconds_saved is not None:
             lines.append(
-                f"That is about {_duration(chosen.seconds_saved)} of {_duration(self.seconds)} of "
-                f"training. Deciding takes {_duration(chosen.search.seconds)}."
+                f"It saves about {_duration(chosen.seconds_saved)} of {_duration(self.seconds)} "
+                f"of training. Deciding takes {_duration(chosen.search.seconds)}."
             )
         else:
             lines.append("The source has no times, so the hours saved are unknown.")
         if self.best is None:
             lines.append("No trial of this search finished with a score, so it has no best trial.")
         elif chosen.best_kept:
-            lines.append(f"The best trial, {self._scored(chosen.best_row)}, survives.")
+            lines.append(f"The best trial survives: {self._scored(chosen.best_row)}.")
         else:
             lines.append(
-                f"The best trial, {self._scored(self.best)}, is STOPPED. "
+                f"The best trial is STOPPED: {self._scored(self.best)}. "
                 f"The best to finish is {self._scored(chosen.best_row)}."
             )
-        if self.cut_short:
+        if all(curve.objective is None for curve in curves):
+            lines.append("With no objective to go by, each trial is scored by its last report.")
+        if len(curves) <= FEW:
             lines.append(
-                f"{self.cut_short:,} trials were already cut short, and are unknown beyond that "
-                f"point. We had not stopped {chosen.unknown:,} of them by then: live, we would "
-                "have spent more steps on those, and any of them might have won."
+                f"The source has few trials: {listed(map(self._name, range(len(curves))))}. "
+                "In a table with no 'trial' column, each column is read as one."
             )
         lengths = [len(curve) for curve in curves if curve.status == "finished"]
         if short := len(lengths) - lengths.count(max(lengths, default=0)):
@@ -215,7 +229,7 @@ class Replayed:
         return self.sign * float(self.losses[row])
 
     def _scored(self, row: int | None) -> str:
-        return "none" if row is None else f"{self._name(row)} with {self._value(row):.6g}"
+        return "none" if row is None else f"trial {self._name(row)}, at {self._value(row):.6g}"
 
 
 def _grounds(stop: Decision) -> list[str]:
@@ -226,8 +240,7 @@ def _grounds(stop: Decision) -> list[str]:
     return [
         f"{forecast} [{low}, {high}]",
         f"{bar} ({stop.bar_trial})",
-        _percent(stop.chance),
-        _percent(stop.threshold),
+        *_percents(stop.chance, stop.threshold),
     ]
 
 

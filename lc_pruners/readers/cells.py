@@ -58,7 +58,7 @@ def numbers(
         elif str(cell).strip():
             words.append(str(cell))
     if words and skipped is not None:
-        skipped.append(f"column {column.name!r}: cells that are not numbers: {listed(words)}")
+        skipped.append(f"cells of column {column.name!r} that are not numbers: {listed(words)}")
     return values[codes], filled[codes]
 
 

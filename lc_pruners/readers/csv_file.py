@@ -120,6 +120,7 @@ def _find_header(lines: list[str]) -> tuple[str, int, list[str]]:
             if len(names) > 1 and columns.find(names, columns.STEP):
                 found.append((-sum(map(bool, names)), top, separator, names))
     if not found:
+        columns.refuse_trials_table(lines[0])
         raise ValueError(
             "it is not an Optuna database or journal, or a table with a header that names a "
             "'step', 'epoch' or 'iteration' column."

@@ -10,10 +10,10 @@ from typing import Any, cast
 from optuna import Study
 
 from lc_pruners.curves import Curve, CurveSet, Direction, Status
+from lc_pruners.optuna_endings import ENDINGS, is_feasible, obeyed_stop
 from lc_pruners.readers.choices import choose
 from lc_pruners.readers.limits import check_size
 
-STATUSES: dict[str, Status] = {"COMPLETE": "finished", "PRUNED": "stopped", "FAIL": "failed"}
 METRIC_NAMES = "study:metric_names"
 
 
@@ -105,12 +105,8 @@ def param_value(stored: float, distribution: Mapping[str, Any]) -> Any:
 
 def _status(trial: SavedTrial) -> Status:
     if trial.state != "COMPLETE":
-        return STATUSES.get(trial.state, "running")
-    # An objective may leave its loop at our stop and return a value; that curve is cut short too.
-    attrs = trial.user_attrs
-    if attrs.get("lc_pruners.step") == max(trial.steps) and not attrs.get("lc_pruners.dry_run"):
+        return ENDINGS.get(trial.state, "running")
+    if obeyed_stop(trial.user_attrs, max(trial.steps)):
         return "stopped"
-    named = [value for key, value in trial.system_attrs.items() if key.startswith("constraints:")]
-    constraints = [*named, *(trial.system_attrs.get("constraints") or ())]
     # An infeasible trial used its steps and gave no usable result, like one that failed.
-    return "finished" if all(value <= 0 for value in constraints) else "failed"
+    return "finished" if is_feasible(trial.system_attrs) else "failed"

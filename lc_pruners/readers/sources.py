@@ -89,6 +89,8 @@ def _read(source: Any, metric: str | None, study: str | None) -> CurveSet:
         url = sa.make_url(str(source))
         if url.get_backend_name() != "sqlite":
             return read_database(url, study)
+        if url.host:
+            raise ValueError("a SQLite URL has three slashes, as in sqlite:///study.db.")
         source = (url.database or ":memory:").removeprefix("file:")
     path = Path(os.path.expanduser(source))
     if path.is_dir():

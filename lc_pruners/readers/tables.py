@@ -45,6 +45,7 @@ def read_table(sheet: Sheet, metric: str | None, study: str | None) -> CurveSet:
         raise ValueError(f"more than one column is called {listed(twice)}; rename them.")
     step = columns.find(frame, columns.STEP)
     if step is None:
+        columns.refuse_trials_table(" ".join(frame))
         raise ValueError(f"it has no 'step', 'epoch' or 'iteration' column: {listed(frame)}.")
     sheet = replace(sheet, frame=frame)
     if run := columns.find(frame, columns.RUN):

@@ -85,18 +85,18 @@ class Decision:
         if self.chance is None or self.threshold is None or self.interval is None:
             return f"its best report already beats {bar}"
         low, high = self.interval
+        chance, threshold = _percents(self.chance, self.threshold)
         return (
             f"it is heading for {self.forecast:.{digits}g} "
             f"(90% interval {low:.{digits}g} to {high:.{digits}g}), "
             f"so its chance of beating {bar}{f' ({self.note})' if self.note else ''} "
-            f"is {_percent(self.chance)}, {'under' if self.stop else 'not under'} "
-            f"the threshold of {_percent(self.threshold)}"
+            f"is {chance}, {'under' if self.stop else 'not under'} the threshold of {threshold}"
         )
 
 
 def to_fields(decision: Decision, prefix: str) -> dict[str, Any]:
     """The decision as JSON values. `stop` comes last, so that it marks a whole record."""
-    values = {"format": FORMAT, **vars(decision), "explanation": str(decision)}
+    values = {**vars(decision), "explanation": str(decision), "format": FORMAT}
     del values["recomputed"]
     values["interval"] = decision.interval and list(decision.interval)
     values["stop"] = values.pop("stop")
@@ -127,7 +127,11 @@ def _digits(*values: float) -> int:
     return min(10, max(4, 2 + math.ceil(math.log10(size / spread)))) if spread > 0 else 4
 
 
-def _percent(chance: float) -> str:
-    if chance < 1e-6:
-        return "below 0.0001%"
-    return f"{100 * chance:.0f}%" if chance >= 0.1 else f"{100 * chance:.2g}%"
+def _percents(chance: float, threshold: float) -> tuple[str, str]:
+    """With more digits where they would otherwise look equal."""
+    digits = 4 if _percent(chance, 2) == _percent(threshold, 2) else 2
+    return _percent(chance, digits), _percent(threshold, digits)
+
+
+def _percent(chance: float, digits: int) -> str:
+    return "below 0.0001%" if chance < 1e-6 else f"{float(f'{100 * chance:.{digits}g}'):g}%"

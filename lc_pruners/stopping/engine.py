@@ -79,6 +79,13 @@ class Engine:
                     return self._keep(run, "exempt")
         if not run.steps:
             return self._wait(run, "it has not reported yet")
+        if ledger.max_step_too_small():
+            self.warn_once(
+                "max_step",
+                f"{self._horizon_argument} is too small: finished trials ran well past it. "
+                "Forecasts run to their length instead, but a trial that passes it is never "
+                "stopped. Give the last step that a trial reports, or leave it out.",
+            )
         if run.status == "finished" or ledger.at_last_step(run):
             return self._keep(run, "last_step")
         outlook = ledger.outlook
@@ -139,7 +146,7 @@ class Engine:
             bar, setter = outlook.bar.score(judge_by), outlook.bar.run
         else:
             bar, setter = self._forecast_bar(predictor, rivals)
-            notes += ["a forecast"] if setter.status == "running" else []
+            notes += ["as forecast; it is still running"] if setter.status == "running" else []
         chance = None if outlook.ranked or settings.top_k > 1 else _chance_to_lead(forecast)
         if chance is None:
             chance = forecast.chance_to_beat(ledger.sign * (bar - settings.min_delta), judge_by)

@@ -10,10 +10,13 @@ from typing import Any
 
 from lc_pruners.curves import SIGNS, Direction, JudgeBy, Status
 from lc_pruners.stopping import standings
-from lc_pruners.stopping.horizon import Horizons
+from lc_pruners.stopping.horizon import TOLERANCE, Horizons
 from lc_pruners.stopping.run import Run
 from lc_pruners.stopping.settings import Settings, blaming
 from lc_pruners.stopping.standings import Result
+
+# How many finished trials, the earliest, are compared with `max_step`.
+CHECKED = 9
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,7 @@ class Ledger:
         self._completed: list[Run] = []
         self._results: list[Result] = []
         self._outlook: Outlook | None = None
+        self._too_small: bool | None = None
 
     def open(self, name: int | str, number: int, params: Mapping[str, Any]) -> Run:
         """The run of this name, begun now if it is new. Parameters may be added later."""
@@ -82,7 +86,7 @@ class Ledger:
         insort(self.ended, run, key=_end_order)
         if status != "finished":
             return
-        self._outlook = None
+        self._outlook = self._too_small = None
         if any(map(math.isfinite, run.values[-2:])):
             insort(self._completed, run, key=_end_order)
         if feasible and (objective is None or math.isfinite(objective)):
@@ -117,7 +121,7 @@ class Ledger:
 
     def horizon(self, run: Run) -> float | None:
         """The step at which a run ends, or would have, if that can be known."""
-        if self.settings.max_step is not None:
+        if self.settings.max_step is not None and not self.max_step_too_small():
             # With steps counted from 0, users give the number of steps as often as the last one.
             first = self._completed[0] if self._completed else None
             counted = first and first.steps[0] == 0 and first.steps[-1] + 1 == self._given(first)
@@ -132,6 +136,15 @@ class Ledger:
             run.memo["end"] = horizons, (end := horizons.end_of(run))
         return end
 
+    def max_step_too_small(self) -> bool:
+        """Whether most finished runs went well past it, so that their scores are not its own."""
+        if self.settings.max_step is None:
+            return False
+        if self._too_small is None:
+            runs = [run for run in self._completed[:CHECKED] if len(run.steps) > 1]
+            self._too_small = 2 * sum(map(self._outran, runs)) > len(runs)
+        return self._too_small
+
     def at_last_step(self, run: Run) -> bool:
         """Whether the latest report is known to be the run's last."""
         if self.settings.max_step is None:
@@ -141,6 +154,10 @@ class Ledger:
         step, horizon = run.steps[-1], self._given(run)
         gap = step - run.steps[-2] if len(run.steps) > 1 else 0.0
         return step + gap > horizon or step + (run.steps[0] == 0) >= horizon
+
+    def _outran(self, run: Run) -> bool:
+        # One report past the end is usual where steps are seconds.
+        return run.steps[-2] > TOLERANCE * self._given(run)
 
     def _given(self, run: Run) -> float:
         max_step = self.settings.max_step

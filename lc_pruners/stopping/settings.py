@@ -77,6 +77,11 @@ class Settings:
             self.history = CurveSet(self.history, direction=self.direction)
         if isinstance(self.predictor, Predictor):
             self.template = copy.copy(self.predictor)
-        else:
+        elif isinstance(self.predictor, str):
             check_choice("predictor", self.predictor, CLASSES)
             self.template = make_predictor(self.predictor, self.seed)
+        else:
+            raise ValueError(
+                'predictor must be a name, such as "forest", or an object, such as '
+                f"ForestPredictor(); got {self.predictor!r}."
+            )

@@ -1,0 +1,22 @@
+"""How an Optuna trial ended, from what its storage holds."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from lc_pruners.curves import Status
+
+# Of the user attributes that hold our decision.
+PREFIX = "lc_pruners."
+ENDINGS: dict[str, Status] = {"COMPLETE": "finished", "PRUNED": "stopped", "FAIL": "failed"}
+
+
+def obeyed_stop(user_attrs: Mapping[str, Any], last_step: float | None) -> bool:
+    """An objective may leave its loop at our stop and return a value; it was cut short too."""
+    at_stop = user_attrs.get(PREFIX + "step", -1) == last_step
+    return at_stop and not user_attrs.get(PREFIX + "dry_run")
+
+
+def is_feasible(system_attrs: Mapping[str, Any]) -> bool:
+    # Optuna 5 has named constraints; a sampler's `constraints_func` leaves a list.
+    named = [value for key, value in system_attrs.items() if key.startswith("constraints:")]
+    return all(value <= 0 for value in (*named, *(system_attrs.get("constraints") or ())))
