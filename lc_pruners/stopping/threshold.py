@@ -2,7 +2,7 @@
 
 # With this, simulated studies lose their best trial about as often as `risk` says, or less:
 # see benchmarks/risk.py.
-HEIGHT = 19.0
+HEIGHT = 15.0
 # The first trials are judged as if this many had come before. Each is likely to be the best of a
 # short study, and little is known when they run.
 HEAD_START = 10
