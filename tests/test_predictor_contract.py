@@ -72,6 +72,14 @@ def test_forecast_runs_from_the_prefix_to_until(make, seen, until):
     assert np.isfinite(ending(fitted(make), run(0.5, seen), until))
 
 
+@pytest.mark.parametrize("n_reports", [13, 17, 27, 37, 50])
+def test_prefix_may_report_between_the_fitted_steps(make, n_reports):
+    steps = np.linspace(1, STEPS, n_reports)
+    for seen in range(2, n_reports - 1):
+        prefix = Curve(0.2 + 5 / steps[:seen], {"floor": 0.2}, steps=steps[:seen])
+        assert np.isfinite(ending(fitted(make), prefix))
+
+
 def test_prefix_may_be_longer_than_any_fitted_curve(make):
     curve = Curve(0.5 + 1 / np.arange(1, 31), {"floor": 0.5})
     assert ending(fitted(make), curve, until=40) == pytest.approx(0.525, abs=0.2)

@@ -136,6 +136,7 @@ class Axis(NamedTuple):
         if np.abs(shares[counts - 1] - grid.shares)[: reach + 1].max() > 1e-9:
             between = np.interp(grid.shares, shares, trace.losses)
             values[:2] += between - values[RAW]
+            values[BEST] = np.minimum(values[BEST], np.minimum.accumulate(values[RAW]))
         length = min(shares[-1], 1.0) if ended else 1.0
         reach = grid.size - 1 if ended else reach
         return np.concatenate([values.ravel(), [reach, length, np.log(span)]])
