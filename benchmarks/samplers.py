@@ -16,13 +16,20 @@ from lc_pruners import RolloutPruner
 
 STEPS = np.arange(1, 31)
 OPTIMUM = np.array([0.35, 0.6, 0.45, 0.7])
+# Each pruner, and whether a stopped trial returns its forecast in place of being pruned.
+PRUNERS = {
+    "none": (optuna.pruners.NopPruner, False),
+    "median": (optuna.pruners.MedianPruner, False),
+    "rollout": (RolloutPruner, False),
+    "rollout, forecast": (RolloutPruner, True),
+}
 
 
 def excess(params):
     return float(((np.array(list(params.values())) - OPTIMUM) ** 2).sum())
 
 
-def objective(rng, trial):
+def objective(rng, tell_forecast, trial):
     rate = 0.12 * 5 ** trial.suggest_float("x0", 0, 1)
     for i in range(1, len(OPTIMUM)):
         trial.suggest_float(f"x{i}", 0, 1)
@@ -30,6 +37,8 @@ def objective(rng, trial):
     for step, loss in zip(STEPS.tolist(), losses.tolist(), strict=True):
         trial.report(loss, step)
         if trial.should_prune():
+            if tell_forecast:
+                return trial.study.pruner.explain(trial.study, trial).forecast
             raise optuna.TrialPruned
     return losses[-1]
 
@@ -42,15 +51,16 @@ def main() -> None:
 
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     for sampler in (optuna.samplers.TPESampler, optuna.samplers.GPSampler):
-        for pruner in (optuna.pruners.NopPruner, optuna.pruners.MedianPruner, RolloutPruner):
+        for name, (pruner, tell_forecast) in PRUNERS.items():
             regrets, steps = [], []
             for seed in range(args.seeds):
                 study = optuna.create_study(sampler=sampler(seed=seed), pruner=pruner())
-                study.optimize(partial(objective, np.random.default_rng(seed)), args.trials)
+                rng = np.random.default_rng(seed)
+                study.optimize(partial(objective, rng, tell_forecast), args.trials)
                 regrets.append(excess(study.best_params))
                 steps.append(np.mean([len(trial.intermediate_values) for trial in study.trials]))
             print(
-                f"{sampler.__name__:11}{pruner.__name__:14} median regret {np.median(regrets):.4f}"
+                f"{sampler.__name__:11}{name:18} median regret {np.median(regrets):.4f}"
                 f"  cost {np.mean(steps) / len(STEPS):.2f}"
             )
 
