@@ -97,3 +97,30 @@ def test_ten_threads_share_one_pruner(caplog):
     assert all(trial.user_attrs["lc_pruners.step"] == trial.last_step for trial in stopped(study))
     assert study.pruner.summary(study) == RolloutPruner(max_step=30).summary(study)
     assert not [record for record in caplog.records if record.name == "lc_pruners"]
+
+
+@pytest.mark.parametrize("fate", ["killed", "failed", "pruned", "infeasible"])
+def test_the_best_live_trial_outlasts_a_leader_that_cannot_win(fate):
+    study = new_study(max_step=STEPS)
+    leader, reports = study.ask(), SCRIPTS[12].reports()
+    for step, value in reports[: STEPS if fate == "infeasible" else 8]:
+        leader.report(value - 0.3, step)
+    if fate == "infeasible":
+        study._storage.set_trial_system_attr(leader._trial_id, "constraints", [1.0])
+        study.tell(leader, reports[-1][1] - 0.3)
+    elif fate != "killed":
+        study.tell(leader, state=TrialState.FAIL if fate == "failed" else TrialState.PRUNED)
+    # Enough comes after it to show that it has stopped reporting.
+    for script in SCRIPTS[:10]:
+        trial = study.ask()
+        for step, value in script.reports()[:6]:
+            trial.report(value, step)
+        study.tell(trial, state=TrialState.PRUNED)
+
+    rival, best = study.ask(), study.ask()
+    for step, value in reports[:8]:
+        rival.report(value + 0.1, step)
+        best.report(value, step)
+        decision = study.pruner.explain(study, best)
+        assert decision.bar_trial == rival.number
+        assert decision.chance > 0.3

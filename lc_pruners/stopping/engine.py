@@ -14,7 +14,7 @@ from lc_pruners.predictors.base import Predictor
 from lc_pruners.stopping.decision import Decision, Reason
 from lc_pruners.stopping.ledger import Ledger
 from lc_pruners.stopping.refits import Refitter
-from lc_pruners.stopping.rivals import leading_rivals
+from lc_pruners.stopping.rivals import is_front_runner, leading_rivals
 from lc_pruners.stopping.run import Run
 from lc_pruners.stopping.settings import Settings, blaming
 from lc_pruners.stopping.threshold import threshold
@@ -147,7 +147,11 @@ class Engine:
         else:
             bar, setter = self._forecast_bar(predictor, rivals)
             notes += ["as forecast; it is still running"] if setter.status == "running" else []
-        chance = None if outlook.ranked or settings.top_k > 1 else _chance_to_lead(forecast)
+        # The chance to lead counts every curve, so it is too low behind one that cannot win.
+        race = (
+            not outlook.ranked and settings.top_k == 1 and is_front_runner(ledger, rivals[0], run)
+        )
+        chance = _chance_to_lead(forecast) if race else None
         if chance is None:
             chance = forecast.chance_to_beat(ledger.sign * (bar - settings.min_delta), judge_by)
             notes += [f"by at least {settings.min_delta:g}"] if settings.min_delta else []
