@@ -4,11 +4,12 @@ import multiprocessing
 import os
 import signal
 
+import numpy as np
 import optuna
 import pytest
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 from optuna.trial import TrialState
-from scripted import assert_prunes_well, easy, new_study, stopped
+from scripted import Script, assert_prunes_well, begin, easy, new_study, stopped
 
 from lc_pruners import RolloutPruner
 
@@ -117,10 +118,82 @@ def test_the_best_live_trial_outlasts_a_leader_that_cannot_win(fate):
             trial.report(value, step)
         study.tell(trial, state=TrialState.PRUNED)
 
-    rival, best = study.ask(), study.ask()
+    first, second, best = study.ask(), study.ask(), study.ask()
     for step, value in reports[:8]:
-        rival.report(value + 0.1, step)
+        first.report(value + 0.05, step)
+        second.report(value + 0.1, step)
         best.report(value, step)
         decision = study.pruner.explain(study, best)
-        assert decision.bar_trial == rival.number
+        assert decision.bar_trial == second.number
         assert decision.chance > 0.3
+
+
+def test_it_takes_two_running_trials_to_stop_a_third():
+    study, values = new_study(max_step=STEPS), SCRIPTS[12].values[:10]
+    begin(study, values)
+    trailing = begin(study, values + 1)
+    assert "too few trials" in str(study.pruner.explain(study, trailing))
+    runner_up = begin(study, values + 0.1)
+    decision = study.pruner.explain(study, trailing)
+    assert (decision.stop, decision.bar_trial) == (True, runner_up.number)
+    assert "it is still running; other rivals count too" in str(decision)
+    assert not runner_up.should_prune()
+
+
+def working(study, scripts):
+    """A worker that pauses after each report."""
+    for script in scripts:
+        trial = study.ask()
+        for step, value in script.reports():
+            trial.report(value, step)
+            yield True
+            if trial.should_prune():
+                study.tell(trial, state=TrialState.PRUNED)
+                break
+        else:
+            study.tell(trial, script.result())
+
+
+def dying(trial, script, fate):
+    for step, value in script.reports():
+        trial.report(value, step)
+        yield True
+    if fate == "failed":
+        trial.study.tell(trial, state=TrialState.FAIL)
+
+
+def interleave(workers, rng):
+    """Give workers turns, as unevenly as a busy machine does."""
+    paces = {worker: rng.lognormal() for worker in workers}
+    longest_turn = rng.choice([1, 3, 10])
+    while workers:
+        odds = np.array([paces[worker] for worker in workers])
+        worker = workers[rng.choice(len(workers), p=odds / odds.sum())]
+        if not all(next(worker, False) for _ in range(1 + rng.integers(longest_turn))):
+            workers.remove(worker)
+
+
+@pytest.mark.parametrize("fate", ["killed", "failed"])
+@pytest.mark.parametrize("seed", range(15))
+def test_the_best_trial_survives_the_death_of_the_leader_in_any_order_of_reports(seed, fate):
+    rng = np.random.default_rng(seed)
+    winner = rng.integers(8)
+    scripts, study = easy(seed, winner=winner, length=STEPS), new_study(max_step=STEPS)
+    leader, queue = Script(scripts[winner].values[: rng.integers(4, STEPS)] - 0.3), iter(scripts)
+    workers = [working(study, queue) for _ in range(rng.choice([1, 3, 7]))]
+    interleave([dying(study.ask(), leader, fate), *workers], rng)
+    assert_prunes_well(study, scripts)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_killed_job_resumes_well_once_its_trials_are_marked_as_failed(seed):
+    rng = np.random.default_rng(seed)
+    winner = rng.integers(8)
+    scripts, study = easy(seed, winner=winner, length=STEPS), new_study(max_step=STEPS)
+    for lead in 0.3, 0.25, 0.2, 0.15:
+        begin(study, scripts[winner].values[: rng.integers(4, STEPS)] - lead)
+    for trial in study.get_trials(states=[TrialState.RUNNING]):
+        study.tell(trial.number, state=TrialState.FAIL)
+    queue = iter(scripts)
+    interleave([working(study, queue) for _ in range(4)], rng)
+    assert_prunes_well(study, scripts)

@@ -176,21 +176,34 @@ def test_a_sparse_nested_metric_and_a_config_of_objects(tmp_path, monkeypatch):
 
 
 def test_parallel_trials_are_stopped_before_any_has_finished(tmp_path):
-    # Four trials in four slots: the last to report a step has every other to be compared with.
     loss = loss_function()
 
-    class InStep(class_trainable()):
-        def step(self):
-            (tmp_path / f"began {self.config['x']}").touch()
-            while len(list(tmp_path.glob("began *"))) < 4:
-                time.sleep(0.05)
-            return {"loss": loss(self.config["x"], self.iteration / 4)}
+    def wait_for(pattern, count):
+        while len(list(tmp_path.glob(pattern))) < count:
+            time.sleep(0.05)
 
-    scheduler = RolloutScheduler(max_t=120)
-    results = tuner(tmp_path, InStep, scheduler, grid([0.8, 0.0, 1.0, 0.9]), workers=4).fit()
-    best, *others = sorted(runs(scheduler), key=lambda run: run.params["x"])
-    assert best.status == "finished" and not results.errors
-    assert any(run.status == "stopped" and run.ended_at < best.ended_at for run in others)
+    class Staged(class_trainable()):
+        """The good trials run half way, and rest there from the bad one's start to its end."""
+
+        def step(self):
+            x = self.config["x"]
+            if x == 1.0:
+                wait_for("half way *", 2)
+            elif self.iteration == STEPS // 2:
+                (tmp_path / f"half way {x}").touch()
+                wait_for("ended", 1)
+            return {"loss": loss(x, self.iteration + 1)}
+
+        def cleanup(self):
+            (tmp_path / "ended").touch()
+
+    scheduler = RolloutScheduler(max_t=STEPS)
+    space = grid([0.1, 0.0, 1.0])
+    results = tuner(tmp_path, Staged, scheduler, space, workers=3, reuse_actors=False).fit()
+    best, runner_up, worst = sorted(runs(scheduler), key=lambda run: run.params["x"])
+    assert (best.status, worst.status) == ("finished", "stopped") and not results.errors
+    assert worst.ended_at < min(best.ended_at, runner_up.ended_at)
+    assert worst.stop.bar_trial == runner_up.name
 
 
 def test_optuna_search_maximises_and_can_be_told_forecasts(tmp_path):

@@ -14,7 +14,7 @@ from lc_pruners.predictors.base import Predictor
 from lc_pruners.stopping.decision import Decision, Reason
 from lc_pruners.stopping.ledger import Ledger
 from lc_pruners.stopping.refits import Refitter
-from lc_pruners.stopping.rivals import is_front_runner, leading_rivals
+from lc_pruners.stopping.rivals import Field, field_of
 from lc_pruners.stopping.run import Run
 from lc_pruners.stopping.settings import Settings, blaming
 from lc_pruners.stopping.threshold import threshold
@@ -134,11 +134,11 @@ class Engine:
             other = outlook.bar.run
             if spent < EARLIEST * _share(other.steps, 0, ledger.horizon(other) or other.steps[-1]):
                 return self._wait(run, f"trial {other.name} made no report this early in its run")
-        rivals = [] if outlook.bar else leading_rivals(ledger, run)
+        rivals, set_aside = Field() if outlook.bar else field_of(ledger, run)
         comparable = len(outlook.ranked) + len(rivals) >= settings.top_k
-        predictor = self._refitter.predictor_for(run) if comparable else None
+        predictor = self._refitter.predictor_for(run, set_aside) if comparable else None
         if predictor is None or not (outlook.ranked or _knows_endings(settings.template)):
-            return self._wait(run, "there is nothing to compare it with yet")
+            return self._wait(run, "there are too few trials to compare it with yet")
 
         forecast = predictor.forecast(curve, until=horizon)
         notes = []
@@ -146,15 +146,15 @@ class Engine:
             bar, setter = outlook.bar.score(judge_by), outlook.bar.run
         else:
             bar, setter = self._forecast_bar(predictor, rivals)
-            notes += ["as forecast; it is still running"] if setter.status == "running" else []
-        # The chance to lead counts every curve, so it is too low behind one that cannot win.
-        race = (
-            not outlook.ranked and settings.top_k == 1 and is_front_runner(ledger, rivals[0], run)
-        )
-        chance = _chance_to_lead(forecast) if race else None
+            notes += (
+                ["as forecast, since it is still running"] if setter.status == "running" else []
+            )
+        chance = None if outlook.ranked or settings.top_k > 1 else _chance_to_lead(forecast)
         if chance is None:
             chance = forecast.chance_to_beat(ledger.sign * (bar - settings.min_delta), judge_by)
             notes += [f"by at least {settings.min_delta:g}"] if settings.min_delta else []
+        else:
+            notes += ["other rivals count too"]
         if not 0 <= (chance := float(chance)) <= 1:
             raise ValueError(f"the predictor gave a chance of {chance}")
 
@@ -173,10 +173,10 @@ class Engine:
             bar_trial=setter.name,
             chance=chance,
             threshold=limit,
-            note=", ".join(notes) or None,
+            note="; ".join(notes) or None,
         )
 
-    def _forecast_bar(self, predictor: Predictor, rivals: list[Run]) -> tuple[float, Run]:
+    def _forecast_bar(self, predictor: Predictor, rivals: Sequence[Run]) -> tuple[float, Run]:
         """The k-th best score, counting running rivals at their median forecast."""
         ledger, outlook = self.ledger, self.ledger.outlook
         scores = [(result.score(outlook.judge_by), result.run) for result in outlook.ranked]

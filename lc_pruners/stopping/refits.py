@@ -41,8 +41,11 @@ class Refitter:
             return len(ledger.ended)
         return len(ledger.ended), run, *(other.curve() for other in self._others(run))
 
-    def predictor_for(self, run: Run) -> Predictor | None:
-        """A predictor conditioned on the other runs, or None if there is nothing to learn from."""
+    def predictor_for(self, run: Run, set_aside: frozenset[Run] = frozenset()) -> Predictor | None:
+        """A predictor conditioned on the other runs, or None if there is nothing to learn from.
+
+        Runs that are `set_aside` are kept out of its context, where they would count as rivals.
+        """
         ledger, template = self._ledger, self._ledger.settings.template
         if template._fitted:
             if template.direction != ledger.direction:
@@ -51,19 +54,19 @@ class Refitter:
                     f"but the reports' is {ledger.direction!r}"
                 )
             return template
-        if (key := self.key(run)) != self._key:
-            self._refit(run)
+        if (key := (self.key(run), set_aside)) != self._key:
+            self._refit(run, set_aside)
             self._key = key
         if isinstance(self._fitted, Exception):
             raise self._fitted.with_traceback(None)
         return self._fitted
 
-    def _refit(self, run: Run) -> None:
+    def _refit(self, run: Run, set_aside: frozenset[Run]) -> None:
         ledger = self._ledger
         if ledger.settings.template._reads_context:
             best = [result.run for result in ledger.outlook.ranked[:BEST]]
             chosen = {*best, *ledger.ended[-LATEST:], *self._others(run)[-LATEST:]} - {run}
-            runs = sorted(chosen, key=attrgetter("number"))
+            runs = sorted(chosen - set_aside, key=attrgetter("number"))
         else:
             runs = ledger.ended[: refit_size(len(ledger.ended))]
         curves = [other.curve() for other in runs]
