@@ -25,7 +25,7 @@ def train(config):
 
 
 def main(n_trials=40):
-    # With max_t, trials that run side by side are judged before any has finished.
+    # With max_t, three or more trials side by side are judged before any has finished.
     scheduler = RolloutScheduler(max_t=EPOCHS)
     with tempfile.TemporaryDirectory() as folder:
         results = tune.Tuner(

@@ -63,13 +63,16 @@ def test_four_processes_lose_nothing_and_agree_though_one_is_killed(location):
     new_study(storage=storage_at(location))
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["lc_pruners", "optuna.storages._rdb.models", "pytest"])
-    start, end, answers = context.Barrier(4), context.Barrier(3), context.Queue()
+    start, end, answers = context.Barrier(4), context.Barrier(4), context.Queue()
     processes = [context.Process(target=doomed_worker, args=(location, start), daemon=True)]
     for _ in range(3):
         arguments = location, start, end, answers
         processes.append(context.Process(target=worker, args=arguments, daemon=True))
     for process in processes:
         process.start()
+    # The others give their view only once the doomed worker has made its last report.
+    processes[0].join(PATIENCE)
+    end.wait(PATIENCE)
     for process in processes:
         process.join(PATIENCE)
     assert [process.exitcode for process in processes] == [-signal.SIGKILL, 0, 0, 0]
