@@ -146,9 +146,8 @@ class Engine:
             bar, setter = outlook.bar.score(judge_by), outlook.bar.run
         else:
             bar, setter = self._forecast_bar(predictor, rivals)
-            notes += (
-                ["as forecast, since it is still running"] if setter.status == "running" else []
-            )
+            if setter.status == "running":
+                notes += ["as forecast, since it is still running"]
         chance = None if outlook.ranked or settings.top_k > 1 else _chance_to_lead(forecast)
         if chance is None:
             chance = forecast.chance_to_beat(ledger.sign * (bar - settings.min_delta), judge_by)

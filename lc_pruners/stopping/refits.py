@@ -41,7 +41,7 @@ class Refitter:
             return len(ledger.ended)
         return len(ledger.ended), run, *(other.curve() for other in self._others(run))
 
-    def predictor_for(self, run: Run, set_aside: frozenset[Run] = frozenset()) -> Predictor | None:
+    def predictor_for(self, run: Run, set_aside: frozenset[Run]) -> Predictor | None:
         """A predictor conditioned on the other runs, or None if there is nothing to learn from.
 
         Runs that are `set_aside` are kept out of its context, where they would count as rivals.
