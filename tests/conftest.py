@@ -32,6 +32,10 @@ def _confine_ray_to_loopback():
 
 
 _confine_ray_to_loopback()
+# Processes that the tests start import the helpers too.
+os.environ["PYTHONPATH"] = os.pathsep.join(
+    filter(None, [str(Path(__file__).parent / "support"), os.environ.get("PYTHONPATH")])
+)
 
 
 @pytest.fixture(scope="session")

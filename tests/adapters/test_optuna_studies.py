@@ -6,7 +6,6 @@ import pstats
 import subprocess
 import sys
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import optuna
@@ -85,7 +84,7 @@ def test_study_resumed_in_a_new_process_carries_on_unchanged(predictor, tmp_path
         f"study = optuna.load_study(study_name='search', storage={url!r}, pruner=pruner)\n"
         "scripted.play(scripted.easy(n=20, winner=12)[8:], study)"
     )
-    subprocess.run([sys.executable, "-c", resume], cwd=Path(__file__).parent, check=True)
+    subprocess.run([sys.executable, "-c", resume], check=True)
     unbroken = play(scripts, predictor=predictor)
     assert_prunes_well(study, scripts)
     assert [t.user_attrs for t in study.trials] == [t.user_attrs for t in unbroken.trials]

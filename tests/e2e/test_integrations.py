@@ -9,7 +9,7 @@ from scripted import (
     stopped,
 )
 
-FOLDER = Path(__file__).parents[1] / "integrations"
+FOLDER = Path(__file__).parents[2] / "integrations"
 EXAMPLES = sorted(path for path in FOLDER.glob("*.py") if not path.name.startswith("ray_"))
 
 

@@ -31,7 +31,7 @@ FIELDS = [
     "chance",
     "threshold",
 ]
-FORMAT_1 = json.loads((Path(__file__).parent / "fixtures" / "decisions-1.json").read_text())
+FORMAT_1 = json.loads((Path(__file__).parents[1] / "compat" / "decisions-1.json").read_text())
 
 
 @pytest.fixture(params=["memory", "sqlite", "journal"])

@@ -231,7 +231,7 @@ def test_optuna_search_maximises_and_can_be_told_forecasts(tmp_path):
 
 
 def test_the_example_trains_and_stops_trials_of_a_random_search(capsys):
-    example = Path(__file__).parents[1] / "integrations" / "ray_tune.py"
+    example = Path(__file__).parents[2] / "integrations" / "ray_tune.py"
     results = runpy.run_path(str(example))["main"](n_trials=10)
     n_stopped = sum(result.metrics["lc_pruners/stopped"] for result in results)
     assert n_stopped >= 2 and not results.errors

@@ -13,7 +13,7 @@ from sources import read_untouched, refusal, reports
 from lc_pruners import read_curves
 from lc_pruners.readers import limits
 
-OLD = Path(__file__).parent / "fixtures" / "old_optuna"
+OLD = Path(__file__).parent / "old_optuna"
 pytestmark = pytest.mark.filterwarnings(
     "ignore::optuna.exceptions.ExperimentalWarning", "ignore::FutureWarning"
 )

@@ -10,7 +10,7 @@ import pytest
 import lc_pruners
 from lc_pruners import Curve, ForestPredictor, load_predictor
 
-FIXTURES = Path(__file__).parent / "fixtures" / "predictors"
+FIXTURES = Path(__file__).parents[1] / "compat" / "predictors"
 PARAMS = {"lr": 0.01, "optimiser": "ädam"}
 PREFIX = Curve([0.2, 0.45, 0.55], PARAMS)
 

@@ -24,7 +24,7 @@ from lc_pruners import RolloutScheduler
 
 # The best trial is among the first 15, so what follows is easy only for one who remembers.
 XS = [0.0 if n == 4 else 0.2 + (7 * n + 10) % 30 / 40 for n in range(30)]
-SAVED = json.loads((Path(__file__).parent / "fixtures" / "ray_state_v1.json").read_text())
+SAVED = json.loads((Path(__file__).parents[1] / "compat" / "ray_state_v1.json").read_text())
 
 
 def remote_storage(folder):
