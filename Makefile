@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test test-fast lint
 
 demo: .venv/.base
 	$(BIN)/lc-pruners demo
@@ -9,10 +9,14 @@ demo: .venv/.base
 test: .venv/.dev
 	$(BIN)/python -m pytest -q
 
+test-fast: .venv/.dev
+	$(BIN)/python -m pytest -q -m "not slow"
+
 lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 .venv/.base: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -1,11 +1,13 @@
 """Recorded runs, played to a real Ray scheduler on a simulated clock. No Ray node is started."""
 
-import heapq
 import time
+from itertools import count
 from types import SimpleNamespace
 
 import numpy as np
 from ray.tune.experiment import Trial
+
+from lc_pruners.bench.simulator import simulate
 
 # Trials differ in speed: the log of a trial's time per step has this standard deviation.
 SPEED_SPREAD = 0.2
@@ -48,16 +50,15 @@ def search(table, scheduler, searcher, n_trials, workers, seed):
     """Call the hooks in the order in which Tune does. Each list has an entry for each trial."""
     scheduler.set_search_properties("score", mode_of(table))
     paces = np.random.default_rng([seed, 1]).lognormal(0, SPEED_SPREAD, n_trials).tolist()
-    trials, events, ends = [], [], [0.0] * n_trials
-    now = seconds = slowest = 0.0
-    while events or len(trials) < n_trials:
-        while len(events) < workers and (number := len(trials)) < n_trials:
-            row = searcher.suggest(str(number))
-            trials.append(RecordedTrial(number, row, table.curves[row]))
-            scheduler.on_trial_add(CONTROLLER, trials[-1])
-            heapq.heappush(events, (now + paces[number], number))
-        now, number = heapq.heappop(events)
-        trial = trials[number]
+    trials, held = [], []
+
+    def begin(number):
+        row = searcher.suggest(str(number))
+        trials.append(RecordedTrial(number, row, table.curves[row]))
+        scheduler.on_trial_add(CONTROLLER, trials[-1])
+        return (advance(trials[number]) for _ in count())
+
+    def advance(trial):
         result = {"score": trial.values[trial.spent], "training_iteration": trial.spent + 1}
         trial.spent += 1
         trial.last_result = result
@@ -66,21 +67,20 @@ def search(table, scheduler, searcher, n_trials, workers, seed):
         stop = scheduler.on_trial_result(CONTROLLER, trial, result) == scheduler.STOP
         if done := stop or trial.spent == len(trial.values):
             scheduler.on_trial_complete(CONTROLLER, trial, result)
-        held = time.thread_time() - began
-        seconds, slowest = seconds + held, max(slowest, held)
+        held.append(time.thread_time() - began)
 
         if not stop:
             searcher.on_trial_result(trial.trial_id, result)
         if done:
             searcher.on_trial_complete(trial.trial_id, trial.last_result)
-            ends[number] = now
-        else:
-            heapq.heappush(events, (now + paces[number], number))
+        return not done
+
+    ends = simulate(map(begin, count()), workers, paces)
     return {
         "rows": [trial.row for trial in trials],
         "spent": [trial.spent for trial in trials],
         "finished": [trial.spent == len(trial.values) for trial in trials],
         "ends": ends,
-        "seconds": seconds,
-        "slowest": slowest,
+        "seconds": sum(held),
+        "slowest": max(held),
     }

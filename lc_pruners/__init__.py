@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 from lc_pruners.adapters.optuna_pruner import RolloutPruner
 from lc_pruners.curves import Curve, CurveSet
+from lc_pruners.decision import Decision
 from lc_pruners.forecast import Forecast
-from lc_pruners.stopping.decision import Decision
 
 if TYPE_CHECKING:
     from lc_pruners.adapters.ray_scheduler import RolloutScheduler

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from numbers import Real
 from typing import Any, Literal, get_args, overload
@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from lc_pruners._checks import check_choice
+from lc_pruners.cache import NO_CACHE, Cache
 
 Array = NDArray[np.float64]
 Direction = Literal["minimize", "maximize"]
@@ -131,6 +132,11 @@ class CurveSet(Sequence[Curve]):
     def __len__(self) -> int:
         return len(self._curves)
 
+    def as_training_set(self, direction: Direction) -> TrainingSet:
+        """What a predictor learns from. All are taken to be runs of one length."""
+        traces = [trace for curve in self if len((trace := as_trace(curve, direction)).steps)]
+        return TrainingSet(traces, [max((t.steps[-1] for t in traces), default=0)] * len(traces))
+
     def __repr__(self) -> str:
         return (
             f"CurveSet({len(self)} curves, metric={self.metric!r}, "
@@ -146,8 +152,6 @@ class Trace:
     losses: Array
     params: Mapping[str, Any]
     finished: bool
-    # Where a predictor may keep what it derived from this trace.
-    memo: dict[Any, Any] = field(default_factory=dict, repr=False)
 
     @cached_property
     def numbers(self) -> dict[str, float]:
@@ -164,8 +168,29 @@ class Trace:
         return float(self.losses[-1] if judge_by == "last" else self.losses.min())
 
 
+@dataclass(frozen=True)
+class TrainingSet:
+    """Curves past the door. No trace is empty.
+
+    Attributes:
+        horizons: The step at which each of `traces` ends, or would have ended.
+        history: Traces of earlier studies, perhaps on another scale.
+        live: True in a study, where `until` is always the end of the forecast curve's own run.
+        cache: `cache(function, *arguments)` calls a pure function. A study keeps the results.
+    """
+
+    traces: list[Trace]
+    horizons: list[float]
+    judge_by: JudgeBy = "last"
+    history: Sequence[Trace] = ()
+    live: bool = False
+    cache: Cache = NO_CACHE
+
+
 def as_trace(curve: Curve, direction: Direction) -> Trace:
     """Drop non-finite reports and turn the rest into losses. The result may be empty."""
+    if not isinstance(curve, Curve):
+        raise TypeError(f"Expected a Curve; got a {type(curve).__name__}. Use Curve(values).")
     if direction not in curve._traces:
         finite = np.isfinite(curve.values)
         losses = SIGNS[direction] * np.minimum(np.maximum(curve.values[finite], -LARGEST), LARGEST)

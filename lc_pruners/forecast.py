@@ -15,7 +15,7 @@ from lc_pruners.curves import SIGNS, Array, Direction, JudgeBy
 
 
 class Rollouts(ABC):
-    """Sampled futures of one curve, as losses. Provisional, like the predictor contract."""
+    """Sampled futures of one curve, as losses."""
 
     # The chance of ending below every running curve that the predictor was conditioned on.
     # Separate forecasts cannot give it, since their errors are shared; a model may know it.
@@ -122,8 +122,14 @@ class Forecast:
             return 1.0
         return self._rollouts.chance_below(self._sign * bar, judge_by)
 
-    def _score_interval(self, judge_by: JudgeBy) -> tuple[float, float, float]:
-        """The 5%, 50% and 95% points of the run's score."""
+    @property
+    def chance_to_lead(self) -> float | None:
+        """The chance of ending ahead of all the running curves given to `fit`, if it is known."""
+        return self._rollouts.chance_to_lead
+
+    def score(self, judge_by: JudgeBy = "last") -> tuple[float, float, float]:
+        """The 5%, 50% and 95% points of the run's "last" report, or of its "best"."""
+        check_choice("judge_by", judge_by, get_args(JudgeBy))
         losses = self._rollouts.score_quantiles(np.array([0.05, 0.5, 0.95]), judge_by)
         if judge_by == "best":
             losses = np.minimum(losses, self._best_loss)
@@ -131,5 +137,5 @@ class Forecast:
         return low, median, high
 
     def __repr__(self) -> str:
-        low, median, high = self._score_interval("last")
+        low, median, high = self.score()
         return f"Forecast({median:.4g} at step {self.steps[-1]:g}, 90%: {low:.4g} to {high:.4g})"

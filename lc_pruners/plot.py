@@ -15,11 +15,12 @@ from matplotlib.ticker import LogLocator, NullFormatter
 from optuna import Study
 
 from lc_pruners._checks import as_number
-from lc_pruners.bench.scoring import infer_judge_by, objective_losses
+from lc_pruners.bench.scoring import objective_losses
 from lc_pruners.curves import LARGEST, SIGNS, Array, Curve, CurveSet, Direction
 from lc_pruners.forecast import Forecast
 from lc_pruners.optuna_endings import PREFIX
 from lc_pruners.readers import read_curves
+from lc_pruners.study.standings import scored_by
 
 __all__ = ["plot_forecast", "plot_study"]
 
@@ -83,7 +84,7 @@ def plot_study(
         best = curves[losses.argmin()]
         name = "" if best.name is None else f": {shorten(best.name)}"
         ax.plot(*_line(best).T, color=INK, lw=2.2, zorder=4, label=f"best trial{name}")
-        at = np.nanargmin(SIGNS[way] * best.values) if infer_judge_by(curves, way) == "best" else -1
+        at = np.nanargmin(SIGNS[way] * best.values) if scored_by(curves, way) == "best" else -1
         ax.plot(best.steps[at], best.values[at], "o", color=INK, ms=5, zorder=4)
     ax.autoscale_view(scaley=False)
     return finish(ax, "step", metric or found.metric or "reported value")

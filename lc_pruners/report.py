@@ -34,6 +34,11 @@ def print_report(sections: Sequence[Section]) -> None:
     print("\n\n".join(blocks))
 
 
+def skipped_line(skipped: list[str], most: int = 5) -> str:
+    more = f"; and {len(skipped) - most:,} more" if len(skipped) > most else ""
+    return f"Skipped {'; '.join(line.rstrip('.') for line in skipped[:most])}{more}."
+
+
 def _aligned(table: pd.DataFrame) -> list[str]:
     columns = []
     for place, (name, cells) in enumerate(table.items()):

@@ -1,21 +1,27 @@
-"""Copies what is new in an Optuna study into a ledger."""
+"""Keeps a controller level with an Optuna study, and stores on a trial what it has to say."""
 
 from __future__ import annotations
 
-import math
-from itertools import islice, pairwise
+from typing import Any
 
 from optuna import Study
+from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState
 
-from lc_pruners.optuna_endings import ENDINGS, is_feasible, obeyed_stop
-from lc_pruners.stopping.ledger import Ledger
-from lc_pruners.stopping.run import Run
+from lc_pruners.controller import Controller, News
+from lc_pruners.decision import FORMAT, from_fields, to_fields
+from lc_pruners.optuna_endings import ENDINGS, PREFIX, is_feasible
+from lc_pruners.study.ledger import Run
+from lc_pruners.study.settings import Settings
+
+# The system attribute that holds a run's notes.
+NOTES = PREFIX + "notes"
 
 
 class OptunaFeed:
-    def __init__(self, ledger: Ledger) -> None:
-        self._ledger = ledger
+    def __init__(self, study: Study, settings: Settings) -> None:
+        maximize = study.direction == StudyDirection.MAXIMIZE
+        self.controller = Controller(settings, "maximize" if maximize else "minimize")
         self._n_listed = 0
         # Trials end out of order, so all that are still open are looked at again.
         self._open: list[int] = []
@@ -26,38 +32,32 @@ class OptunaFeed:
         still_open = []
         for index in (*self._open, *range(self._n_listed, len(trials))):
             trial = trials[index]
-            state = trial.state
-            if state != TrialState.WAITING:
-                run = self.read(trial)
-                if state != TrialState.RUNNING:
-                    self._close(run, trial)
-                    continue
-            still_open.append(index)
+            if trial.state != TrialState.WAITING:
+                self._read(trial)
+            if not trial.state.is_finished():
+                still_open.append(index)
         self._open, self._n_listed = still_open, len(trials)
         return trials
 
-    def read(self, trial: FrozenTrial) -> Run:
-        """The trial's run, with any reports that it lacked."""
-        run = self._ledger.open(trial.number, trial.number, trial.params)
-        reports = trial.intermediate_values
-        n_new = len(reports) - len(run.steps)
-        if n_new > 0:
-            # Another thread may be reporting; `list` reads a dictionary in one go.
-            tail = list(islice(reversed(reports.items()), n_new + 1))[::-1]
-            in_order = all(a[0] < b[0] for a, b in pairwise(tail))
-            if not (in_order and run.steps and tail[0][0] == run.steps[-1]):
-                run.rewind(-math.inf)
-                tail = sorted(reports.copy().items())
-            for step, value in tail[bool(run.steps) :]:
-                run.report(step, value)
-        return run
+    def _read(self, trial: FrozenTrial) -> None:
+        run = self.controller.ledger.open(trial.number, trial.number, trial.params)
+        run.update(trial.intermediate_values)
+        run.notes = trial.system_attrs.get(NOTES, run.notes)
+        step = trial.user_attrs.get(PREFIX + "step")
+        if step is not None and (run.stop is None or step > run.stop.step):
+            run.stop = from_fields(trial.user_attrs, PREFIX)
+        if trial.state.is_finished():
+            run.feasible = is_feasible(trial.system_attrs)
+            at = trial.datetime_complete.timestamp() if trial.datetime_complete else 0
+            objective = trial.value if trial.state == TrialState.COMPLETE else None
+            self.controller.end(run, ENDINGS[trial.state.name], at, objective)
 
-    def _close(self, run: Run, trial: FrozenTrial) -> None:
-        obeyed = obeyed_stop(trial.user_attrs, trial.last_step)
-        self._ledger.close(
-            run,
-            "stopped" if obeyed else ENDINGS[trial.state.name],
-            ended_at=trial.datetime_complete.timestamp() if trial.datetime_complete else 0,
-            objective=trial.value if trial.state == TrialState.COMPLETE else None,
-            feasible=is_feasible(trial.system_attrs),
-        )
+
+def store(study: Study, trial: FrozenTrial, run: Run, news: News) -> None:
+    # Optuna has no public way for a pruner to write to a trial; its own pruners use the storage.
+    storage: Any = study._storage
+    if news.notes:
+        storage.set_trial_system_attr(trial._trial_id, NOTES, run.notes | {"format": FORMAT})
+    if news.stop:
+        for key, value in to_fields(news.stop, PREFIX).items():
+            storage.set_trial_user_attr(trial._trial_id, key, value)

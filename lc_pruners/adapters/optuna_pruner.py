@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any, Literal
 from weakref import WeakKeyDictionary
 
@@ -14,19 +13,20 @@ from optuna.trial import FrozenTrial, Trial, TrialState
 
 from lc_pruners._checks import check_integer
 from lc_pruners.adapters.history import read_history
-from lc_pruners.adapters.optuna_feed import OptunaFeed
+from lc_pruners.adapters.optuna_feed import OptunaFeed, store
 from lc_pruners.curves import Direction
-from lc_pruners.optuna_endings import PREFIX
+from lc_pruners.decision import Decision
 from lc_pruners.predictors.base import Predictor
-from lc_pruners.stopping.decision import Decision, from_fields, to_fields
-from lc_pruners.stopping.engine import Engine
-from lc_pruners.stopping.settings import MaxStep, Settings
-from lc_pruners.stopping.summary import summarise
+from lc_pruners.study.ledger import Ledger
+from lc_pruners.study.settings import MaxStep, Settings
+from lc_pruners.summary import summarise
 
 # Under Optuna's logger, so that stops show beside its own lines and obey `set_verbosity`.
 logger = optuna.logging.get_logger("optuna.lc_pruners")
 # A study with this many finished trials and no stop is unusual.
 EXPECT_STOPS_AFTER = 5
+# The version of what is pickled: the arguments, and nothing that was learned.
+FORMAT = 1
 
 
 class RolloutPruner(optuna.pruners.BasePruner):
@@ -35,7 +35,8 @@ class RolloutPruner(optuna.pruners.BasePruner):
     >>> study = optuna.create_study(pruner=RolloutPruner())
 
     Args:
-        risk: The study's best trial is stopped at most about this often. Higher saves more steps.
+        risk: The study's best trial is stopped about this often, with the default predictor.
+            Higher saves more steps.
         predictor: "pretrained", "forest", "vrnn", or a predictor object. A fitted object is used
             as it is; an unfitted one is copied and fitted on the study.
         max_step: A trial's last step: a number, or a function of its params. None learns it from
@@ -71,56 +72,39 @@ class RolloutPruner(optuna.pruners.BasePruner):
         dry_run: bool = False,
         seed: int = 0,
     ) -> None:
-        settings = Settings(
-            risk=risk,
-            predictor=predictor,
-            max_step=max_step,
-            judge_by=judge_by,
-            direction=direction,
-            top_k=top_k,
-            min_delta=min_delta,
-            exempt=exempt,
-            n_startup_trials=n_startup_trials,
-            n_warmup_steps=n_warmup_steps,
-            history=read_history(history),
-            dry_run=dry_run,
-            seed=seed,
-        )
-        self.__setstate__({"_settings": settings})
+        self._settings = Settings.among(locals() | {"history": read_history(history)})
+        self._lock = threading.RLock()
+        self._feeds: WeakKeyDictionary[Study, OptunaFeed] = WeakKeyDictionary()
 
     def __getstate__(self) -> dict[str, Any]:
-        # All else is rebuilt from the study.
-        return {k: v for k, v in vars(self).items() if k not in ("_lock", "_studies")}
+        own = ("_settings", "_lock", "_feeds")
+        others = {name: value for name, value in vars(self).items() if name not in own}
+        return {"format": FORMAT, "arguments": self._settings.arguments, "attributes": others}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self._settings: Settings = state["_settings"]
-        self._lock = threading.RLock()
-        self._studies: WeakKeyDictionary[Study, tuple[Engine, OptunaFeed]] = WeakKeyDictionary()
+        if "_settings" in state:
+            # Version 0.1 pickled its attributes as they were.
+            state = {"format": 0, "arguments": state["_settings"].arguments, "attributes": state}
+        if state["format"] > FORMAT:
+            raise ValueError(f"This pruner has format {state['format']}; upgrade lc_pruners.")
+        vars(self).update(state["attributes"])
+        RolloutPruner.__init__(self, **state["arguments"])
 
     def prune(self, study: Study, trial: FrozenTrial) -> bool:
         """Called by `trial.should_prune()`. It never raises."""
-        dry_run = self._settings.dry_run
         with self._lock:
-            engine, feed = self._engine(study)
-            try:
+            feed = self._feed(study)
+            controller = feed.controller
+            with controller.guard("the study's storage failed; trials carry on"):
                 feed.sync(study)
-                run = feed.read(trial)
-                earlier = run.stop
-                if earlier and (dry_run or earlier.step == run.steps[-1]):
-                    return not dry_run
-                decision = engine.should_stop(run, trial)
-                if decision is None:
-                    return False
-                # A caller that ignores us must not cause a write for every report.
-                if earlier is None or len(run.steps) == run.checkpoint():
-                    _store(study, trial, decision)
-                run.stop = decision
-            except Exception as error:
-                cause = f"{type(error).__name__}: {error}"
-                engine.warn_once("storage", f"the study's storage failed; trials carry on. {cause}")
-                return False
-        return not dry_run
+                run = controller.ledger.open(trial.number, trial.number, trial.params)
+                run.update(trial.intermediate_values)
+                news = controller.judge(run, trial)
+                store(study, trial, run, news)
+                if news.stop:
+                    logger.info("Trial %d: %s", trial.number, news.stop)
+                return run.cut_short
+        return False
 
     def explain(self, study: Study, trial: FrozenTrial | Trial | int) -> Decision:
         """Why a trial was stopped; for any other, the decision as it would be now."""
@@ -128,31 +112,25 @@ class RolloutPruner(optuna.pruners.BasePruner):
         number = trial.number if isinstance(trial, FrozenTrial | Trial) else trial
         check_integer("A trial's number", number, 0)
         with self._lock:
-            engine, feed = self._engine(study)
+            feed = self._feed(study)
             trials = feed.sync(study)
             if number >= len(trials):
                 raise ValueError(f"The study has {len(trials)} trials; there is no trial {number}.")
-            frozen = trials[number]
-            return _stored(frozen) or replace(
-                engine.decide(feed.read(frozen), frozen), recomputed=True
-            )
+            run = feed.controller.ledger.open(int(number), int(number), trials[number].params)
+            return feed.controller.explain(run, trials[number])
 
     def summary(self, study: Study) -> str:
-        """The stops by reason, and the steps that they saved (in a dry run, would have)."""
+        """The stops by reason, the steps that they saved, and why any trials went unjudged."""
         _check_study(study)
         with self._lock:
-            engine, feed = self._engine(study)
-            trials = feed.sync(study)
-            stops = {trial.number: stop for trial in trials if (stop := _stored(trial))}
-            return "\n".join([summarise(engine.ledger, stops), *_hints(trials, stops)])
+            feed = self._feed(study)
+            trials, controller = feed.sync(study), feed.controller
+            return "\n".join([summarise(controller.forecaster), *_hints(trials, controller.ledger)])
 
-    def _engine(self, study: Study) -> tuple[Engine, OptunaFeed]:
-        pair = self._studies.get(study)
-        if pair is None:
-            maximize = study.direction == optuna.study.StudyDirection.MAXIMIZE
-            engine = Engine(self._settings, "maximize" if maximize else "minimize")
-            pair = self._studies[study] = engine, OptunaFeed(engine.ledger)
-        return pair
+    def _feed(self, study: Study) -> OptunaFeed:
+        if (feed := self._feeds.get(study)) is None:
+            feed = self._feeds[study] = OptunaFeed(study, self._settings)
+        return feed
 
 
 def _check_study(study: object) -> None:
@@ -160,32 +138,15 @@ def _check_study(study: object) -> None:
         raise TypeError(f"Expected a study, such as optuna.load_study returns; got {study!r:.80}.")
 
 
-def _hints(trials: list[FrozenTrial], stops: dict[int, Decision]) -> list[str]:
+def _hints(trials: list[FrozenTrial], ledger: Ledger) -> list[str]:
     """What the objective may have left out, where that shows in the study."""
     complete = [trial for trial in trials if trial.state == TrialState.COMPLETE]
     if complete and not any(trial.intermediate_values for trial in trials):
         return ["No trial has reported: the objective must call trial.report(value, step)."]
-    if ignored := sum(t.number not in stops and PREFIX + "stop" in t.user_attrs for t in complete):
+    if ignored := sum("ignored_stop" in run.notes for run in ledger.runs.values()):
         return [
             f"{ignored} told to stop ran on: raise optuna.TrialPruned when should_prune() is true."
         ]
-    if len(complete) >= EXPECT_STOPS_AFTER and not stops:
+    if len(complete) >= EXPECT_STOPS_AFTER and not any(r.stop for r in ledger.runs.values()):
         return ["If you expected stops, check that the objective calls trial.should_prune()."]
     return []
-
-
-def _store(study: Study, trial: FrozenTrial, decision: Decision) -> None:
-    fields = to_fields(decision, PREFIX)
-    # Optuna has no public way for a pruner to write to a trial; its own pruners use the storage.
-    for key, value in fields.items():
-        study._storage.set_trial_user_attr(trial._trial_id, key, value)
-    logger.info("Trial %d: %s", trial.number, fields[PREFIX + "explanation"])
-
-
-def _stored(trial: FrozenTrial) -> Decision | None:
-    """The trial's stop, unless the objective ignored it and ran to the end."""
-    decision = from_fields(trial.user_attrs, PREFIX)
-    if decision is None or decision.dry_run or trial.state != TrialState.COMPLETE:
-        return decision
-    # Some integrations end the training at a stop and still return a value.
-    return decision if trial.last_step == decision.step else None

@@ -10,10 +10,10 @@ from bisect import bisect_left
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+from lc_pruners.controller import Controller
 from lc_pruners.curves import Status
-from lc_pruners.stopping.decision import from_fields, to_fields
-from lc_pruners.stopping.ledger import Ledger
-from lc_pruners.stopping.run import Run
+from lc_pruners.decision import from_fields, to_fields
+from lc_pruners.study.ledger import Run
 
 if TYPE_CHECKING:
     from ray.tune.experiment import Trial
@@ -24,8 +24,8 @@ FORMAT = 1
 
 
 class RayFeed:
-    def __init__(self, ledger: Ledger) -> None:
-        self._ledger = ledger
+    def __init__(self, controller: Controller) -> None:
+        self._controller, self._ledger = controller, controller.ledger
         # Ray's `training_iteration` of each report. It alone shows how far a retry went back.
         self._iterations: dict[int | str, list[float]] = {}
         # Ray announces a retry only after the error, so a run is closed at the next result.
@@ -50,7 +50,7 @@ class RayFeed:
             iterations.append(iteration)
 
     def end(self, run: Run, status: Status) -> None:
-        self._ledger.close(run, status, self._tick())
+        self._controller.end(run, status, self._tick())
 
     def note_error(self, name: str) -> None:
         self._errored.add(name)
@@ -71,6 +71,7 @@ class RayFeed:
             "status": run.status,
             "ended_at": run.ended_at,
             "stop": to_fields(run.stop, "") if run.stop else {},
+            "notes": run.notes,
         }
         setattr(trial.run_metadata, RECORD, record)
 
@@ -88,13 +89,13 @@ class RayFeed:
         self._clock = max(self._clock, record["number"], int(record["ended_at"]))
         for step, value in zip(record["steps"], record["values"], strict=True):
             run.report(step, value)
-        run.stop = from_fields(record["stop"], "")
+        run.stop, run.notes = from_fields(record["stop"], ""), record.get("notes", {})
         if trial.status == trial.ERROR:
             self.note_error(name)
         elif trial.status == trial.TERMINATED:
             # A time budget, or a stopper of the whole experiment, ends trials without telling us.
             status: Status = "stopped" if record["status"] == "running" else record["status"]
-            self._ledger.close(run, status, record["ended_at"])
+            self._controller.end(run, status, record["ended_at"])
 
     def _tick(self) -> int:
         self._clock += 1

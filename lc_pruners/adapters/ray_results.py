@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from lc_pruners.stopping.decision import Decision, to_fields
+from lc_pruners.decision import Decision, to_fields
 
 PREFIX = "lc_pruners/"
 

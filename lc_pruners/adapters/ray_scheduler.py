@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import logging
 import math
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -13,13 +12,13 @@ from lc_pruners._checks import as_number, check_choice, check_number
 from lc_pruners.adapters.history import read_history
 from lc_pruners.adapters.ray_feed import RayFeed
 from lc_pruners.adapters.ray_results import PREFIX, mark_results, result_fields
+from lc_pruners.controller import Controller
 from lc_pruners.curves import Status
 from lc_pruners.predictors.base import Predictor
 from lc_pruners.readers.nested_params import flat_params
-from lc_pruners.stopping.engine import Engine
-from lc_pruners.stopping.run import Run
-from lc_pruners.stopping.settings import Settings
-from lc_pruners.stopping.summary import summarise
+from lc_pruners.study.ledger import Run
+from lc_pruners.study.settings import Settings
+from lc_pruners.summary import summarise
 
 if TYPE_CHECKING:
     from ray.tune.experiment import Trial
@@ -36,16 +35,18 @@ except ImportError as error:
 logger = logging.getLogger("ray.tune.lc_pruners")
 # The version of what Ray pickles: the arguments, and nothing that was learned.
 FORMAT = 1
-# The engine knows a trial by its flat parameters, so a `max_t` of the config travels among them.
+# The ledger knows a trial by its flat parameters, so a `max_t` of the config travels among them.
 OWN_MAX_T = PREFIX + "max_t"
 
 
 class RolloutScheduler(FIFOScheduler):
     """Stops a trial whose learning curve is unlikely to end better than the best so far.
 
-    >>> tune.TuneConfig(metric="loss", mode="min", scheduler=RolloutScheduler(max_t=100))
+    >>> from ray import tune
+    >>> config = tune.TuneConfig(metric="loss", mode="min", scheduler=RolloutScheduler(max_t=100))
 
     Each result gains the flag "lc_pruners/stopped", and a stopped trial's last one the reason.
+    Arguments that are not listed are those of `RolloutPruner`.
 
     Args:
         metric: The key of the result to judge by, such as "loss" or "eval/loss". It may be given
@@ -55,18 +56,9 @@ class RolloutScheduler(FIFOScheduler):
         max_t: A trial that reaches this step is ended, and counts as finished: a number, or a
             function of its config. None ends no trial, and learns their length from finished ones.
         grace_period: Stop no trial before this step.
-        risk: The search's best trial is stopped at most about this often. Higher saves more steps.
-        predictor: "pretrained", "forest", "vrnn", or a predictor object. A fitted object is used
-            as it is; an unfitted one is copied and fitted on the search.
         judge_by: Whether a trial scores its "last" report or its "best".
-        top_k: Keep trials that may reach the best k.
-        min_delta: The least gain worth finishing a trial for, in the metric's units.
         exempt: A function of Ray's `Trial`: true if it must finish.
-        n_startup_trials: Stop nothing until this many trials have finished.
-        history: Curves of earlier searches: `Curve`s, or anything that `read_curves` takes. They
-            inform forecasts and never set the bar.
         dry_run: Record decisions and stop nothing. `max_t` still ends trials.
-        seed: For the predictor, where it is given by name.
     """
 
     def __init__(
@@ -102,30 +94,11 @@ class RolloutScheduler(FIFOScheduler):
         check_number("grace_period", grace_period, 0)
         if not (max_t is None or callable(max_t)) and _checked_max_t(max_t) < grace_period:
             raise ValueError(f"grace_period, {grace_period}, must not exceed max_t, {max_t}.")
-        shared: dict[str, Any] = {
-            "risk": risk,
-            "predictor": predictor,
-            "judge_by": judge_by,
-            "top_k": top_k,
-            "min_delta": min_delta,
-            "exempt": exempt,
-            "n_startup_trials": n_startup_trials,
-            "history": read_history(history),
-            "dry_run": dry_run,
-            "seed": seed,
-        }
-        self._settings = Settings(
-            max_step=itemgetter(OWN_MAX_T) if callable(max_t) else max_t,
-            n_warmup_steps=grace_period,
-            **shared,
-        )
-        self._arguments = shared | {
-            "metric": metric,
-            "mode": mode,
-            "time_attr": time_attr,
-            "max_t": max_t,
-            "grace_period": grace_period,
-        }
+        history = read_history(history)
+        self._arguments = {k: v for k, v in locals().items() if k not in ("self", "__class__")}
+        max_step = itemgetter(OWN_MAX_T) if callable(max_t) else max_t
+        own = {"max_step": max_step, "n_warmup_steps": grace_period}
+        self._settings = Settings.among(self._arguments | own)
         self._time_attr, self._max_t = time_attr, max_t
         self.set_search_properties(None, None)
 
@@ -145,9 +118,9 @@ class RolloutScheduler(FIFOScheduler):
         self._mode = mode or own_mode
         self._metric: Any = metric or own_metric or (DEFAULT_METRIC if self._mode else None)
         direction: Any = "maximize" if self._mode == "max" else "minimize"
-        self._engine = Engine(self._settings, direction, horizon_argument="max_t")
-        self._runs = self._engine.ledger.runs
-        self._feed = RayFeed(self._engine.ledger)
+        self._controller = Controller(self._settings, direction, horizon_argument="max_t")
+        self._runs, self._guard = self._controller.ledger.runs, self._controller.guard
+        self._feed = RayFeed(self._controller)
         self._marking = False
         return True
 
@@ -159,10 +132,9 @@ class RolloutScheduler(FIFOScheduler):
             )
         with self._guard("a trial's earlier reports could not be restored"):
             self._feed.add(trial)
-        run = self._engine.ledger.running.get(trial.trial_id)
-        if run and _cut_short(run) and trial.status != trial.ERROR:
-            # It was interrupted before the stop took effect, and will be judged afresh.
-            run.stop = None
+        run = self._controller.ledger.running.get(trial.trial_id)
+        if run and trial.status != trial.ERROR:
+            self._controller.retry(run)
         if not self._marking:
             self._marking = True
             with self._guard("reasons will be missing from dataframes and logs"):
@@ -174,14 +146,11 @@ class RolloutScheduler(FIFOScheduler):
         stop = False
         with self._guard("a result could not be used, so its trial carries on"):
             # First, so that a trial ends on time whatever else fails.
-            stop = ended = float(result[self._time_attr]) >= self._last_step(trial)
+            stop = float(result[self._time_attr]) >= self._last_step(trial)
             run = self._read(trial, result)
-            # A dry run keeps the first stop, unless a retry has gone back to before it.
-            if not (run.stop and run.stop.dry_run and (run.stop.step or 0.0) < run.steps[-1]):
-                run.stop = None if ended else self._engine.should_stop(run, trial)
-                if run.stop:
-                    logger.info("Trial %s: %s", run.name, run.stop)
-            stop = ended or _cut_short(run)
+            if self._controller.judge(run, trial).stop:
+                logger.info("Trial %s: %s", run.name, run.stop)
+            stop = stop or run.cut_short
             self._save(trial, run)
         return self.STOP if stop else self.CONTINUE
 
@@ -202,11 +171,9 @@ class RolloutScheduler(FIFOScheduler):
 
     def debug_string(self) -> str:
         """How many trials were stopped, and the steps that it saved (in a dry run, would have)."""
-        summary = ""
         with self._guard("the stops could not be counted"):
-            stops = {name: run.stop for name, run in self._runs.items() if run.stop}
-            summary = summarise(self._engine.ledger, stops)
-        return f"Using RolloutScheduler. {summary}"
+            return f"Using RolloutScheduler. {summarise(self._controller.forecaster)}"
+        return "Using RolloutScheduler."
 
     def _is_report(self, result: Mapping[str, Any]) -> bool:
         return result.get(self._metric) is not None and result.get(self._time_attr) is not None
@@ -232,7 +199,7 @@ class RolloutScheduler(FIFOScheduler):
     def _end(self, trial: Trial, status: Status) -> None:
         if run := self._runs.get(trial.trial_id):
             with self._guard("a trial's ending could not be recorded"):
-                self._feed.end(run, "stopped" if _cut_short(run) else status)
+                self._feed.end(run, status)
                 self._save(trial, run)
 
     def _save(self, trial: Trial, run: Run) -> None:
@@ -247,23 +214,11 @@ class RolloutScheduler(FIFOScheduler):
 
     def _warn_of_no_report(self, result: Mapping[str, Any]) -> None:
         keys = sorted(str(key) for key in result if not str(key).startswith(("config/", PREFIX)))
-        self._engine.warn_once(
+        self._controller.warn_once(
             "metric",
             f"a trial ended with no result that held both {self._metric!r} and "
             f"{self._time_attr!r}, so it could not be judged. Its last had: {', '.join(keys)}.",
         )
-
-    @contextmanager
-    def _guard(self, consequence: str) -> Iterator[None]:
-        """An exception in a hook would abort the whole experiment."""
-        try:
-            yield
-        except Exception as error:
-            self._engine.warn_once(consequence, f"{consequence}. {type(error).__name__}: {error}")
-
-
-def _cut_short(run: Run) -> bool:
-    return run.stop is not None and not run.stop.dry_run
 
 
 def _checked_max_t(max_t: object) -> float:

@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import count
 from logging.handlers import BufferingHandler
 
 import numpy as np
@@ -15,9 +16,10 @@ import optuna
 from optuna.trial import TrialState
 
 from lc_pruners.bench.sampler import RecordedSampler
+from lc_pruners.bench.simulator import simulate
 from lc_pruners.curves import SIGNS, Array, Curve, Direction
+from lc_pruners.decision import Decision, from_fields
 from lc_pruners.optuna_endings import PREFIX
-from lc_pruners.stopping.decision import Decision, from_fields
 
 
 @dataclass
@@ -78,13 +80,13 @@ def play(
             sampler=sampler,
             pruner=pruner,
         )
-        running: list[tuple[optuna.Trial, Attempt]] = []
-        while running or len(search.attempts) < n_trials:
-            while len(running) < workers and len(search.attempts) < n_trials:
-                trial, row = sampler.ask(study)
-                search.attempts.append(Attempt(row))
-                running.append((trial, search.attempts[-1]))
-            running = [pair for pair in running if _advance(*pair, recording, search)]
+
+        def begin(number: int) -> Iterator[bool]:
+            trial, row = sampler.ask(study)
+            search.attempts.append(Attempt(row))
+            return (_advance(trial, search.attempts[number], recording, search) for _ in count())
+
+        simulate(map(begin, count()), workers, [1.0] * n_trials)
     return search
 
 

@@ -14,9 +14,10 @@ from typing import Any
 import numpy as np
 
 from lc_pruners._checks import check_choice
-from lc_pruners.bench.scoring import infer_judge_by, loss_of
+from lc_pruners.bench.scoring import loss_of
 from lc_pruners.curves import SIGNS, Array, CurveSet, Direction, JudgeBy
 from lc_pruners.readers import read_curves
+from lc_pruners.study.standings import scored_by
 
 BUNDLED = Path(__file__).parent / "bundled"
 INDEX = "index.json"
@@ -139,7 +140,7 @@ def _load(
     if len(whole) < len(read):
         skipped = [f"{len(read) - len(whole)} of {len(read)} runs: not finished", *skipped]
     curves = CurveSet(whole, metric=read.metric, direction=direction, skipped=skipped)
-    judge_by = entry.get("objective") or infer_judge_by(whole, direction)
+    judge_by = entry.get("objective") or scored_by(whole, direction)
     family = str(entry.get("family", name))
     table = Table(name, family, curves, direction, judge_by, bool(entry.get("tpe", True)))
     if (usable := int((table.losses < math.inf).sum())) < 4:

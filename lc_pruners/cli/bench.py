@@ -16,7 +16,7 @@ from lc_pruners.bench.tables import Table
 from lc_pruners.cli import options
 from lc_pruners.cli.pictures import result_against_steps
 from lc_pruners.predictors.registry import CLASSES
-from lc_pruners.report import Section, print_report, write_report
+from lc_pruners.report import Section, write_report
 
 DIGITS = {"speed_up": 2, "cost": 2, "kept": 2, "regret": 3}
 MEANINGS = """\
@@ -81,10 +81,7 @@ def run(args: argparse.Namespace) -> None:
         print(f"Warning: {warning}", file=sys.stderr)
 
     sections = _sections(comparison, tables, plan)
-    if args.json:
-        options.print_json(_fields(comparison, tables, plan))
-    else:
-        print_report(sections)
+    options.show(args, sections, _fields(comparison, tables, plan))
     if args.plot or args.report:
         figure = result_against_steps(comparison.overall)
         if args.plot:
@@ -94,9 +91,7 @@ def run(args: argparse.Namespace) -> None:
             sections.append(Section("Tables", table=pd.DataFrame(_describe(tables, plan))))
             write_report(args.report, "Pruners compared on recorded runs", sections)
     elif not args.json:
-        print(
-            "\nFor the picture of result against steps, add --plot FILE.png or --report FILE.html."
-        )
+        print("\nFor the picture, add --plot FILE.png or --report FILE.html.")
 
 
 def _sections(comparison: Comparison, tables: Sequence[Table], plan: Plan) -> list[Section]:

@@ -17,7 +17,7 @@ from lc_pruners.bench.forecast_split import Split, related
 from lc_pruners.bench.forecasts import MAIN_SHARE, NAMES, build, compare_forecasts
 from lc_pruners.cli import options
 from lc_pruners.cli.forecast_picture import forecast_picture
-from lc_pruners.report import Section, print_report, write_report
+from lc_pruners.report import Section, write_report
 
 # Three quarters of these are 200 runs to learn from.
 DEFAULT_RUNS = 267
@@ -67,12 +67,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "hyperparameters, metric and direction",
     )
     options.add_output_arguments(parser)
-    parser.add_argument(
-        "--plot",
-        type=options.output_file(".png", ".svg", ".pdf"),
-        metavar="FILE.png",
-        help="also draw the errors, predicted against true, and rollouts on the first table",
-    )
+    options.add_plot_argument(parser, "the errors, and rollouts on the first table")
 
 
 def run(args: argparse.Namespace) -> None:
@@ -89,10 +84,7 @@ def run(args: argparse.Namespace) -> None:
     sections = _sections(scores, splits)
     if args.transfer:
         sections += [_transfer(scores, group) for group in related(splits)]
-    if args.json:
-        options.print_json(_fields(scores, splits))
-    else:
-        print_report(sections)
+    options.show(args, sections, _fields(scores, splits))
     if args.plot or args.report:
         figure = forecast_picture(results, splits[0].table)
         if args.plot:

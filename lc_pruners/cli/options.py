@@ -11,6 +11,7 @@ from typing import Any
 
 from lc_pruners.bench.tables import Table, load_tables
 from lc_pruners.curves import SIGNS
+from lc_pruners.report import Section, print_report, skipped_line
 
 # The version of what `--json` prints.
 JSON_FORMAT = 1
@@ -52,11 +53,6 @@ def read_tables(args: argparse.Namespace) -> list[Table]:
     return tables
 
 
-def skipped_line(skipped: list[str], most: int = 5) -> str:
-    more = f"; and {len(skipped) - most:,} more" if len(skipped) > most else ""
-    return f"Skipped {'; '.join(line.rstrip('.') for line in skipped[:most])}{more}."
-
-
 def risk(text: str) -> float:
     """An argument type: a number between 0 and 1."""
     if not 0 < float(text) < 1:
@@ -96,5 +92,8 @@ def add_plot_argument(parser: argparse.ArgumentParser, subject: str) -> None:
     parser.add_argument("--plot", type=picture, metavar="FILE.png", help=f"also draw {subject}")
 
 
-def print_json(fields: dict[str, Any]) -> None:
-    print(json.dumps({"format": JSON_FORMAT, **fields}, indent=1, allow_nan=False))
+def show(args: argparse.Namespace, sections: list[Section], fields: dict[str, Any]) -> None:
+    if args.json:
+        print(json.dumps({"format": JSON_FORMAT, **fields}, indent=1, allow_nan=False))
+    else:
+        print_report(sections)

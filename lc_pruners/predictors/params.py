@@ -49,11 +49,5 @@ class ParamSpace:
 
 def tabulate(traces: Sequence[Trace], names: list[str]) -> Array:
     """The named parameters of each trace, NaN where absent."""
-    key, rows = tuple(names), []
-    for trace in traces:
-        known, row = trace.memo.get("params", (None, None))
-        if known != key:
-            row = np.array([trace.numbers.get(name, np.nan) for name in names])
-            trace.memo["params"] = key, row
-        rows.append(row)
+    rows = [[trace.numbers.get(name, np.nan) for name in names] for trace in traces]
     return np.array(rows).reshape(len(traces), len(names))

@@ -33,7 +33,7 @@ class SavablePredictor(Predictor):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted predictor to exactly this path. A failure leaves an old file whole."""
-        if not self._fitted:
+        if not self.fitted:
             raise ValueError(f"This {type(self).__name__} has seen no curves; call fit first.")
         settings, arrays = self._export()
         settings = {"direction": self.direction, "seed": int(self.seed), **settings}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -58,7 +59,8 @@ def read_curves(
     if isinstance(source, str) and not source:
         raise ValueError("The source is an empty string; give a path or a storage URL.")
     try:
-        found = _read(source, metric, study)
+        place = _locate(source)
+        found = next(read for suits, read in READERS if suits(place))(place, metric, study)
         if not found:
             raise no_reports(found.skipped)
     except ValueError as error:
@@ -76,37 +78,30 @@ def read_curves(
     return found
 
 
-def _read(source: Any, metric: str | None, study: str | None) -> CurveSet:
-    if isinstance(source, Study):
-        return read_study(source, study)
-    if isinstance(source, pd.DataFrame):
-        return read_frame(source, metric, study)
-    if hasattr(source, "_experiment_analysis"):
-        return _read_grid(source, metric, study)
+def _locate(source: Any) -> Any:
+    """The path of a file or folder, the URL of a database server, or an object as it is."""
+    if isinstance(source, Study | pd.DataFrame) or hasattr(source, "_experiment_analysis"):
+        return source
     if not isinstance(source, str | os.PathLike):
         raise ValueError("give a path, a storage URL, a study, a ResultGrid or a DataFrame.")
     if _is_url(source):
         url = sa.make_url(str(source))
         if url.get_backend_name() != "sqlite":
-            return read_database(url, study)
+            return url
         if url.host:
             raise ValueError("a SQLite URL has three slashes, as in sqlite:///study.db.")
         source = (url.database or ":memory:").removeprefix("file:")
     path = Path(os.path.expanduser(source))
-    if path.is_dir():
-        return read_folder(path, metric, study)
     check_size(n_bytes=path.stat().st_size)
-    if not path.is_file():
+    if not (path.is_file() or path.is_dir()):
         raise ValueError("it is a pipe or a device; save it as a file first.")
-    if path.name == lightning_folder.LOG and lightning_folder.is_run(path.resolve().parent):
-        return read_folder(path.parent, metric, study)
+    is_log = path.name == lightning_folder.LOG and lightning_folder.is_run(path.resolve().parent)
+    return path.parent if is_log else path
+
+
+def _head(path: Path) -> bytes:
     with path.open("rb") as file:
-        head = file.readline(10_000)
-    if head.startswith(SQLITE_MAGIC):
-        return read_sqlite(path, study)
-    if b'"op_code"' in head:
-        return read_journal(path, study)
-    return read_table(read_csv(path), metric, study)
+        return file.readline(10_000)
 
 
 def _read_grid(grid: Any, metric: str | None, study: str | None) -> CurveSet:
@@ -118,6 +113,19 @@ def _read_grid(grid: Any, metric: str | None, study: str | None) -> CurveSet:
     if tuned.default_mode and tuned.default_metric == found.metric:
         found.direction = "minimize" if tuned.default_mode == "min" else "maximize"
     return found
+
+
+# The first reader that suits a source is given it, with the metric and the study.
+READERS: list[tuple[Callable[[Any], bool], Callable[[Any, Any, Any], CurveSet]]] = [
+    (lambda s: isinstance(s, Study), lambda s, _, study: read_study(s, study)),
+    (lambda s: isinstance(s, pd.DataFrame), read_frame),
+    (lambda s: isinstance(s, sa.URL), lambda s, _, study: read_database(s, study)),
+    (lambda s: not isinstance(s, Path), _read_grid),
+    (Path.is_dir, read_folder),
+    (lambda s: _head(s).startswith(SQLITE_MAGIC), lambda s, _, study: read_sqlite(s, study)),
+    (lambda s: b'"op_code"' in _head(s), lambda s, _, study: read_journal(s, study)),
+    (Path.is_file, lambda s, metric, study: read_table(read_csv(s), metric, study)),
+]
 
 
 def _is_url(source: Any) -> bool:

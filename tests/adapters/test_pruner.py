@@ -218,6 +218,29 @@ def test_a_chance_just_under_the_threshold_does_not_print_as_equal():
     assert "is 1.996%, under the threshold of 2.001%" in str(stop)
 
 
+def test_summary_says_in_any_process_why_nothing_was_stopped(caplog):
+    study = play(easy(n=6, winner=0), max_step=lambda params: params["absent"])
+    assert "6 finished with no forecast, as forecasting failed (failed)" in RolloutPruner().summary(
+        study
+    )
+    assert len(take_warnings(caplog)) == 1
+    assert "1 finished with no forecast, as no trial has" in RolloutPruner().summary(play(easy()))
+
+
+@pytest.mark.parametrize(
+    ("finished", "values", "cause"),
+    [
+        (0, [], "no_reports"),
+        (0, [1.0], "no_horizon"),
+        (3, [1.0, np.nan], "not_finite"),
+        (3, np.ones(31), "past_horizon"),
+    ],
+)
+def test_no_forecast_has_a_code_for_its_cause(finished, values, cause):
+    study = add_finished(new_study(), easy()[:finished])
+    assert study.pruner.explain(study, begin(study, values)).cause == cause
+
+
 def test_summary_of_an_empty_study():
     study = new_study()
     assert "0 of 0 trials" in study.pruner.summary(study)

@@ -20,9 +20,9 @@ from scripted import easy, new_study
 from tuning import STEPS, XS, feed, loss_function, new_trial, report, runs
 
 from lc_pruners import RolloutScheduler
+from lc_pruners.decision import to_fields
 from lc_pruners.predictors.base import Predictor
 from lc_pruners.readers.nested_params import flat_params
-from lc_pruners.stopping.decision import to_fields
 
 loss = loss_function()
 
@@ -161,10 +161,10 @@ def test_a_step_that_is_repeated_without_a_retry_keeps_its_first_value():
 
 
 class Broken(Predictor):
-    def _fit(self, data):
+    def learn(self, data):
         raise RuntimeError("out of order")
 
-    def _roll(self, trace, until):
+    def roll(self, trace, until):
         raise AssertionError
 
 

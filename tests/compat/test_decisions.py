@@ -4,7 +4,6 @@ import gzip
 import json
 
 import pytest
-from scripted import no_unread_warnings  # noqa: F401
 from studies import DECISIONS, STUDIES
 
 RECORDED = json.loads(gzip.decompress(DECISIONS.read_bytes()))
@@ -17,4 +16,7 @@ def test_decisions_are_those_recorded(name):
     decisions = json.loads(json.dumps(STUDIES[name]()))
     for decision, recorded in zip(decisions, RECORDED[name], strict=True):
         for field in recorded.keys() - {"format", "explanation"}:
-            assert decision[field] == pytest.approx(recorded[field], rel=tolerance), recorded
+            expected = recorded[field]
+            if isinstance(expected, float | list):
+                expected = pytest.approx(expected, rel=tolerance)
+            assert decision[field] == expected, recorded

@@ -1,7 +1,6 @@
 """What every predictor promises, whatever its model."""
 
 import copy
-import pickle
 from functools import cache, partial
 
 import numpy as np
@@ -10,6 +9,7 @@ import pytest
 from lc_pruners import Curve, CurveSet, ForestPredictor, PretrainedPredictor
 from lc_pruners.predictors.base import Evidence
 from lc_pruners.predictors.baselines import LastValue, LCNet, ParametricFit, StaticForest
+from lc_pruners.testing import check_predictor
 
 STEPS = 20
 
@@ -116,11 +116,25 @@ def test_best_report_counts_what_is_already_seen(make):
     assert forecast.chance_to_beat(0.2, judge_by="last") < 1
 
 
-def test_forecasting_changes_nothing(make):
-    predictor, prefix = fitted(make), run(0.5, 5)
-    first = predictor.forecast(prefix, until=STEPS).paths
-    predictor.forecast(run(0.9, 2), until=9)
-    np.testing.assert_array_equal(predictor.forecast(prefix, until=STEPS).paths, first)
+def test_public_check_passes(make):
+    check_predictor(make(direction="maximize"))
+
+
+class Drifting(LastValue):
+    def roll(self, trace, until):
+        self.seed += 1
+        return super().roll(trace, until)
+
+
+class Short(LastValue):
+    def roll(self, trace, until):
+        return super().roll(trace, until - 1)
+
+
+@pytest.mark.parametrize(("kind", "promise"), [(Drifting, "must not change"), (Short, "`until`")])
+def test_public_check_names_the_promise_that_is_broken(kind, promise):
+    with pytest.raises(AssertionError, match=promise):
+        check_predictor(kind())
 
 
 def test_refitted_copy_forgets_and_leaves_the_original_alone(make):
@@ -139,11 +153,6 @@ def test_seed_sets_the_rollouts_and_no_global_state_is_used(make):
     other = make(seed=1).fit(study()).forecast(run(0.5, 5), until=STEPS)
     np.testing.assert_equal(np.random.get_state()[1:3], state)
     assert not np.array_equal(other.paths, fitted(make).forecast(run(0.5, 5), until=STEPS).paths)
-
-
-def test_pickled_predictor_forecasts_the_same(make):
-    revived = pickle.loads(pickle.dumps(fitted(make)))
-    assert ending(revived, run(0.5, 5)) == ending(fitted(make), run(0.5, 5))
 
 
 @pytest.mark.parametrize(("scale", "shift"), [(-1, 0), (1000, 5), (1e-6, 0)])

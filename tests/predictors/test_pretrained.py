@@ -92,6 +92,13 @@ def test_training_is_seeded_and_learns_weights_like_those_shipped():
     assert ending_loss(shipped) < ending_loss(brief)
 
 
+def test_weights_trained_on_other_inputs_are_refused_by_name(monkeypatch):
+    names = [name.replace("likeness", "looks") for name in network.input_names()]
+    monkeypatch.setattr(network, "input_names", lambda: names)
+    with pytest.raises(ValueError, match=r"other inputs.*likeness.*looks"):
+        network.load_weights.__wrapped__()
+
+
 def test_weights_are_small_and_need_no_torch():
     assert network.WEIGHTS_FILE.stat().st_size <= 2_000_000
     code = (

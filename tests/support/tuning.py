@@ -64,7 +64,7 @@ def spent(results, steps=STEPS):
 
 def runs(scheduler):
     """What the scheduler knows of each trial, in the order in which they began."""
-    return sorted(scheduler._engine.ledger.runs.values(), key=lambda run: run.number)
+    return sorted(scheduler._controller.ledger.runs.values(), key=lambda run: run.number)
 
 
 def new_trial(x, trial_id=None):

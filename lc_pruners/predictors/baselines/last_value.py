@@ -15,11 +15,11 @@ from lc_pruners.predictors.frame import KNOTS, Frame
 class LastValue(Predictor):
     """Forecasts the last value seen, with a 90% interval that holds 90% of the training runs."""
 
-    def _fit(self, data: TrainingSet) -> None:
+    def learn(self, data: TrainingSet) -> None:
         self._frame = frame = Frame.of(data.traces, data.horizons, "last")
         self._losses = frame.losses(frame.tabulate(data.traces, data.horizons, KNOTS))
 
-    def _roll(self, trace: Trace, until: float) -> Rollouts:
+    def roll(self, trace: Trace, until: float) -> Rollouts:
         frame = self._frame
         steps = frame.steps_ahead(trace.steps, until)
         # Past the longest training run, the changes up to its end stand in.

@@ -23,7 +23,7 @@ class LCNet(Predictor):
     prior for that is how far the training curves lie from what the members predict for them.
     """
 
-    def _fit(self, data: TrainingSet) -> None:
+    def learn(self, data: TrainingSet) -> None:
         self._frame = frame = Frame.of(data.traces, data.horizons, "last")
         self._space = ParamSpace.of(data.traces)
         first = frame.positions(data.traces[0].steps[:1], data.horizons[0])[0]
@@ -41,7 +41,7 @@ class LCNet(Predictor):
         squares = ((residuals - basis @ shifts) ** 2).sum() / MEMBERS / max(seen.sum(), 1)
         self._noise = float(np.sqrt(squares)) + LEAST_NOISE
 
-    def _roll(self, trace: Trace, until: float) -> Rollouts:
+    def roll(self, trace: Trace, until: float) -> Rollouts:
         frame, steps = self._frame, self._frame.steps_ahead(trace.steps, until)
         past = frame.positions(trace.steps, until)
         at = np.append(self._positions[self._positions < past[-1]], past[-1])

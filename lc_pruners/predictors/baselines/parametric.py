@@ -25,10 +25,10 @@ class ParametricFit(Predictor):
     linearly. The training curves give only the unit of the priors.
     """
 
-    def _fit(self, data: TrainingSet) -> None:
+    def learn(self, data: TrainingSet) -> None:
         self._frame = Frame.of(data.traces, data.horizons, "last")
 
-    def _roll(self, trace: Trace, until: float) -> Rollouts:
+    def roll(self, trace: Trace, until: float) -> Rollouts:
         kept = np.unique(np.linspace(0, len(trace.steps) - 1, MOST_REPORTS).round().astype(int))
         n, steps = len(kept), self._frame.steps_ahead(trace.steps, until)
         level, unit = trace.losses[kept].mean(), np.ptp(trace.losses) + self._frame.spread

@@ -19,7 +19,7 @@ TREES = 32
 class StaticForest(Predictor):
     """Forecasts each step from (θ, t) alone, with the forest's total variance."""
 
-    def _fit(self, data: TrainingSet) -> None:
+    def learn(self, data: TrainingSet) -> None:
         self._frame = Frame.of(data.traces, data.horizons, "last")
         self._space = ParamSpace.of(data.traces)
         positions = np.linspace(0, 1, MOVES + 1)
@@ -31,7 +31,7 @@ class StaticForest(Predictor):
         )
         self._trees = Trees.of(forest.fit(inputs[seen], states[seen]).estimators_)
 
-    def _roll(self, trace: Trace, until: float) -> Rollouts:
+    def roll(self, trace: Trace, until: float) -> Rollouts:
         frame = self._frame
         steps = frame.steps_ahead(trace.steps, until)
         inputs = _pairs(self._space.encode([trace]), frame.positions(steps, until))

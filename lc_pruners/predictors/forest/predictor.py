@@ -37,7 +37,7 @@ class ForestPredictor(SavablePredictor):
         direction: "minimize" or "maximize".
         seed: The same seed, curves and prefix give the same forecast.
         variant: "increments" predicts the change from one checkpoint to the next. "paper" is the
-            forest of Gargiani et al. as published: it predicts the next value from the
+            forest of Gargiani et al.: it predicts the next value from the
             hyperparameters and the last four, and so cannot foresee a level that it has not seen.
     """
 
@@ -54,11 +54,11 @@ class ForestPredictor(SavablePredictor):
         check_choice("variant", variant, MODELS)
         self.variant = variant
 
-    def _fit(self, data: TrainingSet) -> None:
+    def learn(self, data: TrainingSet) -> None:
         effort = IN_STUDY if data.live else ON_REQUEST
         self._model = MODELS[self.variant].fit(data, effort, self.seed)
 
-    def _roll(self, trace: Trace, until: float) -> Rollouts:
+    def roll(self, trace: Trace, until: float) -> Rollouts:
         return self._model.roll(trace, until)
 
     def _export(self) -> tuple[dict[str, Any], Arrays]:

@@ -56,16 +56,12 @@ class Checkpoints:
 
     def row(self, trace: Trace, origin: float, span: float) -> Array:
         """The loss at each checkpoint, and NaN at those that the run did not pass."""
-        key = origin, span, self.progress.tobytes(), self.interval, self.reading
-        known, row = trace.memo.get("forest", (None, None))
-        if known != key:
-            row = self.read(trace, origin, span, self.progress)
-            steps, slack = origin + span * self.progress, span * self.interval / 2
-            row[steps + slack < trace.steps[0]] = np.nan
-            # In a study, a run that finished early keeps its score to the end.
-            if self.reading == "raw" or not trace.finished:
-                row[steps - slack > trace.steps[-1]] = np.nan
-            trace.memo["forest"] = key, row
+        row = self.read(trace, origin, span, self.progress)
+        steps, slack = origin + span * self.progress, span * self.interval / 2
+        row[steps + slack < trace.steps[0]] = np.nan
+        # In a study, a run that finished early keeps its score to the end.
+        if self.reading == "raw" or not trace.finished:
+            row[steps - slack > trace.steps[-1]] = np.nan
         return row
 
     def place(self, progress: Array) -> Array:

@@ -6,12 +6,15 @@ network serves any metric: shifting or stretching the losses changes none of the
 
 from __future__ import annotations
 
-from typing import NamedTuple
+import math
+from collections.abc import Mapping
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from lc_pruners.curves import Array
-from lc_pruners.predictors.pretrained.grid import BEST, MEAN, RAW, Cells, Grid, Indices
+from lc_pruners.predictors.pretrained.grid import BEST, MEAN, RAW, Cells, Grid, Indices, make_grid
 from lc_pruners.predictors.pretrained.param_model import ParamModel, standing
 from lc_pruners.predictors.pretrained.past import Past
 
@@ -22,6 +25,10 @@ PEERS = LEADERS + LOOKALIKES
 LIMIT = 14.0
 # Brings the squashed differences to about the size that a network trains well on.
 GAIN = 0.5
+PAST_FACTS = ["has a past", "trust", "mean old rank", "old skill", "incumbent's old rank"]
+PAST_HABITS = ["old foresight", "old winners", "worst old winner", "old curves here"]
+
+Named = dict[str, Any]
 
 
 def squash(ratios: Array) -> Array:
@@ -41,7 +48,7 @@ class Inputs(NamedTuple):
     peers: Array  # (context curves, features): their past and their future.
     chosen: Indices  # (curves, peers): rows of `peers`, leaders first.
     pairs: Array  # (curves, peers, features)
-    bases: Array  # (curves, 3): the outcome if it kept its level, its gap, or its best.
+    bases: Array  # (curves, bases): outcomes that a forecast may start from.
 
 
 class Context:
@@ -108,17 +115,18 @@ class Context:
             end = past.rank(self.reference[MEAN, -1:], -1)[0]
             past_facts = [1.0, trust, old[:, 1].mean(), past.model.skill[1], end]
         n_finished = self._n_reached[-1]
-        self._facts = [
-            float(by_best),
-            np.log(len(reach)) / 2,
-            np.log1p(n_finished) / 2,
-            float(n_finished > 0),
-            np.log(grid.counts[-1]) / 3,
-            np.log1p(points.shape[1]) / 2,
-            cells.length.min(),
-            *self._params.skill,
-            *past_facts,
-        ]
+        self._facts = {
+            "judged by best": float(by_best),
+            "trials": math.log(len(reach)) / 2,
+            "finished trials": math.log1p(n_finished) / 2,
+            "any finished": float(n_finished > 0),
+            "reports in a run": math.log(grid.counts[-1]) / 3,
+            "parameters": math.log1p(points.shape[1]) / 2,
+            "shortest run": cells.length.min(),
+            **dict(zip(["skill at first", "skill at last"], self._params.skill, strict=True)),
+            **dict(zip(PAST_FACTS, past_facts, strict=True)),
+        }
+        self._gaps = squash((values[self._order, MEAN] - self.reference[MEAN]) / self._scale)
 
     def hints(self, points: Array, past_points: Array | None) -> Hints:
         ranks, likeness = self._params.predict(points)
@@ -129,106 +137,165 @@ class Context:
 
     def inputs(self, curves: Cells, hints: Hints, cell: int) -> Inputs:
         """Describe `curves` as they stood at `cell`, beside the context curves that got there."""
+        chosen, named = self._named(curves, hints, cell)
+        n, own, facts = len(chosen), named["own"], list(named["facts"].values())
+        traits = np.concatenate(list(named["traits"].values()), axis=1)
+        return Inputs(
+            np.concatenate([traits[:n], *own.values(), np.array([facts] * n)], axis=1),
+            np.concatenate([traits[n:], *named["fates"].values()], axis=1),
+            chosen,
+            np.concatenate(list(named["pairs"].values()), axis=2),
+            np.concatenate(list(named["bases"].values()), axis=1),
+        )
+
+    def _named(self, curves: Cells, hints: Hints, cell: int) -> tuple[Indices, dict[str, Named]]:
+        """Each curve's peers, and all the inputs by group and name."""
         grid, cells, n = self.grid, self.cells, len(curves.reach)
-        rows = self._order[: self._n_reached[cell]]
-        behind, scale = grid.behind[cell], self._scale[cell]
-        theirs = cells.values[rows]
-        seen = np.concatenate([curves.values, theirs])[:, :, behind]
+        behind, scale, m = grid.behind[cell], self._scale[cell], self._n_reached[cell]
+        # Levels at the first cell, half way here, and here.
+        thirds = behind[::3]
+        field = self._gaps[:m, thirds]
+        places, chosen = self._peers(curves, thirds, field)
+        rows = self._order[places]
+        seen = np.concatenate([curves.values, cells.values[rows]])[:, :, behind]
         now, means, raws = seen[:, :, -1], seen[:, MEAN], seen[:, RAW]
         reference = self.reference[:, behind]
         gap = now - reference[:, -1]
-        changes = [
-            gap,
-            means[:, :-1] - means[:, 1:],
-            means[:, :4] - now[:, :1],
-            raws[:, 4:6] - raws[:, 5:],
-            now[:, :2] - now[:, 2:],
-            np.maximum(raws[:, 3:] - seen[:, BEST, 3:], 0).sum(axis=1, keepdims=True) / 4,
-        ]
         # Where most runs sit on one plateau, a small step off it says more than the gap does.
-        crowd = np.sort(now[n:, MEAN]) if len(rows) else reference[MEAN, -1:]
-        off_middle = means[:, 5:] - crowd[len(rows) // 2]
-        usual = _median(np.abs(off_middle[n:, 1])) + 0.01 * scale
-        ratios = [
-            (now - self.anchor) / self.unit,
-            (means - reference[MEAN]) / self._scale[behind],
-            np.concatenate(changes, axis=1) / scale,
-            (means[:, ::3] - self.anchor) / self.unit,
-            off_middle / usual,
-        ]
-        states = squash(np.concatenate(ratios, axis=1))
-        # Soft ranks among the peers at the first cell, half way here, and here.
-        levels = states[:, [3, 6, 9]]
-        ahead = (0.5 + 0.5 * np.tanh(30 * (levels[:, None] - levels[n:]))).sum(axis=1)
-        ranks = GAIN * np.log((ahead + 0.5) / (len(rows) + 0.5 - ahead))
-        # How much sooner the incumbent reached each level, as a log ratio of steps.
-        sooner = np.interp(-seen[:, BEST, 3::3], -self.reference[BEST], grid.log_shares)
-        past = np.zeros((len(now), 1))
-        if self.past is not None:
-            past[:, 0] = self.past.rank(now[:, MEAN], cell)
-        horizons = np.concatenate([curves.log_horizon, cells.log_horizon[rows]])[:, None]
-        traits = np.concatenate(
-            [
-                GAIN * states,
-                ranks,
-                GAIN * (sooner - grid.log_shares[behind[3::3]]),
-                np.concatenate([hints.ranks, self._ranks[rows]]),
-                past,
-                np.tanh(horizons - self._log_horizon),
-            ],
-            axis=1,
+        crowd = np.sort(cells.values[self._order[:m], MEAN, cell]) if m else reference[MEAN, -1:]
+        usual = _median(np.abs(crowd - crowd[m // 2])) + 0.01 * scale
+        above_best = np.maximum(raws[:, 3:] - seen[:, BEST, 3:], 0)
+        traits = _squashed(
+            {
+                "now, from the anchor": (now - self.anchor) / self.unit,
+                "past, from the incumbent": (means - reference[MEAN]) / self._scale[behind],
+                "now, from the incumbent": gap / scale,
+                "moves": (means[:, :-1] - means[:, 1:]) / scale,
+                "falls": (means[:, :4] - now[:, :1]) / scale,
+                "latest moves": (raws[:, 4:6] - raws[:, 5:]) / scale,
+                "now, from its best": (now[:, :2] - now[:, 2:]) / scale,
+                "lately, from its best": above_best.sum(axis=1, keepdims=True) / (4 * scale),
+                "past, from the anchor": (means[:, ::3] - self.anchor) / self.unit,
+                "from the crowd": (means[:, 5:] - crowd[m // 2]) / usual,
+            }
         )
+        levels = (30 / GAIN) * traits["past, from the incumbent"][:, ::3, None]
+        ahead = (m + np.tanh(levels - 30 * field.T).sum(axis=2)) / 2
+        ranks = GAIN * np.log((ahead + 0.5) / (m + 0.5 - ahead))
+        sooner = np.interp(-seen[:, BEST, 3::3], -self.reference[BEST], grid.log_shares)
+        past = self.past.rank(now[:, :1], cell) if self.past else np.zeros((len(now), 1))
+        horizons = np.concatenate([curves.log_horizon, cells.log_horizon[rows]])[:, None]
+        traits |= {
+            "soft ranks": ranks,
+            "how much sooner the incumbent got there": GAIN
+            * (sooner - grid.log_shares[thirds[1:]]),
+            "ranks by parameters": np.concatenate([hints.ranks, self._ranks[rows]]),
+            "rank in the past": past,
+            "horizon": np.tanh(horizons - self._log_horizon),
+        }
 
-        reach = cells.reach[rows, None]
-        later = np.minimum(grid.ahead[cell], reach)
-        index = np.arange(len(rows))[:, None]
-        future, ending = theirs[index, MEAN, later], theirs[index, [RAW, BEST], reach]
-        ratios = [
-            (future - self.reference[MEAN, later]) / self._scale[later],
-            (future - now[n:, :1]) / self._scale[later],
-            (ending - self.anchor) / self.unit,
-            (ending - future[:, -1:]) / self.unit,
-        ]
-        outcomes = [
-            traits[n:],
-            GAIN * squash(np.concatenate(ratios, axis=1)),
-            reach == grid.size - 1,
-            (grid.log_shares[reach] - grid.log_shares[cell]) / 2,
-            cells.length[rows, None],
-            index == 0,
-        ]
-
-        chosen = np.arange(min(len(rows), PEERS)) + np.zeros((n, 1), dtype=np.intp)
-        if len(rows) > PEERS:
-            distance = np.abs(levels[:n, None] - levels[n + LEADERS :]) @ [0.2, 0.3, 1.0]
-            # Rounded, so that equal distances stay equal when the metric is rescaled.
-            nearest = distance.round(5).argsort(axis=1, kind="stable")
-            chosen[:, LEADERS:] = LEADERS + nearest[:, :LOOKALIKES]
         marks = np.concatenate([now, means[:, [0, 3, 5]]], axis=1)
         likeness = hints.likeness[np.arange(n)[:, None], rows[chosen], None]
-        differences = squash((marks[:n, None] - marks[n + chosen]) * (3 / scale))
-        pairs = np.concatenate([GAIN * differences, likeness, likeness**8], axis=2)
+        pairs = {
+            "differences": GAIN * squash((marks[:n, None] - marks[n + chosen]) * (3 / scale)),
+            "likeness": likeness,
+            "sameness": likeness**8,
+        }
+        kept = traits["now, from the anchor"][:n] / GAIN
+        bases = {
+            "keeps its level": kept[:, :1],
+            "keeps its gap": squash(gap[:n, :1] / self.unit),
+            "keeps its best": kept[:, 2:],
+        }
+        own: Named = {}
+        return chosen, {
+            "traits": traits,
+            "own": own,
+            "facts": self._facts | self._facts_at(cell, field[:, 2], ranks[n:, 2]),
+            "fates": self._fates(rows, cell),
+            "pairs": pairs,
+            "bases": bases,
+        }
 
-        ordered = np.sort(levels[n:, 2]) if len(rows) else np.zeros(1)
-        share = grid.shares[cell]
-        facts = [
-            *self._facts,
-            2 * share,
-            grid.log_shares[cell] / 3,
-            np.log(grid.counts[cell]) / 2,
-            float(cell == 0),
-            np.log1p(len(rows)) / 2,
-            *(GAIN * squash(self._sizes / scale)).tolist(),
-            *(GAIN * ordered[[0, len(rows) // 8, len(rows) // 2, -1 - len(rows) // 8]]).tolist(),
-            # Where the best few, and the next few, stood here: how much a rank now foretells.
-            ranks[n : n + 3, 2].sum() / 3,
-            ranks[n + 3 : n + LEADERS, 2].sum() / LEADERS,
-            *(self.past.habits[cell].tolist() if self.past else [0.0] * 4),
-        ]
-        own = np.empty((n, traits.shape[1] + len(facts)))
-        own[:, : -len(facts)], own[:, -len(facts) :] = traits[:n], facts
-        bases = np.array([states[:n, 0], squash(gap[:n, MEAN] / self.unit), states[:n, 2]]).T
-        return Inputs(own, np.concatenate(outcomes, axis=1), chosen, pairs, bases)
+    def _peers(self, curves: Cells, thirds: Indices, field: Array) -> tuple[Indices, Indices]:
+        """The places, in order of standing, of all that are peers; and each curve's among them."""
+        chosen = np.arange(min(len(field), PEERS)) + np.zeros((len(curves.reach), 1), dtype=np.intp)
+        if len(field) <= PEERS:
+            return chosen[0], chosen
+        gaps = curves.values[:, MEAN, thirds] - self.reference[MEAN, thirds]
+        distance = np.abs(squash(gaps / self._scale[thirds])[:, None] - field[LEADERS:])
+        # Rounded, so that equal distances stay equal when the metric is rescaled.
+        nearest = (distance @ [0.2, 0.3, 1.0]).round(5).argsort(axis=1, kind="stable")
+        chosen[:, LEADERS:] = LEADERS + nearest[:, :LOOKALIKES]
+        places = np.flatnonzero(np.bincount(chosen.ravel()))
+        return places, places.searchsorted(chosen)
+
+    def _fates(self, rows: Indices, cell: int) -> Named:
+        """What became of these context curves after `cell`."""
+        grid, values, rows = self.grid, self.cells.values, rows[:, None]
+        reach = self.cells.reach[rows]
+        later = np.minimum(grid.ahead[cell], reach)
+        future, ending = values[rows, MEAN, later], values[rows, [RAW, BEST], reach]
+        scales = self._scale[later]
+        return _squashed(
+            {
+                "future, from the incumbent": (future - self.reference[MEAN, later]) / scales,
+                "future, from now": (future - values[rows, MEAN, cell]) / scales,
+                "ending, from the anchor": (ending - self.anchor) / self.unit,
+                "ending, from its level": (ending - future[:, -1:]) / self.unit,
+            }
+        ) | {
+            "finished": reach == grid.size - 1,
+            "how much further": (grid.log_shares[reach] - grid.log_shares[cell]) / 2,
+            "length": self.cells.length[rows],
+            "leads": rows == self._order[0],
+        }
+
+    def _facts_at(self, cell: int, levels: Array, ranks: Array) -> dict[str, float]:
+        grid, m = self.grid, len(levels)
+        field = sorted((GAIN * levels).tolist()) or [0.0]
+        noise, travel, unit = (GAIN * squash(self._sizes / self._scale[cell])).tolist()
+        habits = self.past.habits[cell].tolist() if self.past else [0.0] * 4
+        return {
+            "share": 2 * grid.shares[cell],
+            "log share": grid.log_shares[cell] / 3,
+            "reports": math.log(grid.counts[cell]) / 2,
+            "first cell": float(cell == 0),
+            "curves here": math.log1p(m) / 2,
+            "noise": noise,
+            "travel": travel,
+            "unit": unit,
+            "lowest level": field[0],
+            "low level": field[m // 8],
+            "middle level": field[m // 2],
+            "high level": field[-1 - m // 8],
+            # How much a rank here foretells.
+            "ranks of the best": sum(ranks[:3].tolist()) / 3,
+            "ranks of the next best": sum(ranks[3:LEADERS].tolist()) / LEADERS,
+            **dict(zip(PAST_HABITS, habits, strict=True)),
+        }
+
+
+@cache
+def input_names() -> list[str]:
+    """The group, name and width of every input, in order. Weights fit only these."""
+    cells = Cells(np.ones((1, 3, 2)), np.ones(1, dtype=np.intp), np.ones(1), np.zeros(1))
+    context = Context(make_grid(2, 0.5), cells, np.zeros((1, 1)), by_best=False)
+    _, named = context._named(cells, context.hints(np.zeros((1, 1)), None), 0)
+    return [
+        f"{group}/{name}/{np.atleast_1d(columns).shape[-1]}"
+        for group, inputs in named.items()
+        for name, columns in inputs.items()
+    ]
+
+
+def _squashed(ratios: Mapping[str, Array]) -> Named:
+    """All in one call, which is several times quicker."""
+    whole = GAIN * squash(np.concatenate(list(ratios.values()), axis=1))
+    named, start = {}, 0
+    for name, columns in ratios.items():
+        named[name] = whole[:, start : (start := start + columns.shape[1])]
+    return named
 
 
 def _median(values: Array) -> float:

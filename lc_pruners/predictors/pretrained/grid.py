@@ -27,7 +27,7 @@ SLACK = 1 + 1e-9
 class Grid:
     """Cells for runs of `n_reports`, of which the first comes at the share `first`.
 
-    The cells end at the engine's checkpoints, so that a decision uses every report up to it.
+    The cells end at the checkpoints, so that a decision uses every report up to it.
     """
 
     def __init__(self, n_reports: int, first: float) -> None:
@@ -105,17 +105,6 @@ class Axis(NamedTuple):
                     chosen = n_reports, (start - origin) / (horizon - origin)
         return cls(make_grid(2 if chosen[0] == math.inf else chosen[0], chosen[1]), origin)
 
-    def cells(self, traces: Sequence[Trace], horizons: Sequence[float], ends_known: bool) -> Cells:
-        """If `ends_known`, a finished curve that ends before its horizon stopped itself."""
-        rows = []
-        for trace, horizon in zip(traces, horizons, strict=True):
-            key, row = trace.memo.get("cells", (None, None))
-            if key != (self, horizon, ends_known):
-                row = self.row(trace, horizon, ended=ends_known and trace.finished)
-                trace.memo["cells"] = (self, horizon, ends_known), row
-            rows.append(row)
-        return unpack(np.array(rows))
-
     def row(self, trace: Trace, horizon: float, ended: bool, newest: bool = False) -> Array:
         """One curve's `Cells`, packed flat.
 
@@ -142,6 +131,7 @@ class Axis(NamedTuple):
         return np.concatenate([values.ravel(), [reach, length, np.log(span)]])
 
 
-def unpack(rows: Array) -> Cells:
+def unpack(packed: Sequence[Array]) -> Cells:
+    rows = np.array(packed)
     values = rows[:, :-3].reshape(len(rows), 3, -1)
     return Cells(values, rows[:, -3].astype(np.intp), rows[:, -2], rows[:, -1])

@@ -6,6 +6,7 @@ into the distribution of the curve's ending. A second MLP gives each next value 
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
@@ -13,10 +14,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from lc_pruners.predictors.pretrained.context import input_names
+
 Tensor = Any
 Weights = Mapping[str, Tensor]
 
 WEIGHTS_FILE = Path(__file__).with_name("weights.npz")
+# The entry of that file which holds, as JSON, the names of the inputs and how it was trained.
+CARD = "card"
 BLOCKS = 2
 # An ending is a mixture of logistic distributions. Each is centred near one of the three
 # `Inputs.bases`, or (index 3) near the anchor.
@@ -37,7 +42,11 @@ class Mixture(NamedTuple):
 @cache
 def load_weights() -> Weights:
     with np.load(WEIGHTS_FILE, allow_pickle=False) as stored:
-        return {name: stored[name].astype(np.float32) for name in stored}
+        trained_on = json.loads(str(stored[CARD]))["inputs"]
+        if trained_on != input_names():
+            odd = sorted({*trained_on} ^ {*input_names()}) or "their order"
+            raise ValueError(f"The weights were trained on other inputs ({odd}); retrain them.")
+        return {name: stored[name].astype(np.float32) for name in stored if name != CARD}
 
 
 def encode(

@@ -36,9 +36,9 @@ class PretrainedPredictor(Predictor):
         seed: The same seed, curves and prefix give the same rollouts.
     """
 
-    _reads_context = True
+    reads_context = True
 
-    def _fit(self, data: TrainingSet) -> None:
+    def learn(self, data: TrainingSet) -> None:
         traces = data.traces
         scores = [trace.score(data.judge_by) if trace.finished else np.inf for trace in traces]
         best = scores.index(min(scores))
@@ -47,17 +47,32 @@ class PretrainedPredictor(Predictor):
         self._data = replace(data, traces=[traces[i] for i in rows], horizons=horizons)
         fullest = max(rows, key=lambda i: len(traces[i].steps))
         self._guides = [(traces[i], data.horizons[i]) for i in (fullest, best)]
-        self._reading: tuple[object, Reading] | None = None
+        self._usual = self._frame(*self._guides[0])
+        self._reading = self._read(*self._usual)
 
-    def _roll(self, trace: Trace, until: float) -> Rollouts:
-        # In a study, each run spans the axis up to its own horizon. Otherwise all share `until`.
+    def roll(self, trace: Trace, until: float) -> Rollouts:
+        frame = self._frame(trace, until)
+        reading = self._reading if frame == self._usual else self._data.cache(self._read, *frame)
+        return reading.roll(trace, until, self.seed)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {k: v for k, v in vars(self).items() if k not in ("_usual", "_reading")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """What was read from the curves is read again, as this version's network needs it."""
+        vars(self).update(state)
+        if self.fitted:
+            self._usual = self._frame(*self._guides[0])
+            self._reading = self._read(*self._usual)
+
+    def _read(self, axis: Axis, until: float | None) -> Reading:
+        return Reading(self._data, axis, until)
+
+    def _frame(self, trace: Trace, until: float) -> tuple[Axis, float | None]:
+        """In a study, each run spans the axis to its own horizon. Otherwise all share `until`."""
         live = self._data.live
         guides = self._guides if live else [(guide, until) for guide, _ in self._guides]
-        key = Axis.of([*guides, (trace, until)]), None if live else until
-        cached = self._reading
-        if cached is None or cached[0] != key:
-            cached = self._reading = key, Reading(self._data, *key)
-        return cached[1].roll(trace, until, self.seed)
+        return Axis.of([*guides, (trace, until)]), None if live else until
 
 
 class Reading:
@@ -68,60 +83,44 @@ class Reading:
         ends_known = until is None or until <= max(horizons)
         if until is not None:
             horizons = [until] * len(traces)
-        self._axis = axis
+        self._axis, self._cache = axis, data.cache
         names = sorted(set().union(*(trace.numbers for trace in traces)))
         table = tabulate(traces, names)
         self._space = ParamSpace.of_table(names, table)
         by_best = data.judge_by == "best"
-        past, self._old_space = _read_history(data.history, self._axis.grid, by_best)
-        self._context = Context(
-            self._axis.grid,
-            self._axis.cells(traces, horizons, ends_known),
-            self._space.encode_table(table),
-            by_best,
-            past,
-            self._old_points(traces),
-        )
-        self._hinted: tuple[dict[str, float], Hints] | None = None
+        past, self._old_space = data.cache(_read_history, axis.grid, by_best, *data.history)
+        rows = [
+            data.cache(Axis.row, axis, trace, horizon, ends_known and trace.finished)
+            for trace, horizon in zip(traces, horizons, strict=True)
+        ]
+        points, old_points = self._space.encode_table(table), self._old_points(traces)
+        self._context = Context(axis.grid, unpack(rows), points, by_best, past, old_points)
 
     def roll(self, trace: Trace, until: float, seed: int) -> Rollouts:
-        hinted = self._hinted
-        if hinted is None or hinted[0] != trace.numbers:
-            hints = self._context.hints(self._space.encode([trace]), self._old_points([trace]))
-            hinted = self._hinted = trace.numbers, hints
+        hints = self._cache(self._hints, *trace.numbers.items())
         grid, origin = self._axis
-        curve = unpack(self._axis.row(trace, until, ended=False, newest=True)[None])
+        curve = unpack([self._axis.row(trace, until, ended=False, newest=True)])
         steps = (origin + grid.shares * (until - origin)).round(9)
         steps[-1] = until
-        return NetworkRollouts(self._context, curve, hinted[1], steps, trace.steps[-1], seed)
+        return NetworkRollouts(self._context, curve, hints, steps, trace.steps[-1], seed)
+
+    def _hints(self, *numbers: tuple[str, float]) -> Hints:
+        traces = [Trace(np.zeros(0), np.zeros(0), dict(numbers), finished=False)]
+        return self._context.hints(self._space.encode(traces), self._old_points(traces))
 
     def _old_points(self, traces: Sequence[Trace]) -> Array | None:
-        space = self._old_space
-        if space is None:
-            return None
-        for trace in traces:
-            if trace.memo.get("old point", [None])[0] is not space:
-                row = np.array([[trace.numbers.get(name, np.nan) for name in space.names]])
-                trace.memo["old point"] = space, space.encode_table(row)[0]
-        return np.array([trace.memo["old point"][1] for trace in traces])
+        return self._old_space.encode(traces) if self._old_space else None
 
 
-def _read_history(
-    history: Sequence[Trace], grid: Grid, by_best: bool
-) -> tuple[Past | None, ParamSpace | None]:
-    """Old runs are stretched over the same grid. The result is kept with the first of them."""
-    if not history:
+def _read_history(grid: Grid, by_best: bool, *old: Trace) -> tuple[Past | None, ParamSpace | None]:
+    """Old runs are stretched over the same grid."""
+    if not old:
         return None, None
-    memo: dict[Any, Any] = history[0].memo
-    key = grid, by_best, list(history)
-    if memo.get("past", [None])[0] != key:
-        traces = [history[i] for i in _thin(len(history), MOST_OLD_CURVES)]
-        longest = max(traces, key=lambda trace: trace.steps[-1]).steps
-        axis = Axis(grid, origin_of(longest))
-        cells = axis.cells(traces, [longest[-1]] * len(traces), ends_known=True)
-        space = ParamSpace.of(traces)
-        memo["past"] = key, (Past(space.encode(traces), cells, BEST if by_best else RAW), space)
-    return memo["past"][1]
+    traces = [old[i] for i in _thin(len(old), MOST_OLD_CURVES)]
+    longest = max(traces, key=lambda trace: trace.steps[-1]).steps
+    axis, space = Axis(grid, origin_of(longest)), ParamSpace.of(traces)
+    cells = unpack([axis.row(trace, longest[-1], trace.finished) for trace in traces])
+    return Past(space.encode(traces), cells, BEST if by_best else RAW), space
 
 
 def _thin(count: int, most: int) -> list[int]:

@@ -6,6 +6,7 @@ python -m lc_pruners.predictors.pretrained.training
 from __future__ import annotations
 
 import argparse
+import json
 from collections.abc import Iterable
 from concurrent.futures import ProcessPoolExecutor
 from itertools import repeat
@@ -19,6 +20,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits, logsigmoid
 from tqdm import tqdm
 
 from lc_pruners.predictors.pretrained import network
+from lc_pruners.predictors.pretrained.context import input_names
 from lc_pruners.predictors.pretrained.network import Mixture
 from lc_pruners.predictors.pretrained.simulation import Examples, task_examples
 
@@ -178,6 +180,7 @@ def main() -> None:
     weights = train(pack(shards), args.epochs, args.seed)
     # Tidy studies are too few in the first stage for their slow winners to be learned.
     weights = train(pack(shards[: 4 * len(tidy)] + tidy), 1, args.seed, start=weights)
+    weights[network.CARD] = np.array(json.dumps({"inputs": input_names()}))
     np.savez_compressed(args.output, **weights)  # type: ignore[arg-type]
 
 

@@ -49,7 +49,7 @@ class VRNNPredictor(SavablePredictor):
         check_device(device)
         self.device = device
 
-    def _fit(self, data: TrainingSet) -> None:
+    def learn(self, data: TrainingSet) -> None:
         from lc_pruners.predictors.vrnn.network import Network, first_weights, own_modes
         from lc_pruners.predictors.vrnn.training import train
 
@@ -63,7 +63,7 @@ class VRNNPredictor(SavablePredictor):
                 train(network, sequences, rng)
             self._frame, self._space, self._network = frame, space, Network(network.arrays())
 
-    def _roll(self, trace: Trace, until: float) -> Rollouts:
+    def roll(self, trace: Trace, until: float) -> Rollouts:
         from lc_pruners.predictors.vrnn.network import own_modes
         from lc_pruners.predictors.vrnn.rollouts import roll
 

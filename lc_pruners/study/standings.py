@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import combinations
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from lc_pruners.curves import Direction, JudgeBy, as_trace
-from lc_pruners.stopping.run import Run
+from lc_pruners.curves import SIGNS, Curve, Direction, JudgeBy, as_trace
+from lc_pruners.study.horizon import Horizons
+from lc_pruners.study.ledger import Run
+from lc_pruners.study.settings import Settings
 
 # How many finished trials, the earliest, are compared to see how objective and reports relate.
 SAMPLE = 20
@@ -28,15 +30,36 @@ class Result(NamedTuple):
     def score(self, judge_by: JudgeBy) -> float:
         return self.last if judge_by == "last" else self.best
 
+    @classmethod
+    def of(cls, curve: Curve, way: Direction, objective_sign: float, run: Any = None) -> Result:
+        """The objective is NaN where the framework has none."""
+        losses = as_trace(curve, way).losses
+        objective = math.nan if curve.objective is None else objective_sign * curve.objective
+        last = float(losses[-1])
+        if not (math.isfinite(curve.values[-1]) or _same(objective, last)):
+            last = math.inf
+        return cls(objective, float(losses[0]), last, float(losses.min()), run)
 
-def result_of(run: Run, direction: Direction, objective_sign: float) -> Result:
-    """The objective is NaN where the framework has none."""
-    losses = as_trace(run.curve(), direction).losses
-    objective = math.nan if run.objective is None else objective_sign * run.objective
-    last = float(losses[-1])
-    if not (math.isfinite(run.values[-1]) or _same(objective, last)):
-        last = math.inf
-    return Result(objective, float(losses[0]), last, float(losses.min()), run)
+
+class Standings:
+    """What the finished runs imply. `results` are those of them that can win."""
+
+    def __init__(self, settings: Settings, finished: Sequence[Run], results: list[Result]) -> None:
+        known = infer_judge_by(results) if settings.judge_by == "auto" else settings.judge_by
+        self.judge_by: JudgeBy = known or "last"
+        # Whether a trial whose best report beats the bar may already have won.
+        self.records_count = known != "last"
+        self.reversed = settings.direction is None and looks_reversed(results)
+        self.direction_in_doubt = settings.direction is None and in_doubt(results)
+        self.ranked = rank(results, self.judge_by)
+        self.bar = bar_setter(self.ranked, self.judge_by, settings.top_k)
+        self.horizons = Horizons(settings.max_step, finished)
+
+
+def scored_by(curves: Iterable[Curve], direction: Direction) -> JudgeBy:
+    """The report that a saved search's objectives follow."""
+    scored = [c for c in curves if c.objective is not None and len(as_trace(c, direction).steps)]
+    return infer_judge_by([Result.of(c, direction, SIGNS[direction]) for c in scored]) or "last"
 
 
 def infer_judge_by(results: Sequence[Result]) -> JudgeBy | None:

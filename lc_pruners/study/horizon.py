@@ -1,4 +1,4 @@
-"""Where a trial will end, learned from the trials that finished."""
+"""Where a trial will end: as the user says, or as the trials that finished show."""
 
 from __future__ import annotations
 
@@ -10,8 +10,10 @@ from itertools import permutations
 from typing import Any
 
 from lc_pruners._checks import as_number
+from lc_pruners.checkpoints import latest_checkpoint
 from lc_pruners.curves import origin_of
-from lc_pruners.stopping.run import Run
+from lc_pruners.study.ledger import Run
+from lc_pruners.study.settings import MaxStep, blaming
 
 # Lengths within this ratio count as one: batches round up, and clocks jitter.
 TOLERANCE = 1.1
@@ -23,11 +25,54 @@ LENGTH_NAMES = re.compile(
 MOST_EPOCHS = 1000
 # How many of the latest finished runs are read, besides the first and the longest.
 SAMPLE = 50
+# How many finished runs, the earliest, are compared with `max_step`.
+CHECKED = 9
 
 Rule = Callable[[Run], float]
 
 
 class Horizons:
+    """The ends of runs, given `max_step` and the runs that finished, in order.
+
+    Attributes:
+        seen: What the finished runs show, if there are any.
+        given_too_small: Whether most went well past `max_step`, so their scores are not its own.
+    """
+
+    def __init__(self, max_step: MaxStep, finished: Sequence[Run]) -> None:
+        whole = [run for run in finished if any(map(math.isfinite, run.values[-2:]))]
+        self._max_step, self._first = max_step, whole[0] if whole else None
+        self.seen = Lengths(whole) if whole else None
+        checked = [run for run in whole[:CHECKED] if len(run.steps) > 1 and max_step is not None]
+        # One report past the end is usual where steps are seconds.
+        outran = sum(run.steps[-2] > TOLERANCE * self._given(run) for run in checked)
+        self.given_too_small = 2 * outran > len(checked)
+
+    def end_of(self, run: Run) -> float | None:
+        if self._max_step is None or self.given_too_small:
+            return self.seen.end_of(run) if self.seen else None
+        # With steps counted from 0, users give the number of steps as often as the last one.
+        first = self._first
+        counted = first and first.steps[0] == 0 and first.steps[-1] + 1 == self._given(first)
+        return self._given(run) - bool(counted)
+
+    def at_last_step(self, run: Run) -> bool:
+        """Whether the latest report is known to be the run's last."""
+        if self._max_step is None:
+            return self.seen is not None and self.seen.may_end(run)
+        # No further report fits; or steps count from 0, and `max_step` is how many there are.
+        step, horizon = run.steps[-1], self._given(run)
+        gap = step - run.steps[-2] if len(run.steps) > 1 else 0.0
+        return step + gap > horizon or step + (run.steps[0] == 0) >= horizon
+
+    def _given(self, run: Run) -> float:
+        if not callable(self._max_step):
+            return float(self._max_step or 0)
+        with blaming("max_step"):
+            return float(self._max_step(run.params))
+
+
+class Lengths:
     """Keeps every account of a run's length that fits all the finished runs.
 
     Runs may all end at one step, or after one number of reports (epochs counted in batches or in
@@ -78,7 +123,7 @@ class Horizons:
     def _after_count(self, count: int, run: Run) -> float:
         if len(run.steps) >= count:
             return run.steps[count - 1]
-        seen = run.checkpoint()
+        seen = latest_checkpoint(len(run.steps))
         if self._cadence and run.steps[seen - 1] == self._cadence[seen - 1]:
             return self._longest
         origin = origin_of(run.steps[: min(seen, 2)])

@@ -17,10 +17,24 @@ Reason = Literal[
     "unlikely",
     "promising",
 ]
+Cause = str
+# Why there may be no forecast: a code that stays the same, and its sentence.
+CAUSES = {
+    "no_reports": "it has not reported yet",
+    "not_finite": "its latest report is not finite, and it may recover",
+    "opposed": "the reports seem to improve in the direction opposite to the objective's",
+    "direction_unknown": "too few trials have finished to show which way reports improve",
+    "no_horizon": "no trial has finished to show how long one runs",
+    "untested_length": "its parameters may give it a length that no finished trial had",
+    "past_horizon": "it has run longer than any finished trial",
+    "too_early": "trial {} made no report this early in its run",
+    "too_few_trials": "there are too few trials to compare it with yet",
+    "failed": "forecasting failed ({})",
+}
 # The version of the stored fields.
 FORMAT = 1
 
-_CAUSES = {
+_REASONS = {
     "exempt": "it is exempt",
     "last_step": "it has reached its last step",
     "warming_up": "the warm-up is not over",
@@ -47,6 +61,7 @@ class Decision:
         threshold: The chance below which the trial stops.
         horizon: The step at which the trial is expected to end.
         note: What was missing for a forecast, or what is special about the bar.
+        cause: For "no_forecast", a stable code for what was missing, such as "no_horizon".
         dry_run: Whether the decision was only recorded.
         recomputed: Whether `explain` worked it out now, and did not find it stored.
     """
@@ -62,6 +77,7 @@ class Decision:
     threshold: float | None = None
     horizon: float | None = None
     note: str | None = None
+    cause: Cause | None = None
     dry_run: bool = False
     recomputed: bool = False
 
@@ -76,16 +92,16 @@ class Decision:
         return f"{verb}{where}{mark}: {self._cause()}."
 
     def _cause(self) -> str:
-        if self.reason in _CAUSES:
-            return _CAUSES[self.reason]
+        if self.reason in _REASONS:
+            return _REASONS[self.reason]
         if self.bar is None:
             return f"there is no forecast, as {self.note}"
-        digits = _digits(self.bar, *(self.interval or ()))
+        digits = digits_for(self.bar, *(self.interval or ()))
         bar = f"trial {self.bar_trial}'s {self.bar:.{digits}g}"
         if self.chance is None or self.threshold is None or self.interval is None:
             return f"its best report already beats {bar}"
         low, high = self.interval
-        chance, threshold = _percents(self.chance, self.threshold)
+        chance, threshold = percents(self.chance, self.threshold)
         return (
             f"it is heading for {self.forecast:.{digits}g} "
             f"(90% interval {low:.{digits}g} to {high:.{digits}g}), "
@@ -98,6 +114,7 @@ def to_fields(decision: Decision, prefix: str) -> dict[str, Any]:
     """The decision as JSON values. `stop` comes last, so that it marks a whole record."""
     values = {**vars(decision), "explanation": str(decision), "format": FORMAT}
     del values["recomputed"]
+    values.pop("cause", None)
     values["interval"] = decision.interval and list(decision.interval)
     values["stop"] = values.pop("stop")
     return {prefix + name: value for name, value in values.items()}
@@ -121,13 +138,13 @@ def _step(step: float) -> str:
     return f"{step:.0f}" if step >= 1000 else f"{step:.4g}"
 
 
-def _digits(*values: float) -> int:
+def digits_for(*values: float) -> int:
     """Enough significant digits to tell the values apart."""
     spread, size = max(values) - min(values), max(map(abs, values))
     return min(10, max(4, 2 + math.ceil(math.log10(size / spread)))) if spread > 0 else 4
 
 
-def _percents(chance: float, threshold: float) -> tuple[str, str]:
+def percents(chance: float, threshold: float) -> tuple[str, str]:
     """With more digits where they would otherwise look equal."""
     digits = 4 if _percent(chance, 2) == _percent(threshold, 2) else 2
     return _percent(chance, digits), _percent(threshold, digits)

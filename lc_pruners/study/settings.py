@@ -6,7 +6,7 @@ import copy
 import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
 from lc_pruners._checks import as_number, check_choice, check_integer, check_number
@@ -45,6 +45,17 @@ class Settings:
     seed: int = 0
     # The predictor as an object of our own, so that the user's is never changed.
     template: Predictor = field(init=False)
+
+    @classmethod
+    def among(cls, arguments: Mapping[str, Any]) -> Settings:
+        """From those of an adapter's arguments that are settings."""
+        return cls(**{f.name: arguments[f.name] for f in fields(cls) if f.name in arguments})
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """What makes these settings again."""
+        given = {item.name: getattr(self, item.name) for item in fields(self) if item.init}
+        return given | ({} if isinstance(self.predictor, str) else {"predictor": self.template})
 
     def __post_init__(self) -> None:
         if not 0 < as_number(self.risk) < 1:

@@ -1,0 +1,168 @@
+"""Whether a trial stops. The first of `RULES` that has an answer decides."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from lc_pruners.curves import Array, Curve, origin_of
+from lc_pruners.decision import CAUSES, Cause, Decision, Reason
+from lc_pruners.study.forecaster import Forecaster
+from lc_pruners.study.ledger import Run
+from lc_pruners.study.standings import Standings
+
+# This many non-finite reports in a row are a divergence; fewer may be a hiccup.
+DIVERGED_AFTER = 3
+# A run is not judged before this share of the point at which the incumbent first reported.
+EARLIEST = 0.75
+# Lowers the threshold until a trial has finished, as no one has yet seen how these curves end.
+UNPROVEN = 0.5
+# With this, simulated studies lose their best trial about as often as `risk` says.
+HEIGHT = 15.0
+# The first trials are judged as if this many had come before. Each is likely to be the best of a
+# short study, and little is known when they run.
+HEAD_START = 10
+# Even a bold setting keeps a trial that is as likely to win as not.
+CEILING = 0.5
+
+
+class Case(NamedTuple):
+    """A run that has reported, at its latest report."""
+
+    run: Run
+    study: Forecaster
+    standings: Standings
+    horizon: float | None
+    # Whether a trial that is kept needs its grounds too. They take time.
+    in_full: bool
+
+
+def decide(run: Run, study: Forecaster, exempt: bool, in_full: bool) -> Decision:
+    if exempt:
+        return keep(run, "exempt")
+    if not run.steps:
+        return wait(run, "no_reports")
+    case = Case(run, study, study.standings, study.horizon(run), in_full)
+    return next(decision for rule in RULES if (decision := rule(case)))
+
+
+def last_step(case: Case) -> Decision | None:
+    ended = case.run.status == "finished" or case.standings.horizons.at_last_step(case.run)
+    return keep(case.run, "last_step") if ended else None
+
+
+def record(case: Case) -> Decision | None:
+    standings, sign = case.standings, case.study.sign
+    if standings.bar and standings.records_count and not standings.reversed:
+        bar = standings.bar.score(standings.judge_by)
+        if case.run.best_loss(sign) < bar:
+            return keep(case.run, "record", bar=sign * bar, bar_trial=standings.bar.run.name)
+    return None
+
+
+def warming_up(case: Case) -> Decision | None:
+    settings = case.study.settings
+    early = case.run.steps[-1] < settings.n_warmup_steps
+    few = case.study.ledger.n_finished < settings.n_startup_trials
+    return keep(case.run, "warming_up") if early or few else None
+
+
+def diverged(case: Case) -> Decision | None:
+    latest = case.run.values[-DIVERGED_AFTER:]
+    if math.isfinite(latest[-1]):
+        return None
+    if len(latest) < DIVERGED_AFTER or any(map(math.isfinite, latest)):
+        return wait(case.run, "not_finite")
+    return Decision(stop=True, reason="diverged", step=case.run.steps[-1], horizon=case.horizon)
+
+
+def unknown_direction(case: Case) -> Decision | None:
+    run, standings = case.run, case.standings
+    if standings.reversed:
+        return wait(run, "opposed")
+    if standings.direction_in_doubt and case.study.sign * (run.values[-1] - run.values[0]) >= 0:
+        return wait(run, "direction_unknown")
+    return None
+
+
+def unknown_horizon(case: Case) -> Decision | None:
+    if case.horizon is None:
+        return wait(case.run, "untested_length" if case.standings.horizons.seen else "no_horizon")
+    return wait(case.run, "past_horizon") if case.run.steps[-1] >= case.horizon else None
+
+
+def unlikely(case: Case) -> Decision:
+    """Judge at the latest checkpoint. Any newer reports get their say before a stop."""
+    run, curve = case.run, case.study.curve(case.run)
+    if math.isfinite(curve.values[-1]):
+        decision = _weigh(case, curve)
+        if not decision.stop or len(curve) == len(run.steps):
+            return decision
+    return _weigh(case, case.study.curve(run, len(run.steps)))
+
+
+RULES = last_step, record, warming_up, diverged, unknown_direction, unknown_horizon, unlikely
+_PROMISING = Decision(stop=False, reason="promising")
+
+
+def _weigh(case: Case, curve: Curve) -> Decision:
+    """Compare the forecast from this much of the run's curve with the bar."""
+    run, study, standings, horizon, in_full = case
+    assert horizon is not None
+    settings, spent = study.settings, _share(curve.steps, -1, horizon)
+    if standings.bar:
+        other = standings.bar.run
+        if spent < EARLIEST * _share(other.steps, 0, study.horizon(other) or other.steps[-1]):
+            return wait(run, "too_early", other.name, horizon)
+    if (prospect := study.prospect(run, curve, horizon)) is None:
+        return wait(run, "too_few_trials", horizon=horizon)
+    limit = threshold(settings.risk, study.ledger.n_reporting(), settings.top_k, spent, len(curve))
+    limit *= 1 if standings.ranked else UNPROVEN
+    stop = prospect.chance < limit
+    if not (stop or in_full):
+        return _PROMISING
+    notes = {
+        "as forecast, since it is still running": prospect.setter.status == "running",
+        f"by at least {settings.min_delta:g}": settings.min_delta and not prospect.of_leading,
+        "other rivals count too": prospect.of_leading,
+    }
+    low, median, high = prospect.forecast.score(standings.judge_by)
+    return Decision(
+        stop=stop,
+        reason="unlikely" if stop else "promising",
+        step=run.steps[-1],
+        horizon=horizon,
+        forecast=median,
+        interval=(low, high),
+        bar=study.sign * prospect.bar,
+        bar_trial=prospect.setter.name,
+        chance=prospect.chance,
+        threshold=limit,
+        note="; ".join(note for note, applies in notes.items() if applies) or None,
+    )
+
+
+def threshold(risk: float, trials: int, top_k: int, spent: float, reports: int) -> float:
+    """The threshold for one of `trials` that has made `reports` in the share `spent` of its steps.
+
+    Trial n reaches the top k with chance k/n before it reports, so the threshold falls likewise.
+    It is low at the very start, where waiting is cheap and a report may be a fluke, and near the
+    end, where little is saved.
+    """
+    patience = (1 - spent) * spent**0.3 * reports / (reports + 2)
+    return min(CEILING, HEIGHT * risk * patience * top_k / (trials + HEAD_START * top_k))
+
+
+def keep(run: Run, reason: Reason, **grounds: Any) -> Decision:
+    return Decision(stop=False, reason=reason, step=run.steps[-1] if run.steps else None, **grounds)
+
+
+def wait(run: Run, cause: Cause, detail: object = None, horizon: float | None = None) -> Decision:
+    return keep(run, "no_forecast", cause=cause, note=CAUSES[cause].format(detail), horizon=horizon)
+
+
+def _share(steps: Sequence[float] | Array, index: int, horizon: float) -> float:
+    """How much of a run was done at one of its reports."""
+    origin = origin_of(steps)
+    return float((steps[index] - origin) / (horizon - origin))

@@ -1,1 +1,0 @@
-"""The stopping rule and its view of a study. It knows no framework."""

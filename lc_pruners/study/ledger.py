@@ -1,0 +1,120 @@
+"""The facts of one study: what each trial reported, and how it ended."""
+
+from __future__ import annotations
+
+import math
+from bisect import bisect_left, insort
+from collections.abc import Mapping
+from itertools import islice, pairwise
+from typing import Any
+
+from lc_pruners.curves import Status
+from lc_pruners.decision import Decision
+
+
+class Run:
+    """A trial's reports, in the user's units and in order of step.
+
+    Args:
+        name: What the framework calls the trial.
+        number: Its place in the order in which trials began.
+    """
+
+    def __init__(self, name: int | str, number: int) -> None:
+        self.name, self.number = name, number
+        self.params: dict[str, Any] = {}
+        self.steps: list[float] = []
+        self.values: list[float] = []
+        # Of the finite reports.
+        self.lowest, self.highest = math.inf, -math.inf
+        # Counts the changes other than a further report.
+        self.revision = 0
+        self.status: Status = "running"
+        self.objective: float | None = None
+        self.feasible = True
+        self.ended_at = 0.0
+        # Its latest stop, and the controller's notes, as JSON values. An adapter stores both.
+        self.stop: Decision | None = None
+        self.notes: dict[str, Any] = {}
+
+    def report(self, step: float, value: float) -> None:
+        """Add a report. One at or before the latest step rewinds the run to there."""
+        if self.steps and step <= self.steps[-1]:
+            self.rewind(step)
+        self.steps.append(step)
+        self.values.append(value)
+        if math.isfinite(value):
+            self.lowest, self.highest = min(self.lowest, value), max(self.highest, value)
+
+    def update(self, reports: dict[int, float]) -> None:
+        """Take in what is new among all the run's reports, which are in the order made."""
+        n_new = len(reports) - len(self.steps)
+        if n_new > 0:
+            # Another thread may be reporting; `list` reads a dictionary in one go.
+            tail = list(islice(reversed(reports.items()), n_new + 1))[::-1]
+            in_order = all(a[0] < b[0] for a, b in pairwise(tail))
+            if not (in_order and self.steps and tail[0][0] == self.steps[-1]):
+                self.rewind(-math.inf)
+                tail = sorted(reports.copy().items())
+            for step, value in tail[bool(self.steps) :]:
+                self.report(step, value)
+
+    def rewind(self, step: float) -> None:
+        """Forget the reports from `step` on."""
+        kept = bisect_left(self.steps, step)
+        del self.steps[kept:], self.values[kept:]
+        finite = list(filter(math.isfinite, self.values))
+        self.lowest, self.highest = min(finite, default=math.inf), max(finite, default=-math.inf)
+        self.revision += 1
+
+    def best_loss(self, sign: float) -> float:
+        return self.lowest if sign > 0 else -self.highest
+
+    @property
+    def cut_short(self) -> bool:
+        """Whether it has a real stop, and has made no report since."""
+        stop = self.stop
+        return stop is not None and not stop.dry_run and [stop.step] == self.steps[-1:]
+
+    @property
+    def can_win(self) -> bool:
+        return self.feasible and (self.objective is None or math.isfinite(self.objective))
+
+
+class Ledger:
+    """Every trial that an adapter has told us of."""
+
+    def __init__(self) -> None:
+        self.runs: dict[int | str, Run] = {}
+        self.running: dict[int | str, Run] = {}
+        # Runs with a finite report, in the order in which they ended.
+        self.ended: list[Run] = []
+        self.finished: list[Run] = []
+        self.n_finished = 0
+        self._n_ended_with_reports = 0
+
+    def open(self, name: int | str, number: int, params: Mapping[str, Any]) -> Run:
+        """The run of this name, begun now if it is new. Parameters may be added later."""
+        run = self.runs.get(name)
+        if run is None:
+            run = self.runs[name] = self.running[name] = Run(name, number)
+        if len(params) != len(run.params):
+            run.params = dict(params)
+            run.revision += 1
+        return run
+
+    def close(self, run: Run, status: Status, ended_at: float, objective: float | None) -> None:
+        """Record how a run ended. A second call for the same run changes nothing."""
+        if self.running.pop(run.name, None) is None:
+            return
+        run.status, run.ended_at, run.objective = status, ended_at, objective
+        run.revision += 1
+        self.n_finished += status == "finished"
+        self._n_ended_with_reports += bool(run.steps)
+        if run.lowest < math.inf:
+            for runs in (self.ended, self.finished)[: 1 + (status == "finished")]:
+                insort(runs, run, key=lambda other: (other.ended_at, other.number))
+
+    def n_reporting(self) -> int:
+        """How many trials have reported so far."""
+        return self._n_ended_with_reports + sum(bool(run.steps) for run in self.running.values())

@@ -1,0 +1,58 @@
+"""Running trials that stand in for an incumbent until one has finished."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from lc_pruners.curves import Curve, Direction, as_trace
+from lc_pruners.study.ledger import Run
+
+# A running trial is presumed dead once later trials have made this many times the reports that
+# they would have made at its pace.
+STALE = 2
+# How many rivals beyond `top_k` are forecast, in case the present order is not the final one.
+SPARE = 1
+
+
+class Field(NamedTuple):
+    """Those that have come as far as a run, in their order at that point.
+
+    The live leader is no rival: it may yet crash or prove infeasible, and then the runner-up wins.
+
+    Attributes:
+        rivals: The best live trials after the leader.
+        set_aside: The unfinished trials ahead of them: the leader, and any that cannot win.
+    """
+
+    rivals: tuple[Run, ...] = ()
+    set_aside: frozenset[Run] = frozenset()
+
+
+def field_of(
+    run: Run, curves: Mapping[Run, Curve], direction: Direction, top_k: int, n_running: int
+) -> Field:
+    """`curves` holds the curve of every run that has reported."""
+    step, levels = curves[run].steps[-1], {}
+    for other, curve in curves.items():
+        trace = as_trace(curve, direction)
+        if other is not run and len(trace.steps) and trace.steps[-1] >= step:
+            levels[other] = float(np.interp(step, trace.steps, trace.losses)), other.number
+    order = sorted(levels, key=levels.__getitem__)
+    live = list(islice((r for r in order if _alive(r, curves, n_running)), 1 + top_k + SPARE))
+    if len(live) < 2:
+        return Field()
+    ahead = order[: order.index(live[1])]
+    counted = [other for other in ahead if other.status == "finished" and other.can_win]
+    return Field(tuple(live[1:]), frozenset(ahead).difference(counted))
+
+
+def _alive(rival: Run, curves: Mapping[Run, Curve], n_running: int) -> bool:
+    """A killed worker's trial stays running for ever, and must not stop all that follow it."""
+    if rival.status != "running" or not np.isfinite(curves[rival].values[-1]):
+        return False
+    later = sum(len(curve) for run, curve in curves.items() if run.number > rival.number)
+    return later <= STALE * (n_running - 1) * len(curves[rival])

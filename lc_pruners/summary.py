@@ -1,0 +1,66 @@
+"""What the rule has done to a study, in a few lines."""
+
+from __future__ import annotations
+
+from collections import Counter
+from statistics import fmean
+
+from lc_pruners.curves import origin_of
+from lc_pruners.decision import CAUSES, Decision
+from lc_pruners.study.forecaster import Forecaster
+from lc_pruners.study.horizon import TOLERANCE
+from lc_pruners.study.ledger import Run
+
+
+def summarise(study: Forecaster) -> str:
+    """The stops by reason, the steps that they saved, and why some trials could not be judged."""
+    settings, runs = study.settings, [run for run in study.ledger.runs.values() if run.steps]
+    spent = sum(run.steps[-1] - origin_of(run.steps) for run in runs)
+    real = {run: run.stop for run in runs if run.stop and not run.stop.dry_run}
+    dry = {run: run.stop for run in runs if run.stop and run.stop.dry_run}
+    saved, reach = 0.0, _reach(study)
+    for run, stop in real.items():
+        saved += max(0.0, reach * (stop.horizon or study.horizon(run) or 0.0) - (stop.step or 0.0))
+    lines = []
+    if real or not (dry or settings.dry_run):
+        lines.append(
+            f"Stopped {_count(real, len(runs))}, which saved about {_share(saved, spent + saved)}."
+        )
+    if dry or settings.dry_run:
+        spare = sum(run.steps[-1] - (stop.step or 0.0) for run, stop in dry.items())
+        lines.append(
+            f"Dry run: would have stopped {_count(dry, len(runs))}, "
+            f"and saved {_share(spare, spent + saved)}."
+        )
+        if ranked := study.standings.ranked:
+            best = ranked[0].run
+            fate = "been stopped" if best in dry else "finished"
+            lines.append(f"The best trial, {best.name}, would have {fate}.")
+    causes = Counter(run.notes.get("cause") for run in study.ledger.finished)
+    for cause, sentence in CAUSES.items():
+        if causes[cause]:
+            sentence = sentence.replace(" ({})", "").replace("trial {}", "the best trial")
+            lines.append(f"{causes[cause]} finished with no forecast, as {sentence} ({cause}).")
+    if reach < 1 / TOLERANCE and settings.max_step is not None:
+        lines.append(
+            f"Finished trials ran {reach:.0%} of the length that was given. "
+            "If none can run longer, the true length would save more."
+        )
+    return "\n".join(lines)
+
+
+def _reach(study: Forecaster) -> float:
+    """The mean share of its horizon that a finished trial ran, as a stopped one would have."""
+    finished = [result.run for result in study.standings.ranked]
+    shares = [min(1, run.steps[-1] / end) for run in finished if (end := study.horizon(run))]
+    return fmean(shares) if shares else 1.0
+
+
+def _count(stops: dict[Run, Decision], trials: int) -> str:
+    reasons = Counter(stop.reason for stop in stops.values()).most_common()
+    detail = ", ".join(f"{count} {reason}" for reason, count in reasons)
+    return f"{len(stops)} of {trials} trials" + (f" ({detail})" if detail else "")
+
+
+def _share(part: float, whole: float) -> str:
+    return f"{part:,.0f} of {whole:,.0f} steps ({part / whole if whole else 0:.0%})"
