@@ -9,7 +9,11 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+
+
+def name_of(page):
+    return page.relative_to(ROOT).as_posix()
 
 
 def script_of(page):
@@ -23,7 +27,7 @@ def script_of(page):
     return "\n".join(lines)
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if script_of(p).strip()], ids=lambda p: p.name)
+@pytest.mark.parametrize("page", [p for p in PAGES if script_of(p).strip()], ids=name_of)
 def test_snippets_run(page, tmp_path, request):
     """A page runs from top to bottom as one script, in an empty folder."""
     code, env = script_of(page), {**os.environ, "MPLBACKEND": "Agg"}
@@ -40,7 +44,7 @@ def test_snippets_run(page, tmp_path, request):
     assert "trials carry on" not in result.stderr
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_links_lead_to_files_that_exist(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#\s]+)", page.read_text(encoding="utf-8"))
     assert not [target for target in targets if not (page.parent / target).exists()]
