@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-fast lint
+.PHONY: demo test test-fast lint docs
 
 demo: .venv/.base
 	$(BIN)/lc-pruners demo
@@ -17,6 +17,9 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/.dev
+	$(BIN)/mkdocs build --strict
 
 .venv/.base: pyproject.toml
 	$(PYTHON) -m venv .venv
