@@ -79,3 +79,11 @@ def postgresql():
         subprocess.run([*control, "-o", options, "start"], user=user, cwd=folder, check=True)
         yield f"postgresql+psycopg2://optuna@127.0.0.1:{port}/postgres"
         subprocess.run([*control, "stop"], user=user, cwd=folder, check=True)
+
+
+def pytest_collection_modifyitems(items):
+    """Whatever starts a server, or runs from end to end, is slow."""
+    for item in items:
+        servers = {"ray_node", "postgresql"} & set(getattr(item, "fixturenames", ()))
+        if servers or item.path.parent.name == "e2e":
+            item.add_marker(pytest.mark.slow)

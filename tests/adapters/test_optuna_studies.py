@@ -75,6 +75,7 @@ def test_first_trial_that_gets_worse_does_not_end_pruning():
 
 
 @both_predictors
+@pytest.mark.slow
 def test_study_resumed_in_a_new_process_carries_on_unchanged(predictor, tmp_path):
     scripts, url = easy(n=20, winner=12), f"sqlite:///{tmp_path / 'study.db'}"
     study = play(scripts[:8], storage=url, predictor=predictor)

@@ -134,6 +134,7 @@ def test_a_mirrored_table_gives_the_same_figures(cli, table, tmp_path, more):
     assert figures(up) == pytest.approx(figures(cli.json("bench", *table, *MEDIAN, *more)))
 
 
+@pytest.mark.slow
 def test_processes_do_not_change_the_figures(cli, table):
     alone = cli.json("bench", *table, *MEDIAN)
     assert figures(cli.json("bench", *table, *MEDIAN, "--jobs", 2)) == figures(alone)

@@ -20,6 +20,8 @@ from lc_pruners.forecast import GaussianRollouts
 COMMAND = "bench-forecast", "--direction", "minimize"
 QUICK = "--predictors", "forest", "last-value"
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def table(tmp_path):

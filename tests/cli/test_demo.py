@@ -2,7 +2,10 @@
 
 import re
 
+import pytest
 from cli_runs import cli as cli
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_demo_explains_each_stop_and_its_table_adds_up(cli):

@@ -226,6 +226,7 @@ def test_bad_sources_each_give_one_line(cli, table, tmp_path):
     assert "holds no curves" in cli.refusal("replay", tmp_path / "trials.csv")
 
 
+@pytest.mark.slow
 def test_the_process_exits_non_zero_without_a_traceback(tmp_path):
     words = [sys.executable, "-m", "lc_pruners.cli", "replay", tmp_path / "gone.db"]
     done = subprocess.run(words, capture_output=True, text=True)

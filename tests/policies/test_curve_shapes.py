@@ -23,7 +23,9 @@ from scripted import (
     stopped,
 )
 
-pytestmark = pytest.mark.parametrize("seed", range(3))
+pytestmark = pytest.mark.parametrize(
+    "seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (1, 2))]
+)
 
 
 def test_easy_study_keeps_its_best_trial_and_saves_steps(seed):

@@ -76,6 +76,7 @@ def test_numpy_and_torch_run_the_same_network():
     np.testing.assert_allclose(state, expected, atol=2e-3, rtol=1e-3)
 
 
+@pytest.mark.slow
 def test_training_is_seeded_and_learns_weights_like_those_shipped():
     examples = training.make_shard(UNSEEN[:12])
     data = {name: torch.from_numpy(values) for name, values in examples.items()}

@@ -20,6 +20,8 @@ from lc_pruners.predictors.vrnn.network import Network, first_weights
 CURVES = [Curve(script.values, script.params) for script in easy(n=6, winner=2)]
 PREFIX = Curve(CURVES[0].values[:5], CURVES[0].params)
 
+pytestmark = pytest.mark.slow
+
 
 def paths():
     return VRNNPredictor().fit(CURVES).forecast(PREFIX, until=30).paths

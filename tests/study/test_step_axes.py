@@ -19,7 +19,9 @@ from scripted import (
 
 from lc_pruners import PretrainedPredictor
 
-pytestmark = pytest.mark.parametrize("seed", range(3))
+pytestmark = pytest.mark.parametrize(
+    "seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (1, 2))]
+)
 
 
 def assert_none_stopped_at_its_end(study, scripts):
@@ -76,11 +78,13 @@ def rewards(seed, reports, last_step):
     return scripts
 
 
+@pytest.mark.slow
 def test_long_noisy_rewards_are_pruned(seed):
     scripts = rewards(seed, 2000, 1e6)
     assert_prunes_well(play(scripts, direction="maximize"), scripts)
 
 
+@pytest.mark.slow
 def test_work_grows_with_neither_the_reports_nor_the_last_step(seed):
     def work(reports, last_step):
         steps_forecast = []
