@@ -40,19 +40,21 @@ nav:
   - Start: index.md
   - Guides:
       - guides/migrating.md
+      - guides/samplers.md
       - guides/risk.md
       - guides/decisions.md
       - guides/replay.md
       - guides/integrations.md
       - guides/ray.md
       - guides/parallel.md
-      - guides/samplers.md
       - guides/history.md
       - guides/forecast.md
       - guides/own-predictor.md
       - guides/troubleshooting.md
   - Concepts:
       - concepts/how-it-decides.md
+      - concepts/safeguards.md
+      - concepts/how-it-proposes.md
       - concepts/predictors.md
       - concepts/model-card.md
       - concepts/limits.md

@@ -4,12 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from lc_pruners.adapters.optuna_pruner import RolloutPruner
+from lc_pruners.adapters.optuna_sampler import RolloutSampler
 from lc_pruners.curves import Curve, CurveSet
 from lc_pruners.decision import Decision
 from lc_pruners.forecast import Forecast
 
 if TYPE_CHECKING:
     from lc_pruners.adapters.ray_scheduler import RolloutScheduler
+    from lc_pruners.adapters.ray_searcher import RolloutSearcher
     from lc_pruners.predictors.forest import ForestPredictor
     from lc_pruners.predictors.pretrained import PretrainedPredictor
     from lc_pruners.predictors.saving import load_predictor
@@ -24,7 +26,9 @@ __all__ = [
     "ForestPredictor",
     "PretrainedPredictor",
     "RolloutPruner",
+    "RolloutSampler",
     "RolloutScheduler",
+    "RolloutSearcher",
     "VRNNPredictor",
     "load_predictor",
     "read_curves",
@@ -35,6 +39,7 @@ _MODULES = {
     "ForestPredictor": "predictors.forest",
     "PretrainedPredictor": "predictors.pretrained",
     "RolloutScheduler": "adapters.ray_scheduler",
+    "RolloutSearcher": "adapters.ray_searcher",
     "VRNNPredictor": "predictors.vrnn",
     "load_predictor": "predictors.saving",
     "read_curves": "readers",

@@ -10,8 +10,10 @@ from typing import Any, NamedTuple
 
 from lc_pruners.checkpoints import latest_checkpoint
 from lc_pruners.curves import Direction, Status
-from lc_pruners.decision import Decision
+from lc_pruners.decision import Decision, to_fields
+from lc_pruners.diagnoses import diagnoses
 from lc_pruners.policies import stop
+from lc_pruners.policies.audit import audit_of
 from lc_pruners.study.forecaster import Forecaster
 from lc_pruners.study.ledger import Ledger, Run
 from lc_pruners.study.settings import Settings, blaming
@@ -37,10 +39,12 @@ class Controller:
     def __init__(
         self, settings: Settings, direction: Direction, horizon_argument: str = "max_step"
     ) -> None:
-        self.settings, self.ledger = settings, Ledger()
+        self.settings, self.ledger = settings, Ledger(settings.ignore)
         self.forecaster = Forecaster(self.ledger, settings, direction)
         self._horizon_argument = horizon_argument
         self._warned: set[str] = set()
+        self._judged: set[Run] = set()
+        self._diagnosed: object = None
 
     def judge(self, run: Run, trial: Any) -> News:
         """Decide at the run's latest report. `trial` is what `exempt` is called with."""
@@ -48,18 +52,21 @@ class Controller:
         # A dry run keeps its first stop, unless a retry has gone back to before it.
         if run.cut_short or (earlier and earlier.dry_run and [earlier.step or 0] <= run.steps[-1:]):
             return News()
+        notes = run.notes
         decision = self._decide(run, trial, in_full=False)
         run.stop = decision if decision.stop else None
+        if decision.reason == "audit" and "audit" not in notes:
+            run.notes = run.notes | {"audit": to_fields(decision, "")}
         # Why a trial is not being judged. Its first and last moments say nothing about that.
-        noted = decision.cause != run.notes.get("cause")
-        if noted := noted and decision.reason != "last_step" and bool(run.steps):
+        if decision.cause != notes.get("cause") and decision.reason != "last_step" and run.steps:
             run.notes = run.notes | {"cause": decision.cause}
         # A caller that ignores us must not cause a write for every report.
         due = earlier is None or len(run.steps) == latest_checkpoint(len(run.steps))
-        return News(run.stop if due else None, noted)
+        return News(run.stop if due else None, run.notes is not notes)
 
     def explain(self, run: Run, trial: Any) -> Decision:
-        return run.stop or replace(self._decide(run, trial, in_full=True), recomputed=True)
+        stored = run.stop or audit_of(run)
+        return stored or replace(self._decide(run, trial, in_full=True), recomputed=True)
 
     def retry(self, run: Run) -> None:
         """The run goes on after an interruption, so a stop that never took effect is void."""
@@ -94,38 +101,25 @@ class Controller:
             if self.settings.exempt is not None:
                 with blaming("exempt"):
                     exempt = self.settings.exempt(trial)
+            if not in_full and run.steps and run not in self._judged:
+                self._judged.add(run)
+                if len(self.ledger.running) > 1 and not self.forecaster.outlook.standings.bar:
+                    run.notes = run.notes | {"seen": self.ledger.progress()}
             decision = stop.decide(run, self.forecaster, exempt, in_full)
             self._warn_about(decision)
         except Exception as error:
             cause = f"{type(error).__name__}: {error}"
             self.warn_once("failed", f"forecasting failed, so trials carry on. {cause}")
             return stop.wait(run, "failed", cause)
+        if decision.horizon is not None and self.forecaster.horizons.inferred:
+            decision = replace(decision, horizon_inferred=True)
         return (
             replace(decision, dry_run=True) if decision.stop and self.settings.dry_run else decision
         )
 
     def _warn_about(self, decision: Decision) -> None:
-        standings, direction = self.forecaster.standings, self.forecaster.direction
-        if standings.horizons.given_too_small:
-            self.warn_once(
-                "max_step",
-                f"{self._horizon_argument} is too small: finished trials ran well past it. "
-                "Forecasts run to their length instead, but a trial that passes it is never "
-                "stopped. Give the last step that a trial reports, or leave it out.",
-            )
-        # One odd curve is reason to wait, but not yet to alarm anyone.
-        if decision.cause == "opposed" and len(standings.ranked) >= 3:
-            other = "maximize" if direction == "minimize" else "minimize"
-            self.warn_once(
-                "opposed",
-                f"the study is set to {direction} its objective, but the reports seem to improve "
-                f"the other way, so nothing is stopped. If they do, pass direction={other!r}; "
-                f"if not, pass direction={direction!r}.",
-            )
-        running = self.ledger.running.values()
-        if decision.cause == "no_horizon" and sum(len(run.steps) > 1 for run in running) > 1:
-            self.warn_once(
-                "no_horizon",
-                "trials are running in parallel and none has finished, so their length is unknown. "
-                f"Pass {self._horizon_argument} to have them judged against one another meanwhile.",
-            )
+        outlook = self.forecaster.outlook
+        if self._diagnosed is not outlook or decision.cause == "no_horizon":
+            self._diagnosed = outlook
+            for topic, message in diagnoses(self.forecaster, self._horizon_argument).items():
+                self.warn_once(topic, message)

@@ -12,7 +12,9 @@ Reason = Literal[
     "last_step",
     "record",
     "warming_up",
+    "infeasible",
     "diverged",
+    "audit",
     "no_forecast",
     "unlikely",
     "promising",
@@ -23,7 +25,8 @@ CAUSES = {
     "no_reports": "it has not reported yet",
     "not_finite": "its latest report is not finite, and it may recover",
     "opposed": "the reports seem to improve in the direction opposite to the objective's",
-    "direction_unknown": "too few trials have finished to show which way reports improve",
+    "objective_unknown": "too few trials have finished to show how the objective follows reports",
+    "no_curves": "the reports are no learning curves",
     "no_horizon": "no trial has finished to show how long one runs",
     "untested_length": "its parameters may give it a length that no finished trial had",
     "past_horizon": "it has run longer than any finished trial",
@@ -38,6 +41,7 @@ _REASONS = {
     "exempt": "it is exempt",
     "last_step": "it has reached its last step",
     "warming_up": "the warm-up is not over",
+    "infeasible": "it breaks a constraint",
     "diverged": "it diverged, with three non-finite reports in a row",
 }
 
@@ -50,8 +54,8 @@ class Decision:
 
     Attributes:
         stop: Whether the rule stops the trial. A dry run records this and does not act on it.
-        reason: "exempt", "last_step", "record", "warming_up", "diverged", "no_forecast",
-            "unlikely" or "promising".
+        reason: "exempt", "last_step", "record", "warming_up", "infeasible", "diverged",
+            "audit", "no_forecast", "unlikely" or "promising".
         step: The trial's latest step.
         forecast: The median forecast of the trial's score.
         interval: The range that holds its score with 90% probability.
@@ -60,6 +64,7 @@ class Decision:
         chance: The chance of beating the bar, by `min_delta` if that is set.
         threshold: The chance below which the trial stops.
         horizon: The step at which the trial is expected to end.
+        horizon_inferred: Whether that comes from finished trials, and not from `max_step`.
         note: What was missing for a forecast, or what is special about the bar.
         cause: For "no_forecast", a stable code for what was missing, such as "no_horizon".
         dry_run: Whether the decision was only recorded.
@@ -77,6 +82,7 @@ class Decision:
     threshold: float | None = None
     horizon: float | None = None
     note: str | None = None
+    horizon_inferred: bool = False
     cause: Cause | None = None
     dry_run: bool = False
     recomputed: bool = False
@@ -87,7 +93,8 @@ class Decision:
             verb = "Would be stopped"
         where = "" if self.step is None else f" at step {_step(self.step)}"
         if self.horizon is not None and self.reason != "last_step":
-            where += f" of {_step(self.horizon)}"
+            end = _step(self.horizon)
+            where += f" (runs like it ended at {end})" if self.horizon_inferred else f" of {end}"
         mark = " (worked out now)" if self.recomputed else " (dry run)" if self.dry_run else ""
         return f"{verb}{where}{mark}: {self._cause()}."
 
@@ -102,11 +109,13 @@ class Decision:
             return f"its best report already beats {bar}"
         low, high = self.interval
         chance, threshold = percents(self.chance, self.threshold)
+        audit = self.reason == "audit"
         return (
             f"it is heading for {self.forecast:.{digits}g} "
             f"(90% interval {low:.{digits}g} to {high:.{digits}g}), "
             f"so its chance of beating {bar}{f' ({self.note})' if self.note else ''} "
-            f"is {chance}, {'under' if self.stop else 'not under'} the threshold of {threshold}"
+            f"is {chance}, {'under' if self.stop or audit else 'not under'} "
+            f"the threshold of {threshold}{', but it is left to finish as an audit' * audit}"
         )
 
 

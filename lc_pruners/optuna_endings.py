@@ -16,7 +16,11 @@ def obeyed_stop(user_attrs: Mapping[str, Any], last_step: float | None) -> bool:
     return at_stop and not user_attrs.get(PREFIX + "dry_run")
 
 
-def is_feasible(system_attrs: Mapping[str, Any]) -> bool:
+def constraints_of(system_attrs: Mapping[str, Any]) -> dict[str, float]:
     # Optuna 5 has named constraints; a sampler's `constraints_func` leaves a list.
-    named = [value for key, value in system_attrs.items() if key.startswith("constraints:")]
-    return all(value <= 0 for value in (*named, *(system_attrs.get("constraints") or ())))
+    named = {key: value for key, value in system_attrs.items() if key.startswith("constraints:")}
+    return named | {str(i): value for i, value in enumerate(system_attrs.get("constraints") or ())}
+
+
+def is_feasible(system_attrs: Mapping[str, Any]) -> bool:
+    return all(value <= 0 for value in constraints_of(system_attrs).values())

@@ -7,6 +7,7 @@ from statistics import fmean
 
 from lc_pruners.curves import origin_of
 from lc_pruners.decision import CAUSES, Decision
+from lc_pruners.policies.audit import Audits
 from lc_pruners.study.forecaster import Forecaster
 from lc_pruners.study.horizon import TOLERANCE
 from lc_pruners.study.ledger import Run
@@ -15,13 +16,16 @@ from lc_pruners.study.ledger import Run
 def summarise(study: Forecaster) -> str:
     """The stops by reason, the steps that they saved, and why some trials could not be judged."""
     settings, runs = study.settings, [run for run in study.ledger.runs.values() if run.steps]
-    spent = sum(run.steps[-1] - origin_of(run.steps) for run in runs)
+    starts = [r.steps[r.inherited - 1] if r.inherited else origin_of(r.steps) for r in runs]
+    spent = sum(run.steps[-1] for run in runs) - sum(starts)
     real = {run: run.stop for run in runs if run.stop and not run.stop.dry_run}
     dry = {run: run.stop for run in runs if run.stop and run.stop.dry_run}
     saved, reach = 0.0, _reach(study)
     for run, stop in real.items():
-        saved += max(0.0, reach * (stop.horizon or study.horizon(run) or 0.0) - (stop.step or 0.0))
-    lines = []
+        end = reach * (stop.horizon or study.horizon(run) or 0.0)
+        # A stop that was retried saved nothing.
+        saved += 0.0 if run.left_out else max(0.0, end - (stop.step or 0.0))
+    lines, ranked = [], study.outlook.standings.ranked
     if real or not (dry or settings.dry_run):
         lines.append(
             f"Stopped {_count(real, len(runs))}, which saved about {_share(saved, spent + saved)}."
@@ -32,10 +36,15 @@ def summarise(study: Forecaster) -> str:
             f"Dry run: would have stopped {_count(dry, len(runs))}, "
             f"and saved {_share(spare, spent + saved)}."
         )
-        if ranked := study.standings.ranked:
-            best = ranked[0].run
+        if ranked or study.outlook.doubted:
+            best = study.outlook.doubted or ranked[0].run
             fate = "been stopped" if best in dry else "finished"
             lines.append(f"The best trial, {best.name}, would have {fate}.")
+    if (audits := Audits.of(study)).done:
+        lines.append(
+            f"Audits: of {audits.done} left to finish, {audits.held} ended within the forecast's "
+            f"90% interval, and {audits.surprised} did better than foreseen."
+        )
     causes = Counter(run.notes.get("cause") for run in study.ledger.finished)
     for cause, sentence in CAUSES.items():
         if causes[cause]:
@@ -51,7 +60,7 @@ def summarise(study: Forecaster) -> str:
 
 def _reach(study: Forecaster) -> float:
     """The mean share of its horizon that a finished trial ran, as a stopped one would have."""
-    finished = [result.run for result in study.standings.ranked]
+    finished = [result.run for result in study.outlook.standings.ranked]
     shares = [min(1, run.steps[-1] / end) for run in finished if (end := study.horizon(run))]
     return fmean(shares) if shares else 1.0
 

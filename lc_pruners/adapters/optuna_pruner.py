@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any, Literal
 from weakref import WeakKeyDictionary
 
 import optuna
 from optuna import Study
-from optuna.trial import FrozenTrial, Trial, TrialState
+from optuna.trial import BaseTrial, FrozenTrial, TrialState
 
 from lc_pruners._checks import check_integer
 from lc_pruners.adapters.history import read_history
@@ -47,12 +47,13 @@ class RolloutPruner(optuna.pruners.BasePruner):
         top_k: Keep trials that may reach the best k.
         min_delta: The least gain worth finishing a trial for, in the reports' units.
         exempt: A function of the `FrozenTrial`: true if it must finish.
+        ignore: The numbers of trials that must neither set the bar nor inform forecasts.
         n_startup_trials: Stop nothing until this many trials have finished.
         n_warmup_steps: Stop no trial before this step.
         history: Curves of earlier studies: `Curve`s, or anything that `read_curves` takes. They
             inform forecasts and never set the bar.
         dry_run: Record decisions and stop nothing.
-        seed: For the predictor, where it is given by name.
+        seed: For audits, and for the predictor where it is given by name.
     """
 
     def __init__(
@@ -66,6 +67,7 @@ class RolloutPruner(optuna.pruners.BasePruner):
         top_k: int = 1,
         min_delta: float = 0.0,
         exempt: Callable[[FrozenTrial], bool] | None = None,
+        ignore: Collection[int] = (),
         n_startup_trials: int = 0,
         n_warmup_steps: int = 0,
         history: Any = None,
@@ -96,24 +98,27 @@ class RolloutPruner(optuna.pruners.BasePruner):
             feed = self._feed(study)
             controller = feed.controller
             with controller.guard("the study's storage failed; trials carry on"):
-                feed.sync(study)
-                run = controller.ledger.open(trial.number, trial.number, trial.params)
-                run.update(trial.intermediate_values)
+                run = feed.read(
+                    feed.sync(study.get_trials(deepcopy=False))[trial.number],
+                    trial.intermediate_values,
+                )
                 news = controller.judge(run, trial)
-                store(study, trial, run, news)
+                if any(news):
+                    with controller.guard("decisions could not be stored, but stops still happen"):
+                        store(study, trial, run, news)
                 if news.stop:
                     logger.info("Trial %d: %s", trial.number, news.stop)
                 return run.cut_short
         return False
 
-    def explain(self, study: Study, trial: FrozenTrial | Trial | int) -> Decision:
+    def explain(self, study: Study, trial: BaseTrial | int) -> Decision:
         """Why a trial was stopped; for any other, the decision as it would be now."""
         _check_study(study)
-        number = trial.number if isinstance(trial, FrozenTrial | Trial) else trial
+        number: Any = getattr(trial, "number", trial)
         check_integer("A trial's number", number, 0)
         with self._lock:
             feed = self._feed(study)
-            trials = feed.sync(study)
+            trials = feed.sync(study.get_trials(deepcopy=False))
             if number >= len(trials):
                 raise ValueError(f"The study has {len(trials)} trials; there is no trial {number}.")
             run = feed.controller.ledger.open(int(number), int(number), trials[number].params)
@@ -124,13 +129,18 @@ class RolloutPruner(optuna.pruners.BasePruner):
         _check_study(study)
         with self._lock:
             feed = self._feed(study)
-            trials, controller = feed.sync(study), feed.controller
+            trials, controller = feed.sync(study.get_trials(deepcopy=False)), feed.controller
             return "\n".join([summarise(controller.forecaster), *_hints(trials, controller.ledger)])
 
     def _feed(self, study: Study) -> OptunaFeed:
         if (feed := self._feeds.get(study)) is None:
             feed = self._feeds[study] = OptunaFeed(study, self._settings)
         return feed
+
+
+def settings_of(pruner: optuna.pruners.BasePruner) -> Settings:
+    """How this pruner reads reports; for one that is not ours, the defaults."""
+    return pruner._settings if isinstance(pruner, RolloutPruner) else Settings()
 
 
 def _check_study(study: object) -> None:

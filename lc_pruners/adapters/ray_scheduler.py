@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -58,6 +58,7 @@ class RolloutScheduler(FIFOScheduler):
         grace_period: Stop no trial before this step.
         judge_by: Whether a trial scores its "last" report or its "best".
         exempt: A function of Ray's `Trial`: true if it must finish.
+        ignore: The ids of trials that must neither set the bar nor inform forecasts.
         dry_run: Record decisions and stop nothing. `max_t` still ends trials.
     """
 
@@ -75,6 +76,7 @@ class RolloutScheduler(FIFOScheduler):
         top_k: int = 1,
         min_delta: float = 0.0,
         exempt: Callable[[Trial], bool] | None = None,
+        ignore: Collection[str] = (),
         n_startup_trials: int = 0,
         history: Any = None,
         dry_run: bool = False,

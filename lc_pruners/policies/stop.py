@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
-from lc_pruners.curves import Array, Curve, origin_of
+from lc_pruners.checkpoints import latest_checkpoint
+from lc_pruners.curves import Array, origin_of
 from lc_pruners.decision import CAUSES, Cause, Decision, Reason
+from lc_pruners.policies.audit import audit_due, audit_of
 from lc_pruners.study.forecaster import Forecaster
 from lc_pruners.study.ledger import Run
 from lc_pruners.study.standings import Standings
@@ -25,6 +28,9 @@ HEIGHT = 15.0
 HEAD_START = 10
 # Even a bold setting keeps a trial that is as likely to win as not.
 CEILING = 0.5
+# A trial whose chance was this many times the threshold is kept past the next checkpoint. That
+# forgives one bad report, and saves a forecast.
+COMFORT = 10.0
 
 
 class Case(NamedTuple):
@@ -43,18 +49,18 @@ def decide(run: Run, study: Forecaster, exempt: bool, in_full: bool) -> Decision
         return keep(run, "exempt")
     if not run.steps:
         return wait(run, "no_reports")
-    case = Case(run, study, study.standings, study.horizon(run), in_full)
+    case = Case(run, study, study.outlook.standings, study.horizon(run), in_full)
     return next(decision for rule in RULES if (decision := rule(case)))
 
 
 def last_step(case: Case) -> Decision | None:
-    ended = case.run.status == "finished" or case.standings.horizons.at_last_step(case.run)
+    ended = case.run.status == "finished" or case.study.horizons.at_last_step(case.run)
     return keep(case.run, "last_step") if ended else None
 
 
 def record(case: Case) -> Decision | None:
     standings, sign = case.standings, case.study.sign
-    if standings.bar and standings.records_count and not standings.reversed:
+    if standings.bar and standings.records_count and not standings.hindrance and case.run.feasible:
         bar = standings.bar.score(standings.judge_by)
         if case.run.best_loss(sign) < bar:
             return keep(case.run, "record", bar=sign * bar, bar_trial=standings.bar.run.name)
@@ -68,61 +74,86 @@ def warming_up(case: Case) -> Decision | None:
     return keep(case.run, "warming_up") if early or few else None
 
 
+def infeasible(case: Case) -> Decision | None:
+    return None if case.run.feasible else _halt(case, "infeasible")
+
+
 def diverged(case: Case) -> Decision | None:
     latest = case.run.values[-DIVERGED_AFTER:]
     if math.isfinite(latest[-1]):
         return None
     if len(latest) < DIVERGED_AFTER or any(map(math.isfinite, latest)):
         return wait(case.run, "not_finite")
-    return Decision(stop=True, reason="diverged", step=case.run.steps[-1], horizon=case.horizon)
+    return _halt(case, "diverged")
 
 
-def unknown_direction(case: Case) -> Decision | None:
-    run, standings = case.run, case.standings
-    if standings.reversed:
-        return wait(run, "opposed")
-    if standings.direction_in_doubt and case.study.sign * (run.values[-1] - run.values[0]) >= 0:
-        return wait(run, "direction_unknown")
-    return None
+def under_audit(case: Case) -> Decision | None:
+    return audit_of(case.run) if "audit" in case.run.notes else None
+
+
+def unknown_objective(case: Case) -> Decision | None:
+    return wait(case.run, case.standings.hindrance) if case.standings.hindrance else None
 
 
 def unknown_horizon(case: Case) -> Decision | None:
     if case.horizon is None:
-        return wait(case.run, "untested_length" if case.standings.horizons.seen else "no_horizon")
+        return wait(case.run, "untested_length" if case.study.horizons.seen else "no_horizon")
     return wait(case.run, "past_horizon") if case.run.steps[-1] >= case.horizon else None
 
 
 def unlikely(case: Case) -> Decision:
-    """Judge at the latest checkpoint. Any newer reports get their say before a stop."""
-    run, curve = case.run, case.study.curve(case.run)
-    if math.isfinite(curve.values[-1]):
-        decision = _weigh(case, curve)
-        if not decision.stop or len(curve) == len(run.steps):
+    """Judge at the latest checkpoint. The one before and any newer reports also get their say."""
+    run, study, horizon = case.run, case.study, case.horizon or 0.0
+    count = latest_checkpoint(len(run.steps))
+    before = latest_checkpoint(count - 1) if count > 1 else 0
+    hope = before and not case.in_full and study.known_prospect(run, before, horizon)
+    if hope and hope.chance >= COMFORT * _limit(case, count):
+        return _PROMISING
+    for reports in sorted({count, len(run.steps)}):
+        if math.isfinite(run.values[reports - 1]) and not (decision := _weigh(case, reports)).stop:
             return decision
-    return _weigh(case, case.study.curve(run, len(run.steps)))
+    if before and math.isfinite(run.values[before - 1]):
+        hope = study.prospect(run, study.curve(run, before), horizon)
+        if hope and hope.chance >= COMFORT * _limit(case, count):
+            return _weigh(case, before)
+    if audit_due(run, study, 1 - _share(run.steps, -1, horizon)):
+        return replace(decision, stop=False, reason="audit")
+    return decision
 
 
-RULES = last_step, record, warming_up, diverged, unknown_direction, unknown_horizon, unlikely
+RULES = (
+    last_step,
+    record,
+    warming_up,
+    infeasible,
+    diverged,
+    under_audit,
+    unknown_objective,
+    unknown_horizon,
+    unlikely,
+)
 _PROMISING = Decision(stop=False, reason="promising")
 
 
-def _weigh(case: Case, curve: Curve) -> Decision:
-    """Compare the forecast from this much of the run's curve with the bar."""
+def _weigh(case: Case, reports: int) -> Decision:
+    """Compare the forecast from this many of the run's reports with the bar."""
     run, study, standings, horizon, in_full = case
     assert horizon is not None
-    settings, spent = study.settings, _share(curve.steps, -1, horizon)
+    settings, spent = study.settings, _share(run.steps, reports - 1, horizon)
     if standings.bar:
         other = standings.bar.run
         if spent < EARLIEST * _share(other.steps, 0, study.horizon(other) or other.steps[-1]):
             return wait(run, "too_early", other.name, horizon)
-    if (prospect := study.prospect(run, curve, horizon)) is None:
+    if (prospect := study.prospect(run, study.curve(run, reports), horizon)) is None:
         return wait(run, "too_few_trials", horizon=horizon)
-    limit = threshold(settings.risk, study.ledger.n_reporting(), settings.top_k, spent, len(curve))
-    limit *= 1 if standings.ranked else UNPROVEN
+    limit = _limit(case, reports)
     stop = prospect.chance < limit
     if not (stop or in_full):
         return _PROMISING
+    doubted, allowance = study.outlook.doubted, standings.allowance
     notes = {
+        f"as trial {doubted and doubted.name} stands too far off to be believed alone": doubted,
+        f"or coming within {allowance:.2g}, as the objective differs": allowance,
         "as forecast, since it is still running": prospect.setter.status == "running",
         f"by at least {settings.min_delta:g}": settings.min_delta and not prospect.of_leading,
         "other rivals count too": prospect.of_leading,
@@ -143,6 +174,13 @@ def _weigh(case: Case, curve: Curve) -> Decision:
     )
 
 
+def _limit(case: Case, reports: int) -> float:
+    settings, trials = case.study.settings, case.study.ledger.n_reporting()
+    spent = _share(case.run.steps, reports - 1, case.horizon or 0.0)
+    limit = threshold(settings.risk, trials, settings.top_k, spent, reports)
+    return limit if case.standings.ranked else UNPROVEN * limit
+
+
 def threshold(risk: float, trials: int, top_k: int, spent: float, reports: int) -> float:
     """The threshold for one of `trials` that has made `reports` in the share `spent` of its steps.
 
@@ -156,6 +194,10 @@ def threshold(risk: float, trials: int, top_k: int, spent: float, reports: int) 
 
 def keep(run: Run, reason: Reason, **grounds: Any) -> Decision:
     return Decision(stop=False, reason=reason, step=run.steps[-1] if run.steps else None, **grounds)
+
+
+def _halt(case: Case, reason: Reason) -> Decision:
+    return Decision(stop=True, reason=reason, step=case.run.steps[-1], horizon=case.horizon)
 
 
 def wait(run: Run, cause: Cause, detail: object = None, horizon: float | None = None) -> Decision:

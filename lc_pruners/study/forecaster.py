@@ -12,15 +12,20 @@ from collections.abc import Hashable
 from operator import attrgetter
 from typing import NamedTuple
 
+import numpy as np
+
 from lc_pruners.cache import Cache
 from lc_pruners.checkpoints import latest_checkpoint
 from lc_pruners.curves import SIGNS, Curve, Direction, as_trace
 from lc_pruners.forecast import Forecast
 from lc_pruners.predictors.base import Evidence, Predictor
+from lc_pruners.study.horizon import Horizons
 from lc_pruners.study.ledger import Ledger, Run
-from lc_pruners.study.rivals import Field, field_of
+from lc_pruners.study.outlook import Outlook
+from lc_pruners.study.results import Result
+from lc_pruners.study.rivals import Field, advancing, field_of
 from lc_pruners.study.settings import Settings
-from lc_pruners.study.standings import Result, Standings
+from lc_pruners.study.standings import Standings
 
 # A trained predictor is refitted each time the ended trials have grown by this factor.
 REFIT_GROWTH = 1.3
@@ -50,28 +55,49 @@ class Forecaster:
     def __init__(self, ledger: Ledger, settings: Settings, direction: Direction) -> None:
         self.ledger, self.settings = ledger, settings
         self.direction = settings.direction or direction
-        self.sign, self._objective_sign = SIGNS[self.direction], SIGNS[direction]
+        self.sign, self.objective_sign = SIGNS[self.direction], SIGNS[direction]
         self._cache = Cache()
         self._results: dict[Run, Result] = {}
-        self._standings = 0, Standings(settings, [], [])
+        self._seen: Hashable = None
+        self._outlook = Outlook(Standings(settings), None, None, 0.0)
+        self._horizons = Horizons(settings.max_step, [])
         self._evidence: object = None
         self._fitted: Predictor | Exception | None = None
 
     @property
-    def standings(self) -> Standings:
-        finished = self.ledger.finished
-        if self._standings[0] != len(finished):
-            for run in finished:
-                if run.can_win and run not in self._results:
-                    curve = self.curve(run)
-                    self._results[run] = Result.of(curve, self.direction, self._objective_sign, run)
-            results = [self._results[run] for run in finished if run.can_win]
-            self._standings = len(finished), Standings(self.settings, finished, results)
-        return self._standings[1]
+    def outlook(self) -> Outlook:
+        self._catch_up()
+        return self._outlook
+
+    @property
+    def horizons(self) -> Horizons:
+        self._catch_up()
+        return self._horizons
+
+    def _catch_up(self) -> None:
+        ledger = self.ledger
+        seen = len(ledger.ended), *((r.first, r.feasible) for r in ledger.running.values())
+        if seen != self._seen:
+            finished = [run for run in ledger.finished if not run.left_out]
+            self._horizons = self._cache(self._learn_horizons, *finished)
+            self._outlook = Outlook.of(
+                ledger, self.sign, lambda runs: self._cache(self._rank, *runs)
+            )
+            self._seen = seen
+
+    def _learn_horizons(self, *finished: Run) -> Horizons:
+        return Horizons(self.settings.max_step, finished)
+
+    def _rank(self, *finished: Run) -> Standings:
+        for run in finished:
+            if run not in self._results:
+                curve = self.curve(run)
+                self._results[run] = Result.of(curve, self.direction, self.objective_sign, run)
+        return Standings(self.settings, *(self._results[run] for run in finished if run.can_win))
 
     def horizon(self, run: Run) -> float | None:
         """The step at which a run ends, or would have, if that can be known."""
-        end_of = self.standings.horizons.end_of
+        end_of = self.horizons.end_of
         return end_of(run) if run.status == "running" else self._cache(end_of, run)
 
     def curve(self, run: Run, count: int | None = None) -> Curve:
@@ -81,23 +107,40 @@ class Forecaster:
         return self._cache(_prefix, run, count, run.revision)
 
     def forecast(self, run: Run) -> Forecast | None:
-        """The future of a running or stopped run. None if it has none, or too little is known."""
-        horizon = self.horizon(run)
-        if horizon is None or run.lowest == math.inf or run.steps[-1] >= horizon:
+        """The future of any unfinished run. None if it has none, or no trial has finished.
+
+        Only the best finished trials inform it, so one fit serves all runs, and seldom changes.
+        """
+        horizon, guides = self.horizon(run), self.outlook.standings.ranked[:BEST]
+        if not guides or horizon is None or run.lowest == math.inf or run.steps[-1] >= horizon:
             return None
-        predictor = self._predictor(run, frozenset())
-        return predictor.forecast(self.curve(run, len(run.steps)), horizon) if predictor else None
+        predictor = self._cache(self._guided_by, *(result.run for result in guides))
+        return self._cache(_forecast, predictor, self.curve(run), horizon)
+
+    def score(self, run: Run) -> tuple[float, float, float] | None:
+        """The 5%, 50% and 95% points of an unfinished run's score, in the reports' units."""
+        forecast = self.forecast(run)
+        return self._cache(forecast.score, self.outlook.standings.judge_by) if forecast else None
+
+    def _guided_by(self, *guides: Run) -> Predictor | None:
+        return self._conditioned(list(guides))
 
     def prospect(self, run: Run, curve: Curve, horizon: float) -> Prospect | None:
         """From this much of the run's curve. None if there is too little to compare it with."""
         return self._cache(self._prospect, run, curve, horizon, self._scene(run))
 
+    def known_prospect(self, run: Run, count: int, horizon: float) -> Prospect | None:
+        """The prospect from `count` reports, if it costs nothing."""
+        curve = self._cache.peek(_prefix, run, count, run.revision)
+        return self._cache.peek(self._prospect, run, curve, horizon, self._scene(run))
+
     def _prospect(self, run: Run, curve: Curve, horizon: float, scene: Hashable) -> Prospect | None:
-        settings, standings = self.settings, self.standings
-        field = Field()
+        settings, outlook = self.settings, self.outlook
+        standings, field = outlook.standings, Field()
         if not standings.bar:
-            curves = {r: self.curve(r) for r in self.ledger.runs.values() if r.steps}
-            field = field_of(run, curves, self.direction, settings.top_k, len(self.ledger.running))
+            runs = [r for r in self.ledger.runs.values() if r.steps and outlook.counts(r)]
+            curves, alive = {r: self.curve(r) for r in (*runs, run)}, advancing(run, self.ledger)
+            field = field_of(run, curves, alive, self.direction, settings.top_k)
         if len(standings.ranked) + len(field.rivals) < settings.top_k:
             return None
         predictor = self._cache(self._predictor, run, field.set_aside, scene)
@@ -115,24 +158,27 @@ class Forecaster:
             bar, setter = sorted(scores, key=lambda pair: pair[0])[settings.top_k - 1]
         chance = lead = None if standings.ranked or settings.top_k > 1 else forecast.chance_to_lead
         if chance is None:
-            needed = self.sign * (bar - settings.min_delta)
+            needed = self.sign * (bar + standings.allowance - settings.min_delta)
             chance = forecast.chance_to_beat(needed, standings.judge_by)
         if not 0 <= chance <= 1:
             raise ValueError(f"the predictor gave a chance of {chance}")
         return Prospect(forecast, float(chance), bar, setter, lead is not None)
 
     def _median_score(self, predictor: Predictor, run: Run) -> float:
-        curve, horizon, judge_by = self.curve(run), self.horizon(run) or 0, self.standings.judge_by
+        curve, horizon = self.curve(run), self.horizon(run) or 0
+        judge_by = self.outlook.standings.judge_by
         if curve.steps[-1] >= horizon:
             return as_trace(curve, self.direction).score(judge_by)
         return self.sign * predictor.forecast(curve, until=horizon).score(judge_by)[1]
 
     def _scene(self, run: Run) -> Hashable:
         """Changes whenever the predictor for this run, or the bar, may have."""
-        ledger = self.ledger
+        ledger, outlook = self.ledger, self.outlook
+        scene = len(ledger.ended), outlook.standings, outlook.since
         if len(ledger.running) == 1 and run.status == "running":
-            return len(ledger.ended)
-        return len(ledger.ended), *map(self.curve, self._others(run))
+            return scene
+        alive = None if outlook.standings.bar else advancing(run, ledger)
+        return scene, alive, *map(self.curve, self._others(run))
 
     def _others(self, run: Run) -> list[Run]:
         others = [r for r in self.ledger.running.values() if r is not run and r.steps]
@@ -143,30 +189,41 @@ class Forecaster:
 
         Runs that are `set_aside` are kept out of its context, where they would count as rivals.
         """
-        template, ended = self.settings.template, self.ledger.ended
-        if template.fitted:
-            if template.direction != self.direction:
-                raise ValueError(
-                    f"the predictor was fitted with direction={template.direction!r}, "
-                    f"but the reports' is {self.direction!r}"
-                )
-            return template
-        if template.reads_context:
-            best = [result.run for result in self.standings.ranked[:BEST]]
-            chosen = {*best, *ended[-LATEST:], *self._others(run)[-LATEST:]} - {run}
-            self._refit(sorted(chosen - set_aside, key=attrgetter("number")))
-        else:
-            self._refit(ended[: _refit_size(len(ended))])
-        if isinstance(self._fitted, Exception):
-            raise self._fitted.with_traceback(None)
-        return self._fitted
+        outlook, ended = self.outlook, self.ledger.ended
+        if not self.settings.template.reads_context:
+            ended = list(filter(outlook.counts, ended))
+            return self._conditioned(ended[: refit_size(len(ended), REFIT_GROWTH)])
+        best = [result.run for result in outlook.standings.ranked[:BEST]]
+        chosen = {*best, *ended[-LATEST:], *self._others(run)[-LATEST:]} - {run} - set_aside
+        runs = [r for r in chosen if outlook.counts(r) and not self._outshines_bar(r)]
+        return self._conditioned(sorted(runs, key=attrgetter("number")))
+
+    def _conditioned(self, runs: list[Run]) -> Predictor | None:
+        self._cache.age()
+        if not (template := self.settings.template).fitted:
+            self._refit(runs)
+            if isinstance(self._fitted, Exception):
+                raise self._fitted.with_traceback(None)
+            return self._fitted
+        if template.direction != self.direction:
+            raise ValueError(
+                f"the predictor was fitted with direction={template.direction!r}, "
+                f"but the reports' is {self.direction!r}"
+            )
+        return template
+
+    def _outshines_bar(self, run: Run) -> bool:
+        """A whole curve that beat the best trial's and still lost would pass for the incumbent."""
+        standings = self._outlook.standings
+        if run.status != "finished" or not standings.ranked or run not in self._results:
+            return False
+        return standings.score(self._results[run]) < standings.score(standings.ranked[0])
 
     def _refit(self, runs: list[Run]) -> None:
         """A failure is kept like a result, so that a costly fit is not retried at every report."""
-        self._cache.age()
         curves = list(map(self.curve, runs))
         horizons = [max(self.horizon(run) or 0.0, run.steps[-1]) for run in runs]
-        if (evidence := (curves, horizons, self.standings.judge_by)) == self._evidence:
+        if (evidence := (curves, horizons, self.outlook.standings.judge_by)) == self._evidence:
             return
         self._evidence, self._fitted = evidence, None
         if any(len(as_trace(curve, self.direction).steps) for curve in curves):
@@ -180,6 +237,14 @@ class Forecaster:
                 self._fitted = error
 
 
+def _forecast(predictor: Predictor | None, curve: Curve, horizon: float) -> Forecast | None:
+    return (
+        predictor.forecast(curve, horizon)
+        if predictor and np.isfinite(curve.values).any()
+        else None
+    )
+
+
 def _prefix(run: Run, count: int, revision: int) -> Curve:
     # A run that cannot win still teaches, but no predictor should take it for the incumbent.
     status = "stopped" if run.status == "finished" and not run.can_win else run.status
@@ -187,9 +252,9 @@ def _prefix(run: Run, count: int, revision: int) -> Curve:
     return Curve(values, run.params, steps=steps, status=status, name=name, objective=run.objective)
 
 
-def _refit_size(n_ended: int) -> int:
-    """How many of the first trials to have ended a trained predictor learns from."""
+def refit_size(n_ended: int, growth: float) -> int:
+    """How many of the first trials to have ended a costly fit learns from."""
     size = 0
-    while (larger := max(size + 1, math.floor(size * REFIT_GROWTH))) <= n_ended:
+    while (larger := max(size + 1, math.floor(size * growth))) <= n_ended:
         size = larger
     return size

@@ -47,9 +47,10 @@ class Horizons:
         # One report past the end is usual where steps are seconds.
         outran = sum(run.steps[-2] > TOLERANCE * self._given(run) for run in checked)
         self.given_too_small = 2 * outran > len(checked)
+        self.inferred = max_step is None or self.given_too_small
 
     def end_of(self, run: Run) -> float | None:
-        if self._max_step is None or self.given_too_small:
+        if self.inferred:
             return self.seen.end_of(run) if self.seen else None
         # With steps counted from 0, users give the number of steps as often as the last one.
         first = self._first

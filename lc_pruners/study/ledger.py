@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from bisect import bisect_left, insort
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from itertools import islice, pairwise
 from typing import Any
 
@@ -23,16 +23,24 @@ class Run:
     def __init__(self, name: int | str, number: int) -> None:
         self.name, self.number = name, number
         self.params: dict[str, Any] = {}
+        # The values that a sampler has ready for it.
+        self.planned: dict[str, Any] = {}
         self.steps: list[float] = []
         self.values: list[float] = []
         # Of the finite reports.
-        self.lowest, self.highest = math.inf, -math.inf
+        self.first, self.lowest, self.highest = math.nan, math.inf, -math.inf
         # Counts the changes other than a further report.
         self.revision = 0
         self.status: Status = "running"
         self.objective: float | None = None
+        # It is feasible if none of these is above 0.
+        self.constraints: dict[str, float] = {}
         self.feasible = True
-        self.ended_at = 0.0
+        # Whether the user ignores it, or a retry has taken its place.
+        self.left_out = False
+        # How many of its reports were made by the trial that it resumed.
+        self.inherited = 0
+        self.began_at = self.ended_at = 0.0
         # Its latest stop, and the controller's notes, as JSON values. An adapter stores both.
         self.stop: Decision | None = None
         self.notes: dict[str, Any] = {}
@@ -44,9 +52,10 @@ class Run:
         self.steps.append(step)
         self.values.append(value)
         if math.isfinite(value):
+            self.first = value if self.lowest == math.inf else self.first
             self.lowest, self.highest = min(self.lowest, value), max(self.highest, value)
 
-    def update(self, reports: dict[int, float]) -> None:
+    def update(self, reports: dict[Any, float]) -> None:
         """Take in what is new among all the run's reports, which are in the order made."""
         n_new = len(reports) - len(self.steps)
         if n_new > 0:
@@ -84,7 +93,8 @@ class Run:
 class Ledger:
     """Every trial that an adapter has told us of."""
 
-    def __init__(self) -> None:
+    def __init__(self, ignored: Collection[int | str] = ()) -> None:
+        self._ignored = ignored
         self.runs: dict[int | str, Run] = {}
         self.running: dict[int | str, Run] = {}
         # Runs with a finite report, in the order in which they ended.
@@ -98,6 +108,7 @@ class Ledger:
         run = self.runs.get(name)
         if run is None:
             run = self.runs[name] = self.running[name] = Run(name, number)
+            run.left_out = name in self._ignored
         if len(params) != len(run.params):
             run.params = dict(params)
             run.revision += 1
@@ -118,3 +129,7 @@ class Ledger:
     def n_reporting(self) -> int:
         """How many trials have reported so far."""
         return self._n_ended_with_reports + sum(bool(run.steps) for run in self.running.values())
+
+    def progress(self) -> dict[str, int]:
+        """How many reports each running trial has made."""
+        return {str(name): len(run.steps) for name, run in self.running.items() if run.steps}

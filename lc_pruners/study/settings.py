@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, fields
+from numbers import Integral
 from typing import Any, Literal
 
 from lc_pruners._checks import as_number, check_choice, check_integer, check_number
@@ -38,6 +39,7 @@ class Settings:
     top_k: int = 1
     min_delta: float = 0.0
     exempt: Callable[[Any], bool] | None = None
+    ignore: Collection[int | str] = ()
     n_startup_trials: int = 0
     n_warmup_steps: float = 0
     history: CurveSet = field(default_factory=lambda: CurveSet([]))
@@ -71,6 +73,12 @@ class Settings:
             )
         if not (self.exempt is None or callable(self.exempt)):
             raise ValueError(f"exempt must be a function of the trial; got {self.exempt!r}.")
+        listed = isinstance(self.ignore, Collection) and not isinstance(self.ignore, str)
+        if not (listed and all(isinstance(name, Integral | str) for name in self.ignore)):
+            raise ValueError(
+                f"ignore must be a list of trials' numbers or ids; got {self.ignore!r}."
+            )
+        self.ignore = tuple(self.ignore)
         if self.dry_run not in (True, False):
             raise ValueError(f"dry_run must be True or False; got {self.dry_run!r}.")
         check_choice("judge_by", self.judge_by, ["auto", "last", "best"])

@@ -378,5 +378,5 @@ def test_public_names():
     assert set(lc_pruners.__all__) == {
         *("RolloutPruner", "RolloutScheduler", "Decision", "Curve", "CurveSet", "Forecast"),
         *("ForestPredictor", "VRNNPredictor", "PretrainedPredictor"),
-        *("load_predictor", "read_curves"),
+        *("RolloutSampler", "RolloutSearcher", "load_predictor", "read_curves"),
     }

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lc_pruners.curves import Array
+from lc_pruners.predictors.pretrained.gain_model import GUIDES, GainModel
 from lc_pruners.predictors.pretrained.grid import BEST, MEAN, RAW, Cells, Grid, Indices, make_grid
 from lc_pruners.predictors.pretrained.param_model import ParamModel, standing
 from lc_pruners.predictors.pretrained.past import Past
@@ -41,6 +42,7 @@ class Hints(NamedTuple):
 
     ranks: Array  # (curves, 5): two ranks in this study, their variance, two ranks in the past.
     likeness: Array  # (curves, context curves)
+    kinship: Any = None  # (curves, guides + 1). Older pickles hold none.
 
 
 class Inputs(NamedTuple):
@@ -127,13 +129,20 @@ class Context:
             **dict(zip(PAST_FACTS, past_facts, strict=True)),
         }
         self._gaps = squash((values[self._order, MEAN] - self.reference[MEAN]) / self._scale)
+        guides = self._order[: min(n_finished, GUIDES)]
+        self._level, self._guides = level, points[guides]
+        self._gains = GainModel(
+            (values[guides, level] - self.reference[level]) / self._scale,
+            self._params.kinship(self._guides, self._guides),
+        )
 
     def hints(self, points: Array, past_points: Array | None) -> Hints:
         ranks, likeness = self._params.predict(points)
         old = np.zeros((len(points), 2))
         if self.past is not None and past_points is not None:
             old = self.past.model.predict(past_points)[0][:, :2]
-        return Hints(np.concatenate([ranks, old], axis=1), likeness)
+        kinship = self._params.kinship(points, self._guides)
+        return Hints(np.concatenate([ranks, old], axis=1), likeness, kinship)
 
     def inputs(self, curves: Cells, hints: Hints, cell: int) -> Inputs:
         """Describe `curves` as they stood at `cell`, beside the context curves that got there."""
@@ -187,8 +196,7 @@ class Context:
         horizons = np.concatenate([curves.log_horizon, cells.log_horizon[rows]])[:, None]
         traits |= {
             "soft ranks": ranks,
-            "how much sooner the incumbent got there": GAIN
-            * (sooner - grid.log_shares[thirds[1:]]),
+            "lag behind the incumbent": GAIN * (sooner - grid.log_shares[thirds[1:]]),
             "ranks by parameters": np.concatenate([hints.ranks, self._ranks[rows]]),
             "rank in the past": past,
             "horizon": np.tanh(horizons - self._log_horizon),
@@ -207,7 +215,13 @@ class Context:
             "keeps its gap": squash(gap[:n, :1] / self.unit),
             "keeps its best": kept[:, 2:],
         }
-        own: Named = {}
+        gaps = (seen[:n, self._level, 3::3] - reference[self._level, 3::3]) / self._scale[
+            thirds[1:]
+        ]
+        own = {
+            "gap at the end": GAIN * squash(self._gains.predict(gaps, hints.kinship, thirds[1:]))
+        }
+        bases["gains as its like did"] = own["gap at the end"][:, :1] / GAIN
         return chosen, {
             "traits": traits,
             "own": own,

@@ -8,19 +8,26 @@ so the constants below are the widths of a prior, not measurements.
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.signal import lfilter
 from scipy.special import expit
 
+from lc_pruners.predictors.pretrained.draws import Array, Batch, Draws
 from lc_pruners.predictors.pretrained.grid import Indices
+from lc_pruners.predictors.pretrained.late_gains import annealed_loss, decaying_rate, late_gain
 
-# Single precision where that is quicker.
-Array = NDArray[Any]
-
-KINDS = {"network": 0.46, "sparse": 0.14, "boosting": 0.14, "reward": 0.14, "textbook": 0.12}
+KINDS = {
+    "network": 0.33,
+    "annealed": 0.15,
+    "sparse": 0.12,
+    "boosting": 0.12,
+    "reward": 0.11,
+    "textbook": 0.10,
+    # Runs that share one shape and pace, but for some slow winners.
+    "tidy": 0.07,
+}
 
 
 class Runs(NamedTuple):
@@ -34,20 +41,20 @@ class Task:
 
     Args:
         drift: Above 0, the task is a relative of the seed's: 1 is as far as an unrelated one.
-        tidy: Make runs that share one shape and pace, but for some slow winners.
     """
 
-    def __init__(self, seed: int, drift: float = 0.0, tidy: bool = False) -> None:
-        self._seed, self._drift, self._tidy = seed, drift, tidy
-        draw = _Draws(np.random.default_rng([seed, 0]))
+    def __init__(self, seed: int, drift: float = 0.0) -> None:
+        self._seed, self._drift = seed, drift
+        draw = Draws(np.random.default_rng([seed, 0]))
         self.kind = str(draw.rng.choice(list(KINDS), p=list(KINDS.values())))
-        self.kind = "textbook" if tidy else self.kind
-        longest = 2000 if draw.chance(0.03) else 40 if self.kind == "reward" else 250
+        longest = {"reward": 30, "annealed": 100, "textbook": 100, "tidy": 100}.get(self.kind, 250)
+        longest = 2000 if draw.chance(0.02) else longest
         self.n_reports = round(draw.log(5 if draw.chance(0.3) else 10, longest))
         if self.kind == "boosting":
             self.n_reports = round(draw.log(30, 400))
-        self.n_params = int(draw.rng.integers(1, 11))
-        self._stops_itself = self.n_reports >= 15 and draw.chance(0.14)
+        few = draw.chance(0.5 if self.kind in ("annealed", "textbook", "tidy") else 0.1)
+        self.n_params = int(draw.rng.integers(1, 5 if few else 13))
+        self._stops_itself = self.n_reports >= 15 and draw.chance(0.16) and self.kind != "annealed"
         self.by_best = draw.chance(0.75 if self._stops_itself else 0.2)
         self._levels = np.where(draw.rng.random(self.n_params) < 0.25, draw.rng.integers(2, 6), 0)
 
@@ -59,9 +66,10 @@ class Task:
 
     def run(self, points: Array, rng: np.random.Generator) -> Runs:
         """Train at each point. `rng` is the runs' own luck."""
-        draw = _Draws(np.random.default_rng([self._seed, 1]), self._drift, self._seed)
-        maker = _Maker(self.kind, self.n_reports, points, draw, rng)
-        losses = maker.tidy_losses() if self._tidy else maker.losses()
+        draw = Draws(np.random.default_rng([self._seed, 1]), self._drift, self._seed)
+        maker = _Maker(self.kind.replace("tidy", "textbook"), self.n_reports, points, draw, rng)
+        makers = {"tidy": maker.tidy_losses, "annealed": maker.annealed_losses}
+        losses = makers.get(self.kind, maker.losses)()
         lengths = np.full(len(points), self.n_reports)
         if self._stops_itself:
             patience = max(2, round(self.n_reports * draw.log(0.03, 0.25)))
@@ -73,59 +81,8 @@ class Task:
         return Runs(losses, lengths, maker.log_horizon[:, 0])
 
 
-class _Draws:
-    """A task's own random choices. A drifted task makes the same ones, nudged."""
-
-    def __init__(self, rng: np.random.Generator, drift: float = 0.0, seed: int = 0) -> None:
-        self.rng, self._drift = rng, drift
-        self._nudges = np.random.default_rng([seed, 2])
-
-    def chance(self, probability: float) -> bool:
-        return self.rng.random() < probability
-
-    def even(self, low: float, high: float) -> float:
-        share = self.rng.random()
-        share += self._drift * (self._nudges.random() - share)
-        return low + (high - low) * share
-
-    def log(self, low: float, high: float) -> float:
-        return low * (high / low) ** self.even(0, 1)
-
-    def normal(self, *shape: int) -> Array:
-        own, nudge = self.rng.standard_normal(shape), self._nudges.standard_normal(shape)
-        return np.sqrt(1 - self._drift**2) * own + self._drift * nudge
-
-
-class _Maker:
-    """Builds the curves of one batch of runs. A column holds one number for each run."""
-
-    def __init__(
-        self, kind: str, n_reports: int, points: Array, draw: _Draws, rng: np.random.Generator
-    ) -> None:
-        self.kind, self.draw, self.rng = kind, draw, rng
-        self.shape = len(points), n_reports
-        self.x = (points - 0.5) * np.sqrt(12)
-        self.t = np.arange(1, n_reports + 1, dtype=np.float32) / n_reports
-        self.importance = np.exp(draw.even(0.3, 1.5) * draw.normal(points.shape[1]))
-        self.unexplained = draw.log(0.07, 1.3) if draw.chance(0.88) else 10.0
-        # The first parameter acts as a learning rate.
-        lead = draw.log(0.3, 4) if kind != "boosting" else draw.log(3, 10)
-        self.rate = (lead * self.x[:, :1].astype(np.float32) + self.effect()) / np.hypot(lead, 1)
-        tuned_epochs = draw.chance(0.1) * draw.even(0.2, 0.8)
-        self.log_horizon = tuned_epochs * self.x[:, -1:].astype(np.float32)
-
-    def effect(self) -> Array:
-        """A random function of the parameters plus luck, of about unit variance; a column."""
-        draw, x = self.draw, self.x
-        weights = self.importance * draw.normal(4, x.shape[1]) * [[1], [0.6], [0.5], [0.5]]
-        weights[1] = np.abs(weights[1])
-        weights /= np.sqrt((weights**2).sum())
-        value = x @ weights[0] + (x**2 - 1) @ weights[1] + 2 * (x @ weights[2]) * (x @ weights[3])
-        luck = self.unexplained * self.rng.standard_normal(len(x))
-        return ((value + luck) / np.hypot(1, self.unexplained))[:, None].astype(np.float32)
-
-    def luck(self) -> Array:
-        return self.rng.random((self.shape[0], 1), dtype=np.float32)
+class _Maker(Batch):
+    """Builds the curves of one batch of runs."""
 
     def losses(self) -> Array:
         draw, kind = self.draw, self.kind
@@ -140,6 +97,14 @@ class _Maker:
             floor = np.where(rare, -draw.log(0.03, 0.4) * np.exp(self.luck()), floor)
         remaining = self._decay(work)
         level = floor + (start - floor) * remaining
+        if draw.chance({"sparse": 0.45, "network": 0.1}.get(kind, 0)):
+            # Every run first falls to the level of a constant guess, and only some get past it.
+            first = 1 / (1 + work * draw.log(5, 300) * np.exp(draw.even(0, 1) * self.effect()))
+            level = floor + (1 - floor) * remaining + np.abs(start - 1) * first
+        if draw.chance(0 if kind == "textbook" else 0.12):
+            # Now and then a run finds something that the others miss.
+            found = (self.luck() < draw.log(0.05, 0.4)) * expit(40 * (self.t - self.luck()))
+            level = level - found * self.floor_size * draw.log(0.1, 1) * self.luck()
         # A high learning rate holds the loss above its floor until the schedule lowers it.
         if kind in ("network", "sparse") and draw.chance(0.65):
             excess = draw.log(0.01, 0.3) * np.exp(
@@ -148,8 +113,19 @@ class _Maker:
             level = level + np.minimum(excess, 0.7) * heat * (1 - remaining)
         if draw.chance({"boosting": 0.7, "reward": 0.1, "textbook": 0.25}.get(kind, 0.45)):
             level = level + self._overfit(work, time)
+        if draw.chance({"network": 0.07, "textbook": 0.3}.get(kind, 0)):
+            level = level + late_gain(self, self.floor_size)
+        if kind == "reward" and draw.chance(0.6):
+            level = self._take_off(level, start)
         level = self._fail(level, start)
-        return self._measure(level + self._noise(level, remaining, heat))
+        return self._measure(level + self._noise(level, heat))
+
+    def annealed_losses(self) -> Array:
+        level, heat = annealed_loss(self)
+        if self.draw.chance(0.4):
+            level = self._fail(level, 1.0)
+        noise = self._noise(level, heat) * self.draw.log(0.01, 1)
+        return self._measure(level + noise)
 
     def tidy_losses(self) -> Array:
         """A study that has shown one pace has shown nothing about what a slower one may reach.
@@ -166,22 +142,22 @@ class _Maker:
         floor = np.where(slow, -draw.log(0.05, 0.4) * np.exp(self.luck()), floor)
         remaining = np.exp(-work) if draw.chance(0.7) else (1 + work) ** -draw.log(0.5, 2)
         level = floor + (start - floor) * remaining
-        return np.asarray(level + self._noise(level, remaining, self.t), dtype=float)
+        return np.asarray(level + self._noise(level, self.t), dtype=float)
 
     def _schedule(self) -> tuple[Array, Array]:
         """The training done by each report, from 0 to about 1, and the learning rate there."""
         draw, t = self.draw, self.t
         heat = np.ones_like(t)
         choice = draw.rng.random() if self.kind in ("network", "sparse") else 1.0
-        if choice < 0.25:
+        if choice < 0.2:
             when = draw.even(0.2, 0.8) * (
                 np.exp(0.3 * self.effect().round()) if draw.chance(0.3) else 1
             )
             drops = (t > when) * 1.0 + (t > when * draw.even(1.2, 2.5))
             settle = 1 - draw.even(0, 0.7)
             heat = lfilter([settle], [1, settle - 1], draw.log(0.05, 0.5) ** drops - 1) + 1
-        elif choice < 0.4:
-            heat = np.cos(np.pi / 2 * t) ** 2 if draw.chance(0.6) else 1 - t
+        elif choice < 0.45:
+            heat = decaying_rate(self)
         elif choice < 0.52:
             heat = np.exp(-t * draw.log(0.3, 4) * np.exp(draw.even(0, 1.3) * self.effect()))
         time = np.cumsum(0.15 + 0.85 * heat, axis=-1) / len(t)
@@ -189,7 +165,7 @@ class _Maker:
             folds = int(draw.rng.integers(2, 6))
             time = (t * folds - 1e-4) % 1
         elif draw.chance(0.06):
-            time = np.maximum(time - draw.even(0.05, 0.4) * time.max(), 0) + 1e-6
+            time = np.maximum(time - draw.even(0.05, 0.4) * time[..., -1:], 0) + 1e-6
         elif draw.chance(0.12):
             time = time**2 / (time + draw.even(0.03, 0.3))
         elif draw.chance(0.06):
@@ -217,7 +193,14 @@ class _Maker:
             # Past some learning rate, training gets no faster.
             cap = draw.even(0, 2) + np.log(max(1, 15 / self.typical))
             speed = -np.logaddexp(-speed, -cap - 0.4 * self.effect())
-        return self.typical * np.exp(speed) * time
+        work = self.typical * np.exp(speed) * time
+        if self.kind in ("network", "sparse") and draw.chance(0.07):
+            # A plateau before the take-off, which slower runs leave later.
+            delay = (
+                self.typical * draw.even(0.05, 0.4) * np.exp(draw.log(0.05, 0.5) * self.effect())
+            )
+            work = np.logaddexp(0, 8 * (work / delay - 1)) * delay / 8
+        return work
 
     def _floor(self) -> Array:
         draw, kind = self.draw, self.kind
@@ -226,14 +209,15 @@ class _Maker:
             tilt = draw.even(-1, 1) * draw.chance(0.6) * draw.log(0.3, 5)
             mixed = (own + tilt * self.rate) / np.hypot(1, tilt)
             form = [expit(1.7 * mixed), mixed**2 / 2, np.exp(mixed) / 3][draw.rng.integers(3)]
-            return draw.log(0.05, 2) * form
+            self.floor_size = (size := draw.log(0.05, 2)) / 3
+            return size * form
         tilt = draw.even(0, 1) if kind == "boosting" else draw.even(-0.9, 0.5)
         too_fast = (
             draw.chance(0.6) * draw.even(0, 2) * np.maximum(self.rate - draw.even(-0.5, 1.5), 0)
         )
         badness = own + tilt * self.rate + too_fast**1.5
         size = draw.log(0.003, 0.12) if kind == "boosting" else draw.log(0.008, 0.7)
-        skew = draw.log(0.25, 1.6)
+        self.floor_size, skew = size, draw.log(0.25, 1.6)
         floor = size * np.exp(np.minimum(skew * badness, 8))
         return floor / (1 + floor / draw.even(0.8, 1.5))
 
@@ -272,6 +256,15 @@ class _Maker:
             return 5 * size * np.maximum(time - draw.even(0.2, 0.7), 0) ** draw.even(1, 2)
         return size * np.log1p((work / onset) ** 2) / 2
 
+    def _take_off(self, level: Array, start: Array | float) -> Array:
+        """An agent learns nothing until it stumbles on the reward, and may lose it again."""
+        draw = self.draw
+        wait = draw.log(0.15, 1.5) * np.exp(draw.even(0.2, 0.8) * (self.effect() - self.rate))
+        found = expit((self.t + wait * np.log(1e-6 + self.luck())) * draw.log(8, 40))
+        lapses = self.rng.random(self.shape, dtype=np.float32) ** draw.log(3, 60)
+        learned = np.maximum(start - level, draw.even(0, 0.8) * (start - level[:, -1:]))
+        return start - learned * found * (1 - lapses)
+
     def _fail(self, level: Array, start: Array | float) -> Array:
         """Some runs never learn; some break part of the way through."""
         draw, kind = self.draw, self.kind
@@ -289,7 +282,7 @@ class _Maker:
             level = level + breaks * np.minimum(since, 1) * np.maximum(wreck - level, 0)
         return level
 
-    def _noise(self, level: Array, remaining: Array, heat: Array) -> Array:
+    def _noise(self, level: Array, heat: Array) -> Array:
         draw, kind, rng = self.draw, self.kind, self.rng
         low, high = {
             "boosting": (1e-4, 3e-3),
@@ -316,8 +309,9 @@ class _Maker:
             # Bad reports stray further than good ones.
             skew = draw.even(0.1, 0.9)
             shocks = np.expm1(skew * shocks) / skew
-        if draw.chance(0.12):
-            shocks = 0.6 * shocks + draw.normal(self.shape[1]).astype(np.float32)
+        if draw.chance(0.4 if kind == "annealed" else 0.12):
+            # Runs that see their data in one order share their luck.
+            shocks = draw.log(0.1, 1) * shocks + draw.normal(self.shape[1]).astype(np.float32)
         noise = shocks * (0.3 if kind == "boosting" else 1)
         if kind != "textbook" and draw.chance(0.8 if kind in ("boosting", "reward") else 0.55):
             memory = float(np.exp(-1 / (self.shape[1] * draw.log(0.03, 1))))
@@ -325,7 +319,7 @@ class _Maker:
             wander = lfilter([np.sqrt(1 - memory**2)], [1, -memory], steps)
             noise = noise + draw.log(0.3, 3 if kind != "reward" else 1.5) * wander
         noise = size * noise
-        if kind != "boosting" and draw.chance(0.4):
+        if draw.chance({"boosting": 0, "annealed": 0.15}.get(kind, 0.4)):
             odds = draw.log(0.02, 1.5) / self.shape[1]
             spikes = rng.random(self.shape, dtype=np.float32) < odds
             noise = noise + spikes * draw.log(0.1, 3) * np.exp(4 * self.luck() - 2)
@@ -337,9 +331,9 @@ class _Maker:
         choice = draw.rng.random()
         if self.kind == "textbook":
             losses = np.maximum(losses, draw.even(0, 0.2)) if choice < 0.06 else losses
-        elif choice < 0.15 and self.kind != "reward":
+        elif choice < 0.22 and self.kind != "reward":
             losses = np.exp(np.minimum(draw.even(1, 5) * losses, 30))
-        elif choice < 0.55:
+        elif choice < 0.58:
             losses = np.minimum(losses, 1 + 0.1 * np.log1p(np.maximum(losses - 1, 0)))
             if draw.chance(0.3):
                 losses = np.maximum(losses, 0)

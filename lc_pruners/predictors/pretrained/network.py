@@ -23,9 +23,9 @@ WEIGHTS_FILE = Path(__file__).with_name("weights.npz")
 # The entry of that file which holds, as JSON, the names of the inputs and how it was trained.
 CARD = "card"
 BLOCKS = 2
-# An ending is a mixture of logistic distributions. Each is centred near one of the three
-# `Inputs.bases`, or (index 3) near the anchor.
-COMPONENTS = [0, 0, 1, 1, 2, 3, 3]
+# An ending is a mixture of logistic distributions. Each is centred near one of the four
+# `Inputs.bases`, or (index 4) near the anchor.
+COMPONENTS = [0, 0, 1, 3, 2, 4, 4]
 STEP_COMPONENTS = 3
 # No component is narrower than this, so no forecast is ever certain.
 NARROWEST = 0.01
@@ -54,7 +54,8 @@ def encode(
 ) -> Tensor:
     """Sum up each curve and its peers. `absent` is very negative for a peer that is padding."""
     mine = _relu(xp, own @ w["own"] + w["own_bias"])
-    pair = peers @ w["peer"] + pairs @ w["pair"] + (mine @ w["own_to_pair"])[:, None]
+    pair = peers @ w["peer"] + pairs @ w["pair"]
+    pair += (mine @ w["own_to_pair"])[:, None]
     pair = _relu(xp, _relu(xp, pair) @ w["pair2"] + w["pair2_bias"])
     # The 1 in the sum lets a head attend to nothing.
     attention = xp.exp(8 * xp.tanh(pair @ w["attend"] / 8) + absent).swapaxes(1, 2)
@@ -86,7 +87,8 @@ def next_move(xp: Any, w: Weights, state: Tensor, progress: Tensor) -> Mixture:
 
 
 def _relu(xp: Any, x: Tensor) -> Tensor:
-    return np.maximum(x, 0) if xp is np else xp.relu(x)
+    """It may change `x`."""
+    return np.maximum(x, 0) if xp is np else x.relu_()
 
 
 def _width(xp: Any, raw: Tensor) -> Tensor:

@@ -52,6 +52,7 @@ class ParamModel:
         ]
         relevance = np.maximum(explained / n**2 - 1 / n, 0) @ [0.4, 0.6] + BASE_RELEVANCE + 0.5 / n
         self._stretch = np.sqrt(SHARPNESS * relevance / (relevance.sum() + 1e-12)) / spread
+        self._spread = spread
         self._points = centred * self._stretch
         self._norms = (self._points**2).sum(axis=1)
         gram = self._kernel(self._points)
@@ -67,6 +68,17 @@ class ParamModel:
         likeness = self._kernel((points - self._centre) * self._stretch)
         variance = 1 - ((likeness @ self._root.T) ** 2).sum(axis=1, keepdims=True)
         return np.concatenate([likeness @ self._weights, variance], axis=1), likeness
+
+    def kinship(self, points: Array, others: Array) -> Array:
+        """A broader covariance, in which any parameter may set a trend. Own variances come last."""
+        centred = np.concatenate([points, others]) - self._centre
+        scaled = centred * self._stretch
+        evenly = centred / self._spread / max(centred.shape[1], 1) ** 0.5
+        trends = np.concatenate([1.7 * scaled, evenly], axis=1)
+        n, norms = len(points), (scaled**2).sum(axis=1)
+        near = np.exp(2 * scaled[:n] @ scaled[n:].T - norms[:n, None] - norms[n:])
+        own = 2 + (trends[:n] ** 2).sum(axis=1, keepdims=True)
+        return np.concatenate([0.5 + 1.5 * near + trends[:n] @ trends[n:].T, own], axis=1)
 
     def _kernel(self, scaled: Array) -> Array:
         norms = (scaled**2).sum(axis=1, keepdims=True)

@@ -28,14 +28,12 @@ class Bridge:
     def __init__(self, context: Context, values: Array, cell: int, endings: Array) -> None:
         self._context, self._cell, self._endings = context, cell, endings
         recent = values[:, :, max(cell - 3, 0) : cell + 1]
-        noise = np.median(recent[:, RAW] - recent[:, BEST], axis=1)
+        noise = np.sort(recent[:, RAW] - recent[:, BEST], axis=1)[:, (recent.shape[2] - 1) // 2]
         noise += 0.1 * np.abs(recent[:, RAW, -1] - recent[:, RAW, 0]) + 0.1 * context.unit
         distance = values[:, MEAN, cell] - endings
         self._unit = 0.3 * np.abs(distance) + noise
         outcome = squash((endings - context.anchor) / context.unit)
-        self._fixed = np.c_[
-            distance / self._unit, np.log(self._unit / context.unit) / 3, outcome / 3
-        ]
+        self._fixed = distance / self._unit, np.log(self._unit / context.unit) / 3, outcome / 3
 
     def to_state(self, losses: Array) -> Array:
         return squash((losses - self._endings) / self._unit)
@@ -49,8 +47,8 @@ class Bridge:
         start, here, there = shares[self._cell], shares[to - 1], shares[to]
         left = reference - reference[-1]
         size = 0.3 * abs(left[self._cell]) + self._context.unit
-        return np.c_[
-            self._fixed,
+        columns = [
+            *self._fixed,
             before,
             latest,
             latest * (there - here) / (1 - here),
@@ -62,6 +60,7 @@ class Bridge:
             GAIN * squash((left[to] - left[to - 1]) / self._unit),
             to - 1 == self._cell,
         ]
+        return np.array(columns).T
 
 
 class NetworkRollouts(Rollouts):

@@ -25,7 +25,7 @@ from lc_pruners.predictors.pretrained.past import Past
 from lc_pruners.predictors.pretrained.rollouts import Bridge
 
 # Examples are drawn from this many studies of a task, cells of a study, and trials at a cell.
-STUDIES, CELLS, QUERIES = 3, 4, 8
+STUDIES, CELLS, QUERIES = 3, 4, 12
 # The runs that a study's next trial is drawn from.
 CANDIDATES = 100
 # As in a live study: the latest trials, and the best that finished.
@@ -65,46 +65,54 @@ class Pool(NamedTuple):
         return BEST if self.by_best else RAW
 
 
-def task_examples(seed: int, tidy: bool = False) -> Iterator[Examples]:
+def task_examples(seed: int) -> Iterator[Examples]:
     """All the examples of one synthetic task."""
     rng = np.random.default_rng([seed, 3])
-    task = Task(seed, tidy=tidy)
-    most = 250 if task.n_reports < 100 and rng.random() < 0.2 and not tidy else 100
-    points = task.place(rng.random((most + CANDIDATES, task.n_params)))
-    least = 1
-    if rng.random() < 0.3:
-        least = int(rng.integers(5, 20))
-        points[least:] = _adaptive_points(task, len(points) - least, rng)
-    runs = task.run(points, rng)
+    task = Task(seed)
+    tidy = task.kind == "tidy"
+    most = 250 if task.n_reports < 100 and rng.random() < 0.15 and not tidy else 100
+    adaptive = rng.random() < 0.33 and not tidy
+    if adaptive:
+        points, runs = _adaptive_search(task, most + CANDIDATES // 2, rng)
+    else:
+        points = task.place(rng.random((most + CANDIDATES, task.n_params)))
+        runs = task.run(points, rng)
     horizon = max(3, int(np.quantile(runs.lengths, rng.uniform(0.6, 1))))
     shown = _disguise(task.n_params, rng)
     pool = Pool.of(runs, points @ shown, task.by_best, horizon)
-    past = _past(seed, task, pool, shown, rng) if rng.random() < 0.2 and not tidy else None
+    past = _past(seed, task, pool, shown, rng) if rng.random() < 0.15 and not tidy else None
     for _ in range(STUDIES):
         top = most if past is None or rng.random() < 0.3 else 30
+        least = 6 if adaptive else 1
         size = int(np.exp(rng.uniform(np.log(least), np.log(top + 1))))
-        if rng.random() < 0.45:
+        if rng.random() < 0.4:
             size = int(rng.integers(least, top + 1))
-        order = np.r_[rng.permutation(least), least + rng.permutation(len(points) - least)]
-        order = order if least > 1 else rng.permutation(len(points))
+        order = np.arange(len(points)) if adaptive else rng.permutation(len(points))
         if tidy:
             order = order[np.argsort(order >= most, kind="stable")]
-        yield from study_examples(pool, order[:size], order[-CANDIDATES:], past, rng)
+        candidates = order[size : size + CANDIDATES // 2] if adaptive else order[-CANDIDATES:]
+        yield from study_examples(pool, order[:size], candidates, past, rng)
 
 
-def _adaptive_points(task: Task, count: int, rng: Generator) -> Array:
-    """Proposals that crowd around good points, as TPE's do."""
-    probes = task.place(rng.random((int(rng.integers(10, 60)), task.n_params)))
-    losses = task.run(probes, rng).losses
-    good = probes[(losses.min(axis=1) if task.by_best else losses[:, -1]).argsort()[:3]]
-    widths = rng.uniform(0.03, 0.2) * np.exp(0.6 * rng.standard_normal((count, 1)))
-    near = good[rng.integers(3, size=count)] + widths * rng.standard_normal((count, task.n_params))
-    return task.place(np.where(rng.random(near.shape) < 0.1, rng.random(near.shape), near))
+def _adaptive_search(task: Task, count: int, rng: Generator) -> tuple[Array, Runs]:
+    """Random points, then rounds of proposals that close in on the best so far."""
+    points = task.place(rng.random((int(rng.integers(6, 20)), task.n_params)))
+    runs = task.run(points, rng)
+    width, strays = rng.uniform(0.08, 0.3), rng.uniform(0.02, 0.2)
+    for size in (20, 40, count - 60 - len(points)):
+        scores = runs.losses.min(axis=1) if task.by_best else runs.losses[:, -1]
+        good = points[scores.argsort()[rng.integers(3, size=size)]]
+        widths = width * np.exp(0.6 * rng.standard_normal((size, 1)))
+        near = good + widths * rng.standard_normal(good.shape)
+        new = task.place(np.where(rng.random(near.shape) < strays, rng.random(near.shape), near))
+        points, width = np.concatenate([points, new]), width * rng.uniform(0.5, 1)
+        runs = Runs(*map(np.concatenate, zip(runs, task.run(new, rng), strict=True)))
+    return points, runs
 
 
 def _disguise(n_params: int, rng: Generator) -> Array:
     """A matrix that hides some parameters, or all, and repeats others as one-hot codes do."""
-    kept = np.flatnonzero(rng.random(n_params) < rng.choice([0, 0.7, 1], p=[0.1, 0.2, 0.7]))
+    kept = np.flatnonzero(rng.random(n_params) < rng.choice([0, 0.7, 1], p=[0.08, 0.22, 0.7]))
     repeats = rng.choice(kept, rng.integers(4)) if len(kept) and rng.random() < 0.2 else kept[:0]
     return np.eye(n_params)[:, np.r_[kept, repeats]]
 
@@ -144,6 +152,8 @@ def _prune(cells: Cells, pool: Pool, rng: Generator) -> Indices:
     decay = (pool.grid.shares / pool.grid.shares[0]) ** -rng.uniform(0.15, 0.8)
     stopped = better > 0.5 + patience * growth * decay
     stopped[:, : rng.choice([0, 0, 0, 1, size // 3])] = False
+    # A few that would be stopped are left to finish, as audits.
+    stopped &= rng.random((n, 1)) > rng.uniform(0, 0.4) / np.arange(1, n + 1)[:, None] ** 0.5
     stopped |= cells.length[:, None] <= pool.grid.shares
     stopped[:, -1] = True
     stop = stopped.argmax(axis=1)
@@ -157,10 +167,10 @@ def study_examples(
     last = pool.grid.size - 1
     odds = 1 + 3 / np.arange(1, last + 1)
     setting = rng.random()
-    if setting < 0.12:
+    if setting < 0.08:
         trials = trials[:150]
         cells = pool.cells.take(trials)
-    elif setting < 0.28:
+    elif setting < 0.2:
         # Many workers, and none has finished.
         trials = trials[:LATEST]
         cells = pool.cells.take(trials)
@@ -173,7 +183,7 @@ def study_examples(
     else:
         cells = pool.cells.take(trials)
         reach = _prune(cells, pool, rng)
-        if setting < 0.4:
+        if setting < 0.32:
             running = reach[max(1, len(reach) - rng.integers(1, 32)) :]
             running[:] = np.minimum(running, rng.integers(last, size=len(running)))
         scores = np.where(reach == last, cells.values[:, pool.judged, -1], np.inf)
@@ -186,7 +196,7 @@ def study_examples(
     for cell in rng.choice(last, min(CELLS, last), replace=False, p=odds / odds.sum()):
         alive = candidates[pool.lengths[candidates] > pool.grid.counts[cell]]
         if len(alive):
-            yield _examples(pool, context, alive, int(cell), setting < 0.12, rng)
+            yield _examples(pool, context, alive, int(cell), setting < 0.08, rng)
 
 
 def _examples(
@@ -213,7 +223,7 @@ def _examples(
     inputs = context.inputs(curves, context.hints(pool.points[rows], pool.points[rows]), cell)
     endings = curves.values[:, RAW, -1]
     best = pool.losses[rows, grid.counts[cell] :].min(axis=1)
-    outcomes = squash((np.c_[endings, best] - context.anchor) / context.unit)
+    outcomes = squash((np.array([endings, best]).T - context.anchor) / context.unit)
     # A tie is not a win.
     outcomes += (outcomes == 0) * rng.uniform(0.01, 0.08, outcomes.shape)
 
@@ -229,18 +239,20 @@ def _examples(
     return {
         "own": inputs.own,
         "peers": inputs.peers[used],
-        "chosen": np.c_[chosen.reshape(inputs.chosen.shape), np.full((QUERIES, padding), -1)],
+        "chosen": np.hstack([chosen.reshape(inputs.chosen.shape), np.full((QUERIES, padding), -1)]),
         "pairs": np.concatenate(
             [inputs.pairs, np.zeros((QUERIES, padding, inputs.pairs.shape[2]))], axis=1
         ),
         "bases": inputs.bases,
         "outcomes": outcomes,
         "progress": bridge.progress(to, before, latest),
-        "labels": np.c_[
-            odds.mean() / boost[picks],
-            wins[picks],
-            following - latest,
-            np.tile([pool.by_best, finished.any(), n], (QUERIES, 1)),
-            pool.cells.values[rows, BEST, cell] < context.anchor,
-        ],
+        "labels": np.array(
+            [
+                odds.mean() / boost[picks],
+                wins[picks],
+                following - latest,
+                *np.array([[pool.by_best], [finished.any()], [n]]).repeat(QUERIES, axis=1),
+                pool.cells.values[rows, BEST, cell] < context.anchor,
+            ]
+        ).T,
     }

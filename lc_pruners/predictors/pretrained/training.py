@@ -9,8 +9,8 @@ import argparse
 import json
 from collections.abc import Iterable
 from concurrent.futures import ProcessPoolExecutor
-from itertools import repeat
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import torch
@@ -46,9 +46,9 @@ def pack(parts: Iterable[Examples]) -> Examples:
     return {name: np.concatenate(columns.pop(name)) for name in list(columns)}
 
 
-def make_shard(seeds: range, tidy: bool = False) -> Examples:
+def make_shard(seeds: range) -> Examples:
     with threadpool_limits(1):
-        return pack(part for seed in seeds for part in task_examples(seed, tidy))
+        return pack(part for seed in seeds for part in task_examples(seed))
 
 
 def take(data: Batch, rows: Tensor) -> Batch:
@@ -87,7 +87,7 @@ def initial_weights(data: Batch) -> dict[str, Tensor]:
     biased = ["own", "pair2", "last", "best", "lead", "move", "move2", "move3"]
     for name in biased + [f"in{block}" for block in range(network.BLOCKS)]:
         weights[name + "_bias"] = torch.zeros(layers[name][1])
-    weights["bases"] = torch.eye(4)[:3, network.COMPONENTS]
+    weights["bases"] = torch.eye(5)[:4, network.COMPONENTS]
     return {name: value.requires_grad_() for name, value in weights.items()}
 
 
@@ -105,9 +105,7 @@ def log_odds_below_zero(mixture: Mixture) -> Tensor:
 def losses(weights: network.Weights, batch: Batch) -> dict[str, Tensor]:
     """The mean loss of the endings, of win or lose, and of the moves."""
     weight, won, moved, by_best, has_bar, n_trials, record = batch["labels"].T
-    with torch.autocast("cpu", torch.bfloat16):
-        inputs = (batch[name] for name in ("own", "peers", "pairs", "absent"))
-        state = network.encode(torch, weights, *inputs).float()
+    state = network.encode(torch, weights, *(batch[k] for k in ("own", "peers", "pairs", "absent")))
     last, best = (
         network.ending(torch, weights, state, batch["bases"], k) for k in ("last", "best")
     )
@@ -127,60 +125,73 @@ def losses(weights: network.Weights, batch: Batch) -> dict[str, Tensor]:
     return {name: (weight * part).mean() for name, part in parts.items()}
 
 
-def train(
-    examples: Examples, epochs: float, seed: int, start: network.Weights | None = None
-) -> dict[str, np.ndarray]:
-    """Train new weights, or adjust those in `start` at a lower rate."""
+def orthogonalised(matrix: Tensor) -> Tensor:
+    """Muon's Newton-Schulz step. torch's own works in bfloat16, which most processors emulate."""
+    if matrix.shape[0] > matrix.shape[1]:
+        return orthogonalised(matrix.T).T
+    x = matrix / (matrix.norm() + 1e-12)
+    for _ in range(4):
+        gram = x @ x.T
+        x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
+    return x
+
+
+def train(examples: Examples, epochs: float, seed: int) -> dict[str, np.ndarray]:
+    """Muon for the hidden layers, and Adam for the rest."""
     torch.manual_seed(seed)
     data = {name: torch.from_numpy(values) for name, values in examples.items()}
-    weights, rate = initial_weights(data), LEARNING_RATE
-    if start is not None:
-        weights = {name: torch.tensor(start[name], requires_grad=True) for name in weights}
-        rate /= 6
-    n = len(data["own"])
+    weights, n = initial_weights(data), len(data["own"])
     n_steps = max(1, int(epochs * n / BATCH))
-    hidden = [value for value in weights.values() if value.ndim == 2 and min(value.shape) >= 48]
-    others = [value for value in weights.values() if all(value is not h for h in hidden)]
-    optimisers = [
-        torch.optim.Muon(hidden, weight_decay=WEIGHT_DECAY, adjust_lr_fn="match_rms_adamw"),
-        torch.optim.AdamW(others, betas=(0.9, 0.98), weight_decay=0, fused=True),
-    ]
+    hidden = {
+        w: torch.zeros_like(w) for w in weights.values() if w.ndim == 2 and min(w.shape) >= 48
+    }
+    adam = torch.optim.Adam([w for w in weights.values() if w not in hidden], betas=(0.9, 0.98))
     order = torch.cat([torch.randperm(n) for _ in range(int(epochs) + 1)])
     for step in tqdm(range(n_steps), "Training", mininterval=5):
         parts = losses(weights, take(data, order[step * BATCH : (step + 1) * BATCH]))
         (parts["ending"] + WIN_WEIGHT * parts["win"] + 0.3 * parts["move"]).backward()
         torch.nn.utils.clip_grad_norm_(weights.values(), 1.0)
-        for optimiser in optimisers:
-            done = step / n_steps
-            optimiser.param_groups[0]["lr"] = rate * min(0.01 + done / 0.02, 1 - done)
-            optimiser.step()
-            optimiser.zero_grad()
+        rate = LEARNING_RATE * min(0.01 + step / n_steps / 0.02, 1 - step / n_steps)
+        adam.param_groups[0]["lr"] = rate
+        adam.step()
+        with torch.no_grad():
+            for weight, momentum in hidden.items():
+                slope = cast(Tensor, weight.grad)
+                update = orthogonalised(slope + 0.95 * momentum.mul_(0.95).add_(slope))
+                weight -= rate * (WEIGHT_DECAY * weight + 0.2 * max(weight.shape) ** 0.5 * update)
+        for weight in weights.values():
+            weight.grad = None
     return {name: value.detach().numpy() for name, value in weights.items()}
 
 
-def simulate(seeds: range, tidy: bool = False) -> list[Examples]:
+def simulate(seeds: range) -> list[Examples]:
     shards = [seeds[i : i + TASKS_PER_SHARD] for i in range(0, len(seeds), TASKS_PER_SHARD)]
     with ProcessPoolExecutor() as workers:
-        return list(tqdm(workers.map(make_shard, shards, repeat(tidy)), "Simulating", len(shards)))
+        return list(tqdm(workers.map(make_shard, shards), "Simulating", len(shards)))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Retrain the default predictor.")
-    parser.add_argument("--tasks", type=int, default=68_000)
-    parser.add_argument("--epochs", type=float, default=3)
+    parser.add_argument("--tasks", type=int, default=56_000)
+    parser.add_argument("--epochs", type=float, default=2.5)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--output", type=Path, default=network.WEIGHTS_FILE)
     args = parser.parse_args()
 
     first = args.seed * 10**8
-    shards = simulate(range(first, first + args.tasks))
-    tidy = simulate(range(first + args.tasks, first + args.tasks * 18 // 17), tidy=True)
+    examples = pack(simulate(range(first, first + args.tasks)))
     # One thread, so that the result does not depend on the machine's size.
     torch.set_num_threads(1)
-    weights = train(pack(shards), args.epochs, args.seed)
-    # Tidy studies are too few in the first stage for their slow winners to be learned.
-    weights = train(pack(shards[: 4 * len(tidy)] + tidy), 1, args.seed, start=weights)
-    weights[network.CARD] = np.array(json.dumps({"inputs": input_names()}))
+    torch.set_flush_denormal(True)
+    weights = train(examples, args.epochs, args.seed)
+    settings = {"tasks": args.tasks, "epochs": args.epochs, "seed": args.seed}
+    card = {
+        "inputs": input_names(),
+        **settings,
+        "torch": torch.__version__,
+        "numpy": np.__version__,
+    }
+    weights[network.CARD] = np.array(json.dumps(card))
     np.savez_compressed(args.output, **weights)  # type: ignore[arg-type]
 
 

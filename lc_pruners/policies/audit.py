@@ -1,0 +1,69 @@
+"""Now and then a trial that would be stopped is left to finish, to test the forecasts."""
+
+from __future__ import annotations
+
+from itertools import pairwise, takewhile
+from random import Random
+from typing import NamedTuple
+
+from lc_pruners.decision import Decision, from_fields
+from lc_pruners.study.forecaster import Forecaster
+from lc_pruners.study.ledger import Ledger, Run
+
+# A whole run is spent on an audit after about as many stops in a row as there were trials before
+# them, plus this many. So a study of n trials spends at most about log(n / PATIENCE) runs.
+PATIENCE = 8
+# Runs of fewer reports may be smoke tests, so the first PATIENCE trials all finish.
+SMOKE_TEST = 5
+# After a pause of this many seconds, the objective may have been edited.
+PAUSE = 20.0
+
+
+class Audits(NamedTuple):
+    """How many audits finished, ended in their 90% interval, and did better than foreseen."""
+
+    done: int
+    held: int
+    surprised: int
+
+    @classmethod
+    def of(cls, study: Forecaster) -> Audits:
+        done = held = surprised = 0
+        for run in study.ledger.finished:
+            audit = audit_of(run)
+            if audit and audit.interval and audit.bar is not None:
+                by_best = study.outlook.standings.judge_by == "best"
+                score = run.best_loss(study.sign) if by_best else study.sign * run.values[-1]
+                low, high = sorted(study.sign * end for end in audit.interval)
+                done, held = done + 1, held + (low <= score <= high)
+                surprised += score < max(low, study.sign * audit.bar)
+        return cls(done, held, surprised)
+
+
+def audit_of(run: Run) -> Decision | None:
+    return from_fields(run.notes.get("audit", {}), "")
+
+
+def audit_due(run: Run, study: Forecaster, left: float) -> bool:
+    """Whether to finish this run, which has the share `left` of its steps still to spend."""
+    ledger, settings = study.ledger, study.settings
+    if settings.dry_run or not ledger.finished:
+        return False
+    under_way = max((r.number for r in ledger.running.values() if "audit" in r.notes), default=-1)
+    since = list(takewhile(lambda other: other.status != "finished", reversed(ledger.ended)))
+    if settings.max_step is None and under_way < 0 and _length_in_doubt(run, ledger):
+        return True
+    stops = sum(other.stop is not None and other.number > under_way for other in since)
+    # One draw for each spell without a finish, the same in every process.
+    luck = Random(f"{settings.seed} {len(ledger.finished)}").uniform(0.5, 1.5)
+    wait = left * luck * (PATIENCE + len(ledger.ended) - len(since))
+    return stops >= 2 and stops * (1 + Audits.of(study).surprised) ** 2 >= wait
+
+
+def _length_in_doubt(run: Run, ledger: Ledger) -> bool:
+    if len(ledger.ended) < PATIENCE and all(len(r.steps) < SMOKE_TEST for r in ledger.finished):
+        return True
+    pause = run.began_at - ledger.ended[-1].ended_at
+    # Only a pause far longer than any before counts, as trials may always wait in a queue.
+    earlier = (b.began_at - a.ended_at for a, b in pairwise(ledger.ended))
+    return pause > PAUSE and pause > 2 * max(earlier, default=0.0)

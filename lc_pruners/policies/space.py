@@ -1,0 +1,156 @@
+"""A search space as the unit cube, whichever framework declared it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lc_pruners._checks import as_number
+from lc_pruners.curves import Array
+
+# The most points that are listed in the search for one that is untried.
+LARGEST_GRID = 20_000
+
+
+Mask = NDArray[np.bool_]
+
+
+class Dimension(NamedTuple):
+    """One parameter: numbers from `low` to `high`, perhaps in steps, or else one of `choices`.
+
+    Each step or choice has its own cell of the unit interval.
+    """
+
+    name: str
+    low: float = 0
+    high: float = 0
+    log: bool = False
+    step: float | None = None
+    choices: tuple[Any, ...] = ()
+
+    @classmethod
+    def categorical(cls, name: str, choices: Sequence[Any]) -> Dimension:
+        return cls(name, 0, len(choices) - 1, step=1, choices=tuple(choices))
+
+    @property
+    def size(self) -> float:
+        """How many values it has."""
+        if self.low == self.high:
+            return 1
+        return round((self.high - self.low) / self.step) + 1 if self.step else math.inf
+
+    def number(self, value: Any) -> float:
+        """The value, or a choice's index. NaN if it is not of this kind."""
+        if not self.choices:
+            return as_number(value) if not self.log or as_number(value) > 0 else math.nan
+        # NaN may be a choice, and differs from itself.
+        same = (i for i, c in enumerate(self.choices) if c == value or (c != c and value != value))
+        return next(same, math.nan)
+
+    def value(self, number: float) -> Any:
+        if self.choices:
+            return self.choices[round(number)]
+        return round(number) if isinstance(self.step, int) else float(number)
+
+
+class Space:
+    """Points are rows of `Dimension.number`s, with NaN for a parameter that a trial lacks."""
+
+    def __init__(self, *dimensions: Dimension) -> None:
+        self.dimensions = dimensions
+        self.low, self.high = (
+            np.array([getattr(d, end) for d in dimensions], float) for end in ("low", "high")
+        )
+        self._log = np.array([d.log for d in dimensions])
+        self._step = np.array([d.step or 0 for d in dimensions], float)
+        self._start = self._scaled(self.low - self._step / 2)
+        span = self._scaled(self.high + self._step / 2) - self._start
+        self._span = np.where(span > 0, span, 1)
+        self.categorical = np.array([bool(d.choices) for d in dimensions])
+        # For each feature, its dimension, and the choice that it marks or else NaN.
+        marks = [
+            (j, i)
+            for j, d in enumerate(dimensions)
+            for i in (range(len(d.choices)) if len(d.choices) > 2 else [math.nan])
+        ]
+        self._sources, self._marks = (
+            np.array([j for j, _ in marks]),
+            np.array([i for _, i in marks]),
+        )
+
+    def point(self, params: Mapping[str, Any]) -> list[float]:
+        return [d.number(params[d.name]) if d.name in params else math.nan for d in self.dimensions]
+
+    def params(self, point: Array) -> dict[str, Any]:
+        return {d.name: d.value(x) for d, x in zip(self.dimensions, point.tolist(), strict=True)}
+
+    def to_unit(self, points: Array) -> Array:
+        return (self._scaled(points) - self._start) / self._span
+
+    def from_unit(self, units: Array) -> Array:
+        """The nearest points that can be tried."""
+        points = self._start + self._span * units.clip(0, 1)
+        points[:, self._log] = np.exp(points[:, self._log])
+        steps = np.round((points - self.low) / np.where(self._step > 0, self._step, 1))
+        points = np.where(self._step > 0, self.low + self._step * steps, points)
+        return points.clip(self.low, self.high)
+
+    def features(self, points: Array) -> Array:
+        """Centred on 0, where absent parameters sit, and with categories one-hot."""
+        units = self.to_unit(points)[:, self._sources].clip(-1, 2) - 0.5
+        marked = 0.5 * (points[:, self._sources] == self._marks)
+        return np.where(np.isnan(self._marks), np.nan_to_num(units), marked)
+
+    def grid(self, pinned: Array, rng: np.random.Generator) -> Array:
+        """Every point that agrees with `pinned` where it is not NaN; if too many, a sample."""
+        sizes = [
+            d.size if math.isnan(x) else 1 for d, x in zip(self.dimensions, pinned, strict=True)
+        ]
+        if math.prod(sizes) > LARGEST_GRID:
+            points = self.from_unit(rng.random((1000, len(sizes))))
+        else:
+            cells = np.array(list(product(*map(range, map(int, sizes)))))
+            points = np.minimum(self.low + self._step * rng.permutation(cells), self.high)
+        return np.where(np.isnan(pinned), points, pinned)
+
+    def _scaled(self, points: Array) -> Array:
+        return np.where(self._log, np.log(np.maximum(points, 1e-300)), points)
+
+
+class Conditions:
+    """Which parameters a point will be asked for, learned from the points tried.
+
+    Each parameter that is sometimes absent gets the parent that best tells when.
+    """
+
+    def __init__(self, points: Array) -> None:
+        present = ~np.isnan(points)
+        self._rules = []
+        order = np.argsort(-present.sum(axis=0), kind="stable").tolist()
+        for place, j in enumerate(order):
+            if place and present[:, j].any() and not present[:, j].all():
+                rules = [_rule(k, points[:, k], present[:, j]) for k in order[:place]]
+                self._rules.append((j, *min(rules, key=lambda rule: rule[0])[1:]))
+
+    def apply(self, points: Array) -> Array:
+        """With NaN for the parameters that will not be asked for."""
+        points = points.copy()
+        for j, parent, edges, present in self._rules:
+            nearest = edges.searchsorted(np.nan_to_num(points[:, parent], nan=-1e300))
+            points[~present[nearest], j] = np.nan
+        return points
+
+
+def _rule(parent: int, values: Array, present: Mask) -> tuple[float, int, Array, Mask]:
+    """Its errors, the parent, the edges between its values, and whether each has the child."""
+    levels, level = np.unique(np.nan_to_num(values, nan=-1e300), return_inverse=True)
+    shares = np.bincount(level, present) / np.bincount(level)
+    has = shares > 0
+    # A value that is seen once always fits, so each change along the values counts too.
+    errors = (has[level] != present).sum() + 0.5 * (has[1:] != has[:-1]).sum()
+    return errors, parent, (levels[1:] + levels[:-1]) / 2, has

@@ -1,0 +1,60 @@
+"""Which trials count, and what follows from them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from operator import attrgetter
+from typing import NamedTuple
+
+import numpy as np
+
+from lc_pruners.study.ledger import Ledger, Run
+from lc_pruners.study.oddities import change_of_scale, isolation
+from lc_pruners.study.standings import Standings
+
+# A leader is compared with this many of the latest trials, besides those that finished.
+LATEST = 64
+
+
+class Outlook(NamedTuple):
+    """Attributes:
+    since: The first run after a change of scale. Earlier ones do not count.
+    doubted: A leader that is not believed alone, and so left out of `standings`.
+    isolation: How far the leader stands from all else.
+    """
+
+    standings: Standings
+    since: Run | None
+    doubted: Run | None
+    isolation: float
+
+    @classmethod
+    def of(cls, ledger: Ledger, sign: float, rank: Callable[[list[Run]], Standings]) -> Outlook:
+        """`sign` makes a report a loss, and `rank` gives the standings of some finished runs."""
+        runs = [run for run in ledger.runs.values() if run.lowest < math.inf and not run.left_out]
+        runs.sort(key=attrgetter("number"))
+        firsts = sign * np.array([run.first for run in runs])
+        bests = np.array([run.lowest if sign > 0 else -run.highest for run in runs])
+        start = change_of_scale(firsts, bests)
+        since, earliest = (runs[start], runs[start].number) if start else (None, -math.inf)
+        finished = [r for r in ledger.finished if r.number >= earliest and not r.left_out]
+        standings = rank(finished)
+        if not standings.ranked or standings.hindrance:
+            return cls(standings, since, None, 0.0)
+
+        leader, *others = standings.ranked
+        latest = [run for run in runs[start:][-LATEST:] if run is not leader.run and run.feasible]
+        ends = [standings.score(result) for result in others]
+        stops = (run.stop for run in latest if run.status == "stopped")
+        ends += [sign * stop.forecast for stop in stops if stop and stop.forecast is not None]
+        far = isolation(
+            leader.losses, standings.score(leader), [sign * r.first for r in latest], ends
+        )
+        if far <= 1:
+            return cls(standings, since, None, far)
+        return cls(rank([run for run in finished if run is not leader.run]), since, leader.run, far)
+
+    def counts(self, run: Run) -> bool:
+        before = self.since is not None and run.number < self.since.number
+        return not (before or run.left_out or run is self.doubted)

@@ -1,0 +1,165 @@
+"""A finished trial's curve, summed up, and what it says about the objective."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from itertools import combinations
+from statistics import fmean, median
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lc_pruners.curves import SIGNS, Array, Curve, Direction, JudgeBy, as_trace
+from lc_pruners.study.ledger import Run
+
+# How many results, the earliest, are compared to see how objective and reports relate.
+SAMPLE = 20
+# It takes three different objectives to show that, or this many results.
+ENOUGH = 8
+# At most this many of the best results show how loosely the objective follows a score.
+PODIUM = 8
+
+
+class Result(NamedTuple):
+    """A feasible finished trial. Every number is a loss."""
+
+    objective: float
+    last: float
+    best: float
+    losses: Array
+    run: Run
+
+    @classmethod
+    def of(cls, curve: Curve, way: Direction, objective_sign: float, run: Any = None) -> Result:
+        """The objective is NaN where the framework has none."""
+        losses = as_trace(curve, way).losses
+        objective = math.nan if curve.objective is None else objective_sign * curve.objective
+        last = float(losses[-1])
+        if not (math.isfinite(curve.values[-1]) or _same(objective, last)):
+            last = math.inf
+        return cls(objective, last, float(losses.min()), losses, run)
+
+    def score(self, judge_by: JudgeBy) -> float:
+        return self.last if judge_by == "last" else self.best
+
+
+def infer_judge_by(results: Sequence[Result]) -> JudgeBy | None:
+    """Whether the objective follows the last report or the best; None while both fit exactly."""
+    by_last = sum(_same(r.objective, r.last) for r in results)
+    by_best = sum(_same(r.objective, r.best) for r in results)
+    if by_last == by_best and (by_last or not results):
+        return None
+    if by_last != by_best:
+        return "last" if by_last > by_best else "best"
+    sample = results[:SAMPLE]
+    return "best" if _agreement(sample, "best") > _agreement(sample, "last") else "last"
+
+
+def scored_by(curves: Iterable[Curve], direction: Direction) -> JudgeBy:
+    """The report that a saved search's objectives follow."""
+    scored = [c for c in curves if c.objective is not None and len(as_trace(c, direction).steps)]
+    return infer_judge_by([Result.of(c, direction, SIGNS[direction]) for c in scored]) or "last"
+
+
+def reports_objective(results: Sequence[Result]) -> bool:
+    """Whether the objective is one of the reports, but for some penalties."""
+    exact = sum(
+        math.isnan(r.objective) or _same(r.objective, r.last) or _same(r.objective, r.best)
+        for r in results
+    )
+    return exact >= min(len(results), max(2, len(results) // 8))
+
+
+def link_unknown(results: Sequence[Result]) -> bool:
+    """Whether there are too few results to show how another objective follows the reports."""
+    few = len(results) < ENOUGH and len({r.objective for r in results}) < 3
+    return few and not reports_objective(results)
+
+
+def looks_reversed(results: Sequence[Result]) -> bool:
+    """Whether the reports seem to improve in the direction opposite to the objective's."""
+    sample = [r for r in results[:SAMPLE] if r.last < math.inf]
+    if len(sample) < 3 or reports_objective(sample):
+        return False
+    worsening = 2 * sum(r.last > r.losses[0] for r in sample) > len(sample)
+    if worsening:
+        return _agreement(sample, "last") <= 0
+    # Curves that improve as they should are believed over an objective that has other terms.
+    improving = all(r.last < r.losses[0] for r in sample)
+    return not improving and len(sample) >= 5 and _agreement(sample, "last") < -0.7
+
+
+def no_curves(results: Sequence[Result]) -> bool:
+    """Whether the reports have no order, as when each is the score on another test instance."""
+    sample = [r for r in results[:SAMPLE] if len(r.losses) > 3 and r.losses.std() > 0]
+    if len(sample) < 3:
+        return False
+    # Von Neumann's ratio: about 1 for values in any order, and near 0 for a smooth curve.
+    ratios = [np.mean(np.diff(r.losses) ** 2) / (2 * r.losses.var()) for r in sample]
+    if all(
+        _same(r.objective, r.losses.mean()) or _same(r.objective, r.losses.sum()) for r in sample
+    ):
+        return median(ratios) > 0.3
+    if reports_objective(sample) or median(ratios) < 0.7:
+        return False
+    trends = [
+        np.corrcoef(r.losses, np.arange(len(r.losses)))[0, 1] * len(r.losses) ** 0.5 for r in sample
+    ]
+    return abs(fmean(trends)) * len(sample) ** 0.5 < 2.5
+
+
+def allowance(ranked: Sequence[Result], setter: Result, judge_by: JudgeBy) -> float:
+    """By how much a score may miss the setter's, and its objective still be the better.
+
+    Each of the best results shows how lucky a score can be, and so what score would do.
+    """
+    top = ranked[: min(PODIUM, max(3, len(ranked) // 2))]
+    pairs = [(r.score(judge_by), r.objective) for r in top]
+    if all(math.isnan(objective) or _same(score, objective) for score, objective in pairs):
+        return 0.0
+    exact = reports_objective(ranked)
+    slope = 1.0 if exact else _slope([(o, score) for score, o in pairs])
+    enough = [score + slope * (setter.objective - objective) for score, objective in pairs]
+    # The fewer the results, the likelier it is that the luckiest is still to come.
+    unseen = 0.0 if exact else (max(enough) - min(enough)) * 3 / len(top)
+    return max(0.0, max(enough) + unseen - setter.score(judge_by))
+
+
+class Link(NamedTuple):
+    """An objective is offset + slope * score, give or take `doubt` nine times in ten."""
+
+    offset: float = 0.0
+    slope: float = 1.0
+    doubt: float = 0.0
+
+    @classmethod
+    def of(cls, ranked: Sequence[Result], judge_by: JudgeBy) -> Link:
+        if reports_objective(ranked):
+            return cls()
+        pairs = [(r.score(judge_by), r.objective) for r in ranked[:: 1 + len(ranked) // SAMPLE]]
+        slope = _slope(pairs)
+        offset = median(objective - slope * score for score, objective in pairs)
+        errors = [abs(objective - offset - slope * score) for score, objective in pairs]
+        return cls(offset, slope, 2.5 * median(errors) * (1 + 3 / len(pairs)))
+
+
+def _slope(points: Sequence[tuple[float, float]]) -> float:
+    """Theil and Sen's, which a few penalties do not move. It is never below 0."""
+    slopes = [(y - v) / (x - u) for (x, y), (u, v) in combinations(points, 2) if x != u]
+    return max(0.0, median(slopes or [0.0]))
+
+
+def _same(a: float, b: float) -> bool:
+    # Loose enough for a report that passed through single precision.
+    return math.isclose(a, b, rel_tol=2e-7)
+
+
+def _agreement(results: Sequence[Result], judge_by: JudgeBy) -> float:
+    """Goodman and Kruskal's gamma between objective and score: 1 if they rank alike."""
+    signs = [
+        (a.objective < b.objective) == (a.score(judge_by) < b.score(judge_by))
+        for a, b in combinations(results, 2)
+        if a.objective != b.objective and a.score(judge_by) != b.score(judge_by)
+    ]
+    return 2 * sum(signs) / len(signs) - 1 if signs else 0.0

@@ -1,0 +1,16 @@
+"""Optuna's own test cases for samplers."""
+
+import pytest
+from scripted import no_unread_warnings  # noqa: F401
+
+from lc_pruners import RolloutSampler
+
+cases = pytest.importorskip("optuna.testing.pytest_samplers", reason="not in this Optuna")
+
+
+class TestRolloutSampler(
+    cases.BasicSamplerTestCase, cases.RelativeSamplerTestCase, cases.SingleOnlySamplerTestCase
+):
+    @pytest.fixture
+    def sampler(self):
+        return lambda: RolloutSampler(seed=0)
