@@ -6,13 +6,16 @@ from collections.abc import Sequence
 from statistics import median
 
 import numpy as np
+from scipy.special import comb
 
 from lc_pruners.curves import Array
 
 # A change of scale shows only after this many trials.
 LEAST_BEFORE = 4
-# It takes this many trials to show past some earlier ones that exploded.
-LEAST_AFTER_OUTLIERS = 5
+# Trials in random order must be less likely than one in this to split into the two parts.
+ODDS = 50
+# That is multiplied by these if one part is widely spread, and if exploded trials are overlooked.
+LOOSE_ODDS, OUTLIER_ODDS = 5, 60
 # A leader stands far off if its lead is this many times the way from the runner-up to the median.
 # Lower catches subtler leaks, and finishes more runners-up.
 FAR = 1.0
@@ -33,18 +36,20 @@ def change_of_scale(firsts: Array, bests: Array) -> int:
         return 0
     middles = np.sort([firsts[:-2], firsts[1:-1], firsts[2:]], axis=0)[1]
     steady = np.concatenate([middles[:1], middles, middles[-1:]])
-    for series, least in ((firsts, 2), (steady, LEAST_AFTER_OUTLIERS)):
-        # Entry i compares the trials up to i with those after it.
-        old_low, old_high = np.minimum.accumulate(series)[:-1], np.maximum.accumulate(series)[:-1]
-        new_low, new_high = (f.accumulate(series[:0:-1])[::-1] for f in (np.minimum, np.maximum))
+    # Entry i compares the trials up to i with those after it.
+    new_low, new_high = (f.accumulate(firsts[:0:-1])[::-1] for f in (np.minimum, np.maximum))
+    n_new = np.arange(len(new_low), 0, -1)
+    for old, least, odds in ((firsts, 2, ODDS), (steady, 5, ODDS * OUTLIER_ODDS)):
+        old_low, old_high = np.minimum.accumulate(old)[:-1], np.maximum.accumulate(old)[:-1]
         if (old_high >= new_low).all() and (old_low <= new_high).all():
             continue
-        n_new, spread = np.arange(len(old_low), 0, -1), old_high - old_low
         worse = new_low - old_high
         # Samplers do improve, so better trials must begin below where any old one ended.
         better = np.where(new_high < np.minimum.accumulate(bests)[:-1], old_low - new_high, 0)
-        apart = (np.maximum(worse, better) > spread) & (n_new >= least)
-        apart |= (worse > new_high - new_low) & (n_new > least)
+        gap, rarity = np.maximum(worse, better), comb(len(firsts), n_new) / odds
+        clear, width = gap > old_high - old_low, new_high - new_low
+        apart = clear & (gap > width) & (n_new >= least) & (rarity >= 1)
+        apart |= (clear | (worse > width)) & (n_new > least) & (rarity >= LOOSE_ODDS)
         if len(found := np.flatnonzero(apart[LEAST_BEFORE - 1 :])):
             return int(found[-1]) + LEAST_BEFORE
     return 0
