@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from lc_pruners.predictors.vrnn import VRNNPredictor
     from lc_pruners.readers import read_curves
 
+__version__ = "0.2.0"
+
 __all__ = [
     "Curve",
     "CurveSet",

@@ -17,4 +17,5 @@ def run_all(
     """The result of each call, in order. `jobs` counts processes; None is one for each core."""
     parallel = Parallel(n_jobs=jobs or -1, return_as="generator", max_nbytes=None)
     results = parallel(delayed(function)(*arguments) for arguments in calls)
-    return list(tqdm(results, "Replaying", len(calls), leave=False, mininterval=1, delay=1))
+    bar = tqdm(results, "Replaying", len(calls), leave=False, mininterval=1, delay=1, disable=None)
+    return list(bar)

@@ -6,6 +6,7 @@ import argparse
 import json
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +27,13 @@ def count(text: str) -> int:
 
 def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--metric", help="which reported metric to use, if there are several")
-    parser.add_argument("--direction", choices=list(SIGNS), help="which way the reports improve")
+    parser.add_argument(
+        "--direction",
+        type=lambda text: {"min": "minimize", "max": "maximize"}.get(text, text),
+        choices=list(SIGNS),
+        metavar="{min,max}",
+        help="which way the reports improve; also spelled minimize and maximize",
+    )
     parser.add_argument("--study", help="which study to read, if a storage holds several")
 
 
@@ -77,8 +84,12 @@ def output_file(*suffixes: str) -> Callable[[str], Path]:
     return check
 
 
-def add_output_arguments(parser: argparse.ArgumentParser) -> None:
+def add_json_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON object and no text")
+
+
+def add_output_arguments(parser: argparse.ArgumentParser) -> None:
+    add_json_argument(parser)
     parser.add_argument(
         "--report",
         type=output_file(".html", ".htm"),
@@ -93,7 +104,9 @@ def add_plot_argument(parser: argparse.ArgumentParser, subject: str) -> None:
 
 
 def show(args: argparse.Namespace, sections: list[Section], fields: dict[str, Any]) -> None:
-    if args.json:
-        print(json.dumps({"format": JSON_FORMAT, **fields}, indent=1, allow_nan=False))
-    else:
-        print_report(sections)
+    # A reader that has left, as `head` does, must not cost the files that are still to be written.
+    with suppress(BrokenPipeError):
+        if args.json:
+            print(json.dumps({"format": JSON_FORMAT, **fields}, indent=1, allow_nan=False))
+        else:
+            print_report(sections)
