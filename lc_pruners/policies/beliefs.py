@@ -92,6 +92,7 @@ class Beliefs(NamedTuple):
         mean, deviation = self.model.predict(features)
         gain = (mean.max() if self.best is None else self.best) - K["xi"] - mean
         worth = _log_improvement(gain, K["beta"] * deviation)
+        worth -= K["edge"] * ((2 * features) ** 8).sum(axis=1)
         for limit in self.limits:
             mean, deviation = limit.predict(features)
             worth += log_ndtr(-mean / deviation)
@@ -124,6 +125,7 @@ def _objectives(study: Forecaster, runs: Sequence[Run]) -> Targets:
     low, y, high = warped.clip(-cap, [cap, cap + 0.2, cap + 1]).T
     # Whatever is surely past the cap is known well enough.
     width = np.where(low >= cap, 0, high - low) / 3.29
+    y = y - K["skew"] * np.minimum(width, 1)
     deviation = y.std() or 1.0
     return Targets(list(found), (y - y.mean()) / deviation, (K["noise"] * width / deviation) ** 2)
 

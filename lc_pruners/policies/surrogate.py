@@ -32,6 +32,8 @@ class Surrogate:
         self._r = self._distances(self._x)
         self._decay = self._size * np.exp(-self._r)
         gram = (1 + self._r + self._r**2 / 3) * self._decay + self._basis @ self._basis.T + 1
+        doubt = np.sqrt(np.maximum(noise, 0))
+        gram += np.outer(doubt, doubt) * (K["shared"] + K["corr"] * np.exp(-2 * ((x[:, None] - x) ** 2).sum(axis=2) * 6 / d)) if K["corr"] else np.outer(doubt, doubt) * K["shared"]
         gram.flat[:: len(x) + 1] += noise + self._noise + 1e-6
         factor, failed = dpotrf(gram, lower=True)
         if failed:
@@ -81,7 +83,7 @@ def tune(x: Array, y: Array, noise: Array) -> Array:
     """The likeliest `theta`, under log-normal priors."""
     d = x.shape[1]
     counts = [d, d, d, 1, 1]
-    centre = np.log([K["length"] * d**0.5, 1.5 / d**0.5, 0.8 / d**0.5, 0.8, 0.08]).repeat(counts)
+    centre = np.log([K["length"] * d**0.5, K["slope"] / d**0.5, K["bend"] / d**0.5, K["size"], K["nug"]]).repeat(counts)
     width = np.array([K["lsd"], 0.8, 0.8, 0.7, 1.5]).repeat(counts)
 
     def cost(z: Array) -> tuple[float, Array]:
