@@ -40,7 +40,12 @@ class Curve:
         name: What the run is called.
         objective: The value that the search was given for this run.
         seconds: How long the whole run took.
+        infeasible: The run reached its end, but broke a constraint. It has no usable result, so
+            its status is "failed".
     """
+
+    # Older pickles lack it.
+    infeasible = False
 
     def __init__(
         self,
@@ -52,6 +57,7 @@ class Curve:
         name: str | None = None,
         objective: float | None = None,
         seconds: float | None = None,
+        infeasible: bool = False,
     ) -> None:
         check_choice("status", status, get_args(Status))
         if not isinstance(params, Mapping | None):
@@ -67,11 +73,17 @@ class Curve:
             self.values = self.values[first]
         self.values.flags.writeable = self.steps.flags.writeable = False
         self.params = dict(params or {})
-        self.status = status
+        self.status: Status = "failed" if infeasible else status
+        self.infeasible = infeasible
         self.name = name
         self.objective = objective
         self.seconds = seconds
         self._traces: dict[str, Trace] = {}
+
+    @property
+    def cut_short(self) -> bool:
+        """Whether the run has not reached its end, so that the rest of its curve is unknown."""
+        return self.status != "finished" and not self.infeasible
 
     def __len__(self) -> int:
         return len(self.values)

@@ -73,6 +73,7 @@ def as_curves(
             skipped.append(f"trial {number}: no reports")
             continue
         status = _status(trial)
+        infeasible = status == "finished" and not is_feasible(trial.system_attrs)
         seconds = (trial.end - trial.start).total_seconds() if trial.start and trial.end else -1
         curves.append(
             Curve(
@@ -81,9 +82,10 @@ def as_curves(
                 steps=trial.steps,
                 status=status,
                 name=str(number),
-                objective=trial.objective if status == "finished" else None,
+                objective=trial.objective if status == "finished" and not infeasible else None,
                 # Optuna has kept local times, which jump back in autumn.
                 seconds=seconds if seconds >= 0 else None,
+                infeasible=infeasible,
             )
         )
     if not curves:
@@ -106,7 +108,4 @@ def param_value(stored: float, distribution: Mapping[str, Any]) -> Any:
 def _status(trial: SavedTrial) -> Status:
     if trial.state != "COMPLETE":
         return ENDINGS.get(trial.state, "running")
-    if obeyed_stop(trial.user_attrs, max(trial.steps)):
-        return "stopped"
-    # An infeasible trial used its steps and gave no usable result, like one that failed.
-    return "finished" if is_feasible(trial.system_attrs) else "failed"
+    return "stopped" if obeyed_stop(trial.user_attrs, max(trial.steps)) else "finished"

@@ -136,14 +136,19 @@ def test_studies_are_listed_where_there_is_a_choice(path):
     assert [len(read_curves(path, study=name)) for name in ("first", "second")] == [1, 2]
 
 
-def test_an_infeasible_trial_is_no_candidate(path):
+def test_an_infeasible_trial_is_no_candidate_but_was_not_cut_short(path):
     sampler = optuna.samplers.TPESampler(constraints_func=lambda trial: [trial.number])
     study = optuna.create_study(storage=storage_at(path), sampler=sampler)
     add(study, [0.9], objective=0.9)
     add(study, [0.1], objective=0.1)
+    add(study, [0.2], "PRUNED")
     for source in (study, path):
-        outcomes = [(c.status, c.objective) for c in read_curves(source)]
-        assert outcomes == [("finished", 0.9), ("failed", None)]
+        outcomes = [(c.status, c.objective, c.infeasible, c.cut_short) for c in read_curves(source)]
+        assert outcomes == [
+            ("finished", 0.9, False, False),
+            ("failed", None, True, False),
+            ("stopped", None, False, True),
+        ]
 
 
 @pytest.mark.skipif(not hasattr(optuna.Trial, "set_constraint"), reason="needs Optuna 5")
