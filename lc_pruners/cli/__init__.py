@@ -11,8 +11,9 @@ from importlib import import_module
 from lc_pruners import __version__
 
 COMMANDS = {
-    "demo": "run a real search with and without pruning",
+    "demo": "race a real search against Optuna's defaults",
     "replay": "show what pruning would have done to a saved search",
+    "forecast": "say where a run will end",
     "bench": "compare pruners on tables of recorded runs",
     "bench-forecast": "compare the predictors' forecasts on tables of recorded runs",
 }

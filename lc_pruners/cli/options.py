@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import argparse
 import json
+import math
 import sys
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from lc_pruners.bench.tables import Table, load_tables
-from lc_pruners.curves import SIGNS
+from lc_pruners.bench.direction import direction_warning
+from lc_pruners.bench.tables import Table, load_tables, read_source
+from lc_pruners.curves import SIGNS, CurveSet, Direction
 from lc_pruners.report import Section, print_report, skipped_line
 
 # The version of what `--json` prints.
@@ -25,6 +27,14 @@ def count(text: str) -> int:
     return int(text)
 
 
+def finite(text: str) -> float:
+    """An argument type: a finite number."""
+    with suppress(ValueError):
+        if math.isfinite(number := float(text)):
+            return number
+    raise argparse.ArgumentTypeError(f"must be a number; got {text!r}")
+
+
 def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--metric", help="which reported metric to use, if there are several")
     parser.add_argument(
@@ -35,6 +45,14 @@ def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
         help="which way the reports improve; also spelled minimize and maximize",
     )
     parser.add_argument("--study", help="which study to read, if a storage holds several")
+
+
+def read_search(args: argparse.Namespace) -> tuple[CurveSet, Direction]:
+    """The source, as `add_reading_arguments` chose. A doubtful direction is told on stderr."""
+    curves, direction = read_source(args.source, args.metric, args.direction, args.study)
+    if warning := direction_warning(curves, direction):
+        print(f"Warning: {warning}", file=sys.stderr)
+    return curves, direction
 
 
 def add_table_arguments(parser: argparse.ArgumentParser) -> None:
@@ -57,6 +75,8 @@ def read_tables(args: argparse.Namespace) -> list[Table]:
     for table in tables:
         if table.curves.skipped:
             print(f"{table.name}: {skipped_line(table.curves.skipped)}", file=sys.stderr)
+        if warning := direction_warning(table.curves, table.direction):
+            print(f"Warning: {table.name}: {warning}", file=sys.stderr)
     return tables
 
 

@@ -11,11 +11,13 @@ import numpy as np
 from lc_pruners.curves import Array, Trace, origin_of
 from lc_pruners.forecast import Rollouts
 from lc_pruners.predictors.base import Predictor, TrainingSet
+from lc_pruners.predictors.bounds import BoundedRollouts, bounds_for
 from lc_pruners.predictors.params import ParamSpace, tabulate
 from lc_pruners.predictors.pretrained.context import Context, Hints
 from lc_pruners.predictors.pretrained.grid import BEST, RAW, Axis, Grid, unpack
 from lc_pruners.predictors.pretrained.past import Past
 from lc_pruners.predictors.pretrained.rollouts import NetworkRollouts
+from lc_pruners.predictors.trend import TrendRollouts
 
 # The most curves that are read as context, and of an earlier study. More are thinned evenly.
 MOST_CURVES, MOST_OLD_CURVES = 150, 300
@@ -29,7 +31,8 @@ class PretrainedPredictor(Predictor):
     >>> predictor.forecast(Curve([0.8, 0.5]), until=4).steps
     array([3., 4.])
 
-    `fit` trains nothing: the curves are the context in which a new one is read.
+    `fit` trains nothing: the curves are the context in which a new one is read. A run that is its
+    own only context is forecast as `forecast_run` does.
 
     Args:
         direction: "minimize" or "maximize".
@@ -51,6 +54,10 @@ class PretrainedPredictor(Predictor):
         self._reading = self._read(*self._usual)
 
     def roll(self, trace: Trace, until: float) -> Rollouts:
+        if self._is_alone(trace):
+            # The network was trained to compare runs, and here there is nothing to compare.
+            free, way = TrendRollouts(trace, until, self.seed), self.direction
+            return BoundedRollouts(free, bounds_for([trace], way), [trace], way)
         frame = self._frame(trace, until)
         reading = self._reading if frame == self._usual else self._data.cache(self._read, *frame)
         return reading.roll(trace, until, self.seed)
@@ -64,6 +71,10 @@ class PretrainedPredictor(Predictor):
         if self.fitted:
             self._usual = self._frame(*self._guides[0])
             self._reading = self._read(*self._usual)
+
+    def _is_alone(self, trace: Trace) -> bool:
+        traces = self._data.traces
+        return not self._data.live and all(np.array_equal(t.losses, trace.losses) for t in traces)
 
     def _read(self, axis: Axis, until: float | None) -> Reading:
         return Reading(self._data, axis, until)

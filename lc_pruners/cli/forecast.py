@@ -1,0 +1,199 @@
+"""`lc-pruners forecast`: where a run will end."""
+
+from __future__ import annotations
+
+import argparse
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from lc_pruners.cli import options
+from lc_pruners.cli.forecast_runs import chosen_runs, default_until, named, runs_beside
+from lc_pruners.curves import SIGNS, Curve, CurveSet, Direction, as_trace
+from lc_pruners.decision import digits_for
+from lc_pruners.forecast import Forecast
+from lc_pruners.plot import finish, plot_forecast, shorten
+from lc_pruners.predictors.bounds import UNBOUNDED, Bounds, bounds_for
+from lc_pruners.predictors.one_run import forecast_run, guides
+from lc_pruners.report import Section, skipped_line
+
+# Of the latest runs, this many are drawn.
+MOST_DRAWN = 6
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "source",
+        metavar="SOURCE",
+        help="one run's log or folder, or a saved search; it is never changed",
+    )
+    options.add_reading_arguments(parser)
+    parser.add_argument(
+        "--run", metavar="NAME", help="which run to forecast (default: those that are unfinished)"
+    )
+    parser.add_argument(
+        "--until",
+        type=options.finite,
+        metavar="STEP",
+        help="the step to forecast to (default: where the longest other run ends, or else twice "
+        "as far as this one has come)",
+    )
+    parser.add_argument(
+        "--target",
+        type=options.finite,
+        metavar="VALUE",
+        help="also give the chance of reaching this value",
+    )
+    parser.add_argument(
+        "--bounds",
+        nargs=2,
+        type=_bound,
+        metavar=("LOW", "HIGH"),
+        help="the values that the metric can take; either may be 'none' (default: inferred)",
+    )
+    parser.add_argument("--alone", action="store_true", help="use no other run as context")
+    options.add_json_argument(parser)
+    options.add_plot_argument(parser, "the run and its forecast")
+
+
+def _bound(text: str) -> float | None:
+    return None if text.lower() in ("none", "inf") else options.finite(text)
+
+
+@dataclass
+class Answer:
+    """A run's forecast. `context` counts the finished runs that informed it."""
+
+    curve: Curve
+    forecast: Forecast
+    context: int
+
+
+def run(args: argparse.Namespace) -> None:
+    curves, direction = options.read_search(args)
+    every = named(curves)
+    runs = chosen_runs(every, args.run, args.until)
+    if len(every) == 1 and not args.alone:
+        every += runs_beside(args.source, every[0], curves.metric)
+    others = [] if args.alone else [curve for curve in every if curve not in runs]
+    traces = [as_trace(curve, direction) for curve in others]
+    known = [*traces, *(as_trace(curve, direction) for curve in runs)]
+    bounds = bounds_for(known, direction, args.bounds, curves.metric)
+
+    answers = []
+    for curve in runs:
+        until = default_until(curve, every) if args.until is None else args.until
+        if until <= curve.steps[-1]:
+            raise ValueError(
+                f"Run {curve.name} is already at step {curve.steps[-1]:.12g}; "
+                "--until must come after that."
+            )
+        forecast = forecast_run(curve, until, others=others, direction=direction, bounds=bounds)
+        answers.append(
+            Answer(curve, forecast, len(guides(traces, as_trace(curve, direction), until)))
+        )
+
+    rows = [_fields(answer, args.target, direction) for answer in answers]
+    notes = _notes(answers, every, bounds, args)
+    notes += [skipped_line(curves.skipped)] if curves.skipped else []
+    heading = f"Forecast of {curves.metric or 'the reports'}, to {direction}"
+    fields = {
+        "metric": curves.metric,
+        "direction": direction,
+        "bounds": [bound if math.isfinite(bound) else None for bound in bounds],
+        "target": args.target,
+        "runs": rows,
+        "skipped": curves.skipped,
+    }
+    table = pd.DataFrame([_cells(row, args.target) for row in rows])
+    options.show(args, [Section(heading, "\n".join(notes), table)], fields)
+    if args.plot:
+        _picture(answers[-MOST_DRAWN:], curves, args.target).savefig(args.plot, dpi=110)
+
+
+def _fields(answer: Answer, target: float | None, direction: Direction) -> dict[str, Any]:
+    curve, forecast = answer.curve, answer.forecast
+    low, median, high = forecast.score()
+    at_end = by_then = None
+    if target is not None:
+        # Matching the target reaches it.
+        bar = math.nextafter(target, SIGNS[direction] * math.inf)
+        at_end = forecast.chance_to_beat(bar)
+        by_then = max(at_end, forecast.chance_to_beat(bar, "best"))
+    return {
+        "run": curve.name,
+        "step": float(curve.steps[-1]),
+        "value": float(curve.values[-1]) if math.isfinite(curve.values[-1]) else None,
+        "until": float(forecast.steps[-1]),
+        "forecast": median,
+        "interval": [low, high],
+        "chance_to_reach": by_then,
+        "chance_at_end": at_end,
+        "context": answer.context,
+    }
+
+
+def _cells(row: dict[str, Any], target: float | None) -> dict[str, str]:
+    form = f".{digits_for(row['forecast'], *row['interval'])}g"
+    cells = {
+        "run": shorten(row["run"], 40),
+        "step": f"{row['step']:.12g}",
+        "value": "not finite" if row["value"] is None else format(row["value"], form),
+        "until": f"{row['until']:.12g}",
+        "forecast": format(row["forecast"], form),
+        "90% interval": " to ".join(format(end, form) for end in row["interval"]),
+    }
+    if target is not None:
+        cells[f"reaches {target:g}"] = _percent(row["chance_to_reach"])
+        cells["ends there"] = _percent(row["chance_at_end"])
+    return cells
+
+
+def _percent(chance: float) -> str:
+    return "<1%" if 0 < chance < 0.01 else ">99%" if 0.99 < chance < 1 else f"{chance:.0%}"
+
+
+def _notes(
+    answers: list[Answer], every: list[Curve], bounds: Bounds, args: argparse.Namespace
+) -> list[str]:
+    """What the figures rest on, and the flag that changes each."""
+    notes = []
+    if args.target is not None:
+        notes.append(
+            "reaches: the chance of any report that good by then. ends there: of the last one."
+        )
+    if context := max(answer.context for answer in answers):
+        notes.append(f"Finished runs used as context: {context:,}. --alone leaves them out.")
+    else:
+        notes.append(
+            "With no finished run that went as far, this carries on the run's own trend. It cannot "
+            "foresee a drop in the learning rate, or overfitting."
+        )
+    furthest = max(curve.steps[-1] for curve in every)
+    if args.until is None and any(answer.forecast.steps[-1] > furthest for answer in answers):
+        notes.append("The run's last step is unknown, so this looks twice as far; give --until.")
+    if args.bounds is None and bounds != UNBOUNDED:
+        low, high = bounds
+        within = f"between {low:g} and {high:g}" if high < math.inf else f"above {low:g}"
+        notes.append(f"Values are taken to stay {within}; --bounds changes that.")
+    if broken := [str(a.curve.name) for a in answers if not np.isfinite(a.curve.values[-1])]:
+        notes.append(
+            f"The latest report of {shorten(', '.join(broken), 80)} is not finite. "
+            "The forecast holds only if the run recovers."
+        )
+    return notes
+
+
+def _picture(answers: list[Answer], curves: CurveSet, target: float | None) -> Figure:
+    figure = Figure(figsize=(8, 1.4 + 2.8 * len(answers)), layout="constrained")
+    for answer, ax in zip(answers, figure.subplots(len(answers), squeeze=False).flat, strict=True):
+        plot_forecast(answer.curve, answer.forecast, bar=target, ax=ax)
+        if target is not None:
+            ax.lines[-1].set_label("target")
+        finish(ax, "step", curves.metric or "reported value")
+        ax.set_title(shorten(answer.curve.name, 70), loc="left", size=10, parse_math=False)
+    return figure
