@@ -61,29 +61,25 @@ def plot_study(
         raise ValueError("There is nothing to draw: no trial has a finite report.")
     way = found.direction or "minimize"
     ax = ax or _new_axes()
-    low, high = _fit_value_axis(ax, curves, SIGNS[way])
+    _fit_value_axis(ax, curves, SIGNS[way])
 
     styles = {"running": ORANGE, "failed": PINK, "stopped": GREY, "finished": BLUE}
     for status, colour in styles.items():
-        if lines := [_line(curve) for curve in curves if curve.status == status]:
+        if lines := [line_of(curve) for curve in curves if curve.status == status]:
             label = f"{status} ({len(lines):,})"
             alpha = float(np.clip(4 / math.sqrt(len(lines)), 0.08, 0.7))
             ax.add_collection(LineCollection(lines, color=colour, alpha=alpha, lw=0.9, label=label))
 
-    stops = [_point(curve, curve.steps[-1]) for curve in curves if curve.status == "stopped"]
-    dry_stops = _dry_stops(source, curves) if isinstance(source, Study) else []
-    for label, points in {"stop": stops, "stop in a dry run": dry_stops}.items():
-        if points:
-            x, y = np.transpose(points)
-            size = 24 if len(points) < 200 else 9
-            style: dict[str, Any] = {"lw": 0.9, "zorder": 3, "clip_on": False, "label": label}
-            ax.scatter(x, y.clip(low, high), size, RED, marker="x", **style)
+    stops = [point_at(curve, curve.steps[-1]) for curve in curves if curve.status == "stopped"]
+    mark_stops(ax, stops, "stop")
+    if isinstance(source, Study):
+        mark_stops(ax, _dry_stops(source, curves), "stop in a dry run")
 
     losses = objective_losses(curves, way)
     if losses.min() < math.inf:
         best = curves[losses.argmin()]
         name = "" if best.name is None else f": {shorten(best.name)}"
-        ax.plot(*_line(best).T, color=INK, lw=2.2, zorder=4, label=f"best trial{name}")
+        ax.plot(*line_of(best).T, color=INK, lw=2.2, zorder=4, label=f"best trial{name}")
         at = np.nanargmin(SIGNS[way] * best.values) if scored_by(curves, way) == "best" else -1
         ax.plot(best.steps[at], best.values[at], "o", color=INK, ms=5, zorder=4)
     ax.autoscale_view(scaley=False)
@@ -118,7 +114,7 @@ def plot_forecast(
     paths = [np.c_[steps, np.r_[curve.values[start], path]] for path in forecast.paths[:MOST_PATHS]]
 
     ax.plot(
-        *_line(curve).T, ".-" if len(curve) < 50 else "-", color=INK, zorder=4, label="reported"
+        *line_of(curve).T, ".-" if len(curve) < 50 else "-", color=INK, zorder=4, label="reported"
     )
     ax.add_collection(LineCollection(paths, color=BLUE, alpha=0.25, lw=0.7, label="rollouts"))
     ax.fill_between(steps, low, high, color=BLUE, alpha=0.15, lw=0, label="90% band")
@@ -150,6 +146,14 @@ def finish(ax: Axes, x_label: str, y_label: str) -> Axes:
     return ax
 
 
+def mark_stops(ax: Axes, points: Sequence[tuple[float, float]], label: str) -> None:
+    if points:
+        x, y = np.transpose(points)
+        size = 24 if len(points) < 200 else 9
+        style: dict[str, Any] = {"lw": 0.9, "zorder": 3, "clip_on": False, "label": label}
+        ax.scatter(x, y.clip(*ax.get_ylim()), size, RED, marker="x", **style)
+
+
 def plain_log_ticks(axis: Axis) -> None:
     axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     axis.set_major_formatter("{x:g}")
@@ -174,14 +178,14 @@ def _new_axes() -> Axes:
     return plt.subplots(figsize=(8, 4.2), layout="constrained")[1]
 
 
-def _line(curve: Curve) -> Array:
+def line_of(curve: Curve) -> Array:
     """The curve's points, thinned. It has gaps where the reports are not finite."""
     kept = np.unique(np.linspace(0, len(curve) - 1, MOST_POINTS).round().astype(int))
     values = np.where(np.isfinite(curve.values), curve.values, np.nan).clip(-LARGEST, LARGEST)
     return np.c_[curve.steps[kept], values[kept]]
 
 
-def _point(curve: Curve, step: float) -> tuple[float, float]:
+def point_at(curve: Curve, step: float) -> tuple[float, float]:
     """At the height of the latest finite report by then, or else of the first."""
     finite = np.isfinite(curve.values)
     return step, curve.values[finite][max(0, int(np.sum(curve.steps[finite] <= step)) - 1)]
@@ -190,10 +194,10 @@ def _point(curve: Curve, step: float) -> tuple[float, float]:
 def _dry_stops(study: Study, curves: Sequence[Curve]) -> list[tuple[float, float]]:
     attrs = {str(trial.number): trial.user_attrs for trial in study.get_trials(deepcopy=False)}
     pairs = [(curve, attrs[str(curve.name)]) for curve in curves]
-    return [_point(c, own[PREFIX + "step"]) for c, own in pairs if own.get(PREFIX + "dry_run")]
+    return [point_at(c, own[PREFIX + "step"]) for c, own in pairs if own.get(PREFIX + "dry_run")]
 
 
-def _fit_value_axis(ax: Axes, curves: Sequence[Curve], sign: float) -> tuple[float, float]:
+def _fit_value_axis(ax: Axes, curves: Sequence[Curve], sign: float) -> None:
     """Show from the best losses to somewhat beyond where a typical run starts or ends."""
     losses = [(sign * c.values[np.isfinite(c.values)]).clip(-LARGEST, LARGEST) for c in curves]
     firsts, lasts = np.transpose([(run[0], run[-1]) for run in losses])
@@ -204,7 +208,12 @@ def _fit_value_axis(ax: Axes, curves: Sequence[Curve], sign: float) -> tuple[flo
         every = every[every >= lasts.min() - 20 * (top - lasts.min())]
     if top > every.min():
         every = every[every <= top + (top - every.min())]
-    low, high = sorted([sign * every.min(), sign * every.max()])
+    set_value_range(ax, every, sign)
+
+
+def set_value_range(ax: Axes, losses: Array, sign: float) -> tuple[float, float]:
+    """Span these losses, on a log scale if they need one, and give the axis's limits."""
+    low, high = sorted([sign * losses.min(), sign * losses.max()])
     if sign > 0 and 0 < 10 * low < high:
         ax.set_yscale("log")
         if high < 1000 * low:

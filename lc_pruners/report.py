@@ -5,33 +5,48 @@ from __future__ import annotations
 import base64
 import io
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import jinja2
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+
+# In inches. A page holds each drawn picture twice, so that its text can be read on a phone.
+WIDE, NARROW = (8, 4.2), (4, 4.6)
 
 
 @dataclass
 class Section:
-    """A part of a report. `text` has a paragraph to a line; the table's index is not shown."""
+    """A part of a report. `text` has a paragraph to a line; the table's index is not shown.
+
+    Attributes:
+        draw: Draws a picture on the axes that it is given, when a page is written.
+        folded: A page shows only the heading until it is clicked, and a terminal nothing.
+    """
 
     heading: str
     text: str = ""
     table: pd.DataFrame | None = None
     figure: Figure | None = None
+    draw: Callable[[Axes], object] | None = None
+    folded: bool = False
 
 
 def print_report(sections: Sequence[Section]) -> None:
+    print(as_text(sections))
+
+
+def as_text(sections: Sequence[Section]) -> str:
     blocks = []
     for section in sections:
         lines = [] if section.table is None else _aligned(section.table)
         lines += [textwrap.fill(_printable(line), 100) for line in section.text.splitlines()]
-        if lines:
+        if lines and not section.folded:
             blocks.append("\n".join([section.heading, *(textwrap.indent(x, "  ") for x in lines)]))
-    print("\n\n".join(blocks))
+    return "\n\n".join(blocks)
 
 
 def skipped_line(skipped: list[str], most: int = 5) -> str:
@@ -55,8 +70,20 @@ def _printable(text: object) -> str:
 
 def write_report(path: str | Path, title: str, sections: Sequence[Section]) -> None:
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    page = environment.from_string(PAGE).render(title=title, sections=sections, png=_png)
+    template = environment.from_string(PAGE)
+    page = template.render(title=title, sections=sections, png=_png, drawn=_drawn)
     Path(path).write_text(page, encoding="utf-8", errors="replace")
+
+
+def _drawn(draw: Callable[[Axes], object], narrow: bool) -> Figure:
+    figure = Figure(figsize=NARROW if narrow else WIDE, layout="constrained")
+    draw(ax := figure.subplots())
+    if narrow and (beside := ax.get_legend()):
+        beside.remove()
+        below = figure.legend(loc="outside lower center", ncols=2, frameon=False, fontsize=8)
+        for text in below.get_texts():
+            text.set_parse_math(False)
+    return figure
 
 
 def _png(figure: Figure) -> str:
@@ -79,6 +106,8 @@ body { font: 16px/1.5 system-ui, sans-serif; color: #1a1a1a; background: #fff;
        max-width: 60rem; margin: 2rem auto; padding: 0 1rem; }
 h1 { font-size: 1.6rem; }
 h2 { font-size: 1.15rem; margin: 2rem 0 .5rem; }
+summary { margin-top: 2rem; cursor: pointer; }
+summary h2 { display: inline; }
 h1, p { overflow-wrap: anywhere; }
 p { margin: .4rem 0; }
 img { width: 100%; }
@@ -87,13 +116,26 @@ table { border-collapse: collapse; font-size: .9rem; font-variant-numeric: tabul
 th, td { padding: .3rem .7rem; border-bottom: 1px solid #ddd; vertical-align: top;
          text-align: right; white-space: nowrap; }
 th { border-bottom: 2px solid #1a1a1a; }
-th:first-child, td:first-child { text-align: left; }
+th:first-child, td:first-child { text-align: left; padding-left: 0;
+                                 position: sticky; left: 0; background: #fff; }
+@media (max-width: 600px) { th, td { padding: .3rem .45rem; } table { font-size: .85rem; } }
 </style>
 </head>
 <body>
 <h1>{{ title }}</h1>
 {% for section in sections %}
+{% if section.folded %}
+<details><summary><h2>{{ section.heading }}</h2></summary>
+{% else %}
 <h2>{{ section.heading }}</h2>
+{% endif %}
+{% if section.draw is not none %}
+<picture>
+<source media="(max-width: 600px)"
+        srcset="data:image/png;base64,{{ png(drawn(section.draw, true)) }}">
+<img alt="{{ section.heading }}" src="data:image/png;base64,{{ png(drawn(section.draw, false)) }}">
+</picture>
+{% endif %}
 {% if section.figure is not none %}
 <img alt="{{ section.heading }}" src="data:image/png;base64,{{ png(section.figure) }}">
 {% endif %}
@@ -108,6 +150,9 @@ th:first-child, td:first-child { text-align: left; }
 {% for line in section.text.splitlines() %}
 <p>{{ line }}</p>
 {% endfor %}
+{% if section.folded %}
+</details>
+{% endif %}
 {% endfor %}
 </body>
 </html>

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lc_pruners.adapters.optuna_pruner import RolloutPruner
 from lc_pruners.bench.jobs import run_all
 from lc_pruners.bench.pruners import Contender
 from lc_pruners.bench.sampler import Configurations, RecordedSampler
@@ -14,6 +15,23 @@ from lc_pruners.bench.search import Recording, Search, play
 
 # Below this many reports, starting processes takes longer than it saves.
 PARALLEL_FROM = 20_000
+
+
+@dataclass(frozen=True)
+class Tuned(Contender):
+    """Our pruner, with more of its arguments. A replay runs its trials singly."""
+
+    top_k: int = 1
+    min_delta: float = 0.0
+
+    def build(self, recording: Recording, workers: int = 1) -> RolloutPruner:
+        return RolloutPruner(
+            risk=self.risk,
+            predictor=self.name,
+            direction=self.direction,
+            top_k=self.top_k,
+            min_delta=self.min_delta,
+        )
 
 
 @dataclass
@@ -59,5 +77,5 @@ def _replay(recording: Recording, configurations: Configurations, contender: Con
         seconds_saved=sum(saved) if saved else None,
         best_kept=bool(reached.min() == losses.min()) if losses.min() < np.inf else None,
         best_row=int(reached.argmin()) if reached.min() < np.inf else None,
-        unknown=sum(c.status != "finished" and not a.stopped for a, c in pairs),
+        unknown=sum(c.cut_short and not a.stopped for a, c in pairs),
     )

@@ -1,4 +1,4 @@
-"""The pictures that `bench` and `replay` draw."""
+"""The pictures that `bench` draws."""
 
 from __future__ import annotations
 
@@ -11,9 +11,7 @@ from matplotlib.figure import Figure
 
 from lc_pruners.bench.compare import Score
 from lc_pruners.bench.pruners import PEERS
-from lc_pruners.bench.replay import Outcome
-from lc_pruners.curves import Curve, CurveSet
-from lc_pruners.plot import BLUE, GREY, INK, finish, plain_log_ticks, plot_study
+from lc_pruners.plot import BLUE, GREY, INK, finish, plain_log_ticks
 
 OUR_COLOURS = [BLUE, "#009E73", "#56B4E9", "#332288", "#44AA99", "#117733"]
 PEER_COLOURS = ["#E69F00", "#D55E00", "#CC79A7", "#882255", "#999933", "#8C564B", "#EE6677"]
@@ -41,20 +39,6 @@ def result_against_steps(scores: Mapping[str, Score]) -> Figure:
     ax.grid(color="#ececec")
     finish(ax, "steps spent, as a share of the unpruned search", "rank of the best run found")
     ax.set_title("Lower and further left is better; a dot ends each search", loc="left", size=10)
-    return figure
-
-
-def replayed_study(curves: CurveSet, outcome: Outcome) -> Figure:
-    """The search's curves, cut where the pruner would have stopped them."""
-    cut = [
-        Curve(c.values[: a.spent], steps=c.steps[: a.spent], status="stopped", name=c.name)
-        if a.stopped
-        else c
-        for c, a in zip(curves, outcome.search.attempts, strict=True)
-    ]
-    figure, ax = _figure()
-    known = CurveSet(cut, metric=curves.metric, direction=curves.direction)
-    plot_study(known, ax=ax)
     return figure
 
 

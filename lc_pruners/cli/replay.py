@@ -3,23 +3,20 @@
 from __future__ import annotations
 
 import argparse
-
-import numpy as np
+import math
 
 from lc_pruners.analysis import Replayed
 from lc_pruners.bench.pruners import DEFAULT_RISK
 from lc_pruners.bench.tables import read_source, source_name
 from lc_pruners.cli import options
-from lc_pruners.cli.pictures import replayed_study
-from lc_pruners.report import Section, write_report
+from lc_pruners.report import write_report
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "source",
         metavar="SOURCE",
-        help="an Optuna database, storage URL or journal, a Ray Tune or Lightning folder, or a CSV "
-        "table; it is never changed",
+        help="a saved search: an Optuna storage, a folder of logs or a table; it is never changed",
     )
     options.add_reading_arguments(parser)
     parser.add_argument(
@@ -28,18 +25,38 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=DEFAULT_RISK,
         help=f"how often the best trial may be stopped (default: {DEFAULT_RISK})",
     )
+    parser.add_argument(
+        "--top-k",
+        type=options.count,
+        default=1,
+        metavar="K",
+        help="keep the trials that may reach the best K (default: 1)",
+    )
+    parser.add_argument(
+        "--min-delta",
+        type=gain,
+        default=0.0,
+        metavar="GAIN",
+        help="the least gain worth finishing a trial for, in the metric's units (default: 0)",
+    )
     options.add_output_arguments(parser)
+
+
+def gain(text: str) -> float:
+    """An argument type: a number from 0."""
+    if not 0 <= float(text) < math.inf:
+        raise argparse.ArgumentTypeError(f"must be a number, at least 0; got {text!r}")
+    return float(text)
 
 
 def run(args: argparse.Namespace) -> None:
     curves, direction = read_source(args.source, args.metric, args.direction, args.study)
-    result = Replayed(curves, direction, args.risk, args.direction)
+    result = Replayed(
+        curves, direction, args.risk, args.direction, top_k=args.top_k, min_delta=args.min_delta
+    )
     # A terminal shows the end of a long output, and a page its beginning.
-    sections = [result.stops(), result.trade_off(), result.summary()]
-    options.show(args, sections, result.fields())
+    tables = [result.stops(), result.trade_off()] if len(curves) > 1 else []
+    options.show(args, [*tables, result.summary()], result.fields())
     if args.report:
-        sections.reverse()
-        if any(np.isfinite(curve.values).any() for curve in curves):
-            figure = replayed_study(curves, result.chosen)
-            sections.insert(1, Section("The search as it would have run", figure=figure))
-        write_report(args.report, f"Replay of {args.study or source_name(args.source)}", sections)
+        title = f"Replay of {args.study or source_name(args.source)}"
+        write_report(args.report, title, result.page())

@@ -1,0 +1,141 @@
+"""Forecasts made after the search: where its stopped trials were heading, and a test of them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from lc_pruners.analysis.trials import Trial, Trials, finite
+from lc_pruners.cache import Cache
+from lc_pruners.curves import Curve
+from lc_pruners.decision import Decision
+from lc_pruners.forecast import Forecast
+from lc_pruners.predictors.base import Evidence, Predictor
+from lc_pruners.predictors.pretrained import PretrainedPredictor
+from lc_pruners.study.forecaster import BEST, LATEST
+
+# The latest finished trials are forecast again, from this share of their reports.
+MOST_TESTED, SEEN = 100, 1 / 3
+
+
+@dataclass(frozen=True)
+class Stop:
+    """A trial that was cut short, or that a dry run would have stopped.
+
+    Attributes:
+        forecast: Its median score at `horizon`, forecast now, from the trials that finished.
+        interval: The range that holds that score with 90% probability.
+        chance: That it would have beaten the search's best trial.
+        decision: What our pruner stored when it stopped the trial.
+    """
+
+    trial: str
+    step: float
+    last_report: float | None
+    horizon: float | None
+    forecast: float | None = None
+    interval: tuple[float, float] | None = None
+    chance: float | None = None
+    decision: Decision | None = None
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Of `checked` forecasts, how many trials ended inside the 90% interval, or better or worse."""
+
+    checked: int
+    held: int
+    better: int
+    worse: int
+
+
+@dataclass(frozen=True)
+class Checks:
+    """How often forecasts held.
+
+    Attributes:
+        stored: Those that our pruner made of trials that ran on, in audits and dry runs.
+        backtest: Those made now of finished trials, from their first third and the earlier trials.
+    """
+
+    stored: Tally
+    backtest: Tally
+
+
+def stops_of(trials: Trials) -> list[Stop]:
+    """The closest to winning comes first."""
+    finished = [trial for trial in trials if trial.loss < math.inf]
+    predictor = _guided(trials, finished, Cache()) if trials.stopped else None
+    stops = [_stop(trials, t, predictor) for t in trials if t.state == "stopped" or t.record.stop]
+    return sorted(stops, key=lambda stop: 1.0 if stop.chance is None else -stop.chance)
+
+
+def _stop(trials: Trials, trial: Trial, predictor: Predictor | None) -> Stop:
+    decision, horizon, bar = trial.record.stop, trials.horizon(trial), trials.bar
+    step = trial.last_step if decision is None or decision.step is None else decision.step
+    last = finite(trial.curve.values[: max(1, int(np.sum(trial.curve.steps <= step)))][-1])
+    hopeless = decision and decision.reason == "infeasible"
+    forecast = None
+    if trial.state == "stopped" and last is not None and not hopeless:
+        forecast = _forecast(predictor, trial.curve, horizon)
+    if forecast is None or bar is None:
+        return Stop(trial.name, step, last, horizon, decision=decision)
+    low, median, high = forecast.score(trials.judge_by)
+    chance = forecast.chance_to_beat(bar, trials.judge_by)
+    return Stop(trial.name, step, last, horizon, median, (low, high), chance, decision)
+
+
+def checks_of(trials: Trials) -> Checks:
+    decisions = [(trial, trial.record.audit or trial.record.stop) for trial in trials.ranked]
+    stored = [(trial, made.interval) for trial, made in decisions if made and made.interval]
+    return Checks(_tally(trials, stored), _tally(trials, _backtest(trials)))
+
+
+def _backtest(trials: Trials) -> Iterator[tuple[Trial, tuple[float, float]]]:
+    rows, cache = [row for row, trial in enumerate(trials) if trial.loss < math.inf], Cache()
+    for row in rows[1:][-MOST_TESTED:]:
+        trial, curve = trials[row], trials[row].curve
+        seen = max(1, round(SEEN * len(curve)))
+        start = Curve(curve.values[:seen], curve.params, steps=curve.steps[:seen], status="running")
+        if seen < len(curve):
+            predictor = _guided(trials, trials[:row], cache)
+            if forecast := _forecast(predictor, start, _end(trials, trial)):
+                low, _, high = forecast.score(trials.judge_by)
+                yield trial, (low, high)
+
+
+def _tally(trials: Trials, forecasts: Iterable[tuple[Trial, tuple[float, float]]]) -> Tally:
+    checked = better = worse = 0
+    for trial, interval in forecasts:
+        low, high = sorted(trials.sign * end for end in interval)
+        score = trials.score(trial)
+        loss = math.inf if score is None else trials.sign * score
+        checked, better, worse = checked + 1, better + (loss < low), worse + (loss > high)
+    return Tally(checked, checked - better - worse, better, worse)
+
+
+def _guided(trials: Trials, known: Sequence[Trial], cache: Cache) -> Predictor | None:
+    """Conditioned on the best and the latest of these trials, as in a running study."""
+    best = sorted((t for t in known if t.loss < math.inf), key=lambda t: t.loss)[:BEST]
+    chosen = {*best, *known[-LATEST:]}
+    guides = [t for t in known if t in chosen and t.state != "running"]
+    if not any(np.isfinite(trial.curve.values).any() for trial in best):
+        return None
+    cache.age()
+    ends = [_end(trials, trial) for trial in guides]
+    evidence = Evidence([trial.curve for trial in guides], ends, trials.judge_by, cache=cache)
+    return PretrainedPredictor(direction=trials.direction).fit(evidence)
+
+
+def _end(trials: Trials, trial: Trial) -> float:
+    horizon = trials.horizon(trial)
+    return trial.last_step if horizon is None else max(horizon, trial.last_step)
+
+
+def _forecast(predictor: Predictor | None, curve: Curve, until: float | None) -> Forecast | None:
+    if predictor is None or until is None or until <= curve.steps[-1]:
+        return None
+    return predictor.forecast(curve, until) if np.isfinite(curve.values).any() else None

@@ -1,0 +1,106 @@
+"""The pictures of a report. Each draws on the axes that it is given."""
+
+from __future__ import annotations
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+
+from lc_pruners.analysis.findings import Findings
+from lc_pruners.curves import LARGEST
+from lc_pruners.plot import (
+    BLUE,
+    GREY,
+    INK,
+    RED,
+    finish,
+    line_of,
+    mark_stops,
+    plot_study,
+    point_at,
+    set_value_range,
+    shorten,
+)
+
+# The runners-up, and the stopped trials that came closest, are named in these colours.
+RUNNERS_UP, CLOSEST = ["#009E73", "#56B4E9"], ["#882255", "#E69F00", "#999933"]
+MOST_FORECASTS = 100
+
+
+def has_curves(found: Findings) -> bool:
+    return any(np.isfinite(trial.curve.values).any() for trial in found.trials)
+
+
+def curves(found: Findings, ax: Axes) -> None:
+    """Every curve, with the bar, the stops, and where the stopped trials were heading."""
+    trials = found.trials
+    plot_study(trials.curves, direction=trials.direction, ax=ax)
+    for trial, place, colour in zip(trials.ranked[1:], ("2nd", "3rd"), RUNNERS_UP, strict=False):
+        label = f"{place}: {shorten(trial.name)}"
+        ax.plot(*line_of(trial.curve).T, color=colour, lw=1.6, zorder=3.5, label=label)
+    if trials.bar is not None:
+        ax.axhline(trials.bar, color=INK, ls="--", lw=0.9, label=f"bar to beat: {trials.bar:.4g}")
+    dry = [
+        point_at(trial.curve, stop.step or 0.0)
+        for trial in trials
+        if (stop := trial.record.stop) and stop.dry_run and np.isfinite(trial.curve.values).any()
+    ]
+    mark_stops(ax, dry, "stop in a dry run")
+    _forecasts(found, ax)
+    ax.autoscale_view(scaley=False)
+    finish(ax, "step", trials.curves.metric or "reported value")
+
+
+def _forecasts(found: Findings, ax: Axes) -> None:
+    """A dotted line from each stop to its forecast. The closest get a name and their interval."""
+    stops = [stop for stop in found.stops[:MOST_FORECASTS] if stop.interval]
+    if not stops:
+        return
+    lines = np.array([[(s.step, s.last_report), (s.horizon, s.forecast)] for s in stops], float)
+    lines = lines.clip(-LARGEST, LARGEST)
+    ax.add_collection(
+        LineCollection(list(lines), color=GREY, ls=":", lw=0.7, alpha=0.6, label="to its forecast")
+    )
+    left, right = ax.get_xlim()
+    by_name = {trial.name: trial.curve for trial in found.trials}
+    for place, (stop, line, colour) in enumerate(zip(stops, lines, CLOSEST, strict=False), 1):
+        ax.plot(*line_of(by_name[stop.trial]).T, color=colour, lw=1.6, zorder=3.5)
+        ax.plot(*line.T, ":", color=colour, lw=1.4, zorder=3.5)
+        # Side by side, so that one does not hide another.
+        x = line[1, 0] + 0.015 * place * (right - left)
+        label = f"forecast of {shorten(stop.trial)}, 90%"
+        ax.plot([x, x], stop.interval or (), color=colour, lw=2, label=label)
+        ax.plot(x, line[1, 1], "o", color=colour, ms=4)
+
+
+def progress(found: Findings, ax: Axes) -> None:
+    """Each result at the time that it came, and the best so far."""
+    clock, end, finishes = found.progress.clock, found.progress.end, found.progress.finishes
+    unit, label = 1, "steps spent"
+    if clock != "steps":
+        unit, name = next(u for u in UNITS if end >= 3 * u[0] or u[0] == 1)
+        label = name if clock == "elapsed" else f"{name} of training"
+    times = np.array([finish.at for finish in finishes]) / unit
+    values = np.array([finish.value for finish in finishes]).clip(-LARGEST, LARGEST)
+    records = np.flatnonzero([finish.record for finish in finishes])
+    # The worst results would flatten the rest, so they are drawn at the edge.
+    losses = np.sort(found.trials.sign * values)
+    middle = losses[len(losses) // 2]
+    shown = losses[losses <= middle + 4 * (middle - losses[0])] if middle > losses[0] else losses
+    low, high = set_value_range(ax, shown, found.trials.sign)
+    inside = (low <= values) & (values <= high)
+    ax.scatter(times[inside], values[inside], 14, BLUE, alpha=0.6, lw=0, label="finished trial")
+    if not inside.all():
+        edge, marker = values[~inside].clip(low, high), "^" if found.trials.sign > 0 else "v"
+        style = {"marker": marker, "lw": 0, "clip_on": False, "label": "off the scale"}
+        ax.scatter(times[~inside], edge, 18, GREY, **style)  # type: ignore[arg-type]
+    steps = np.r_[times[records], end / unit], values[np.r_[records, records[-1]]]
+    ax.step(*steps, where="post", color=INK, lw=1.6, label="best so far")
+    best = records[-1]
+    name = f"best trial: {shorten(finishes[best].trial)}"
+    ax.plot(times[best], values[best], "o", color=RED, ms=7, label=name)
+    ax.set_xlim(left=0)
+    finish(ax, label, found.trials.curves.metric or "value")
+
+
+UNITS = [(86400, "days"), (3600, "hours"), (60, "minutes"), (1, "seconds")]

@@ -1,0 +1,140 @@
+"""The trials of a saved search, as every question about it reads them."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import fmean
+
+import numpy as np
+
+from lc_pruners.bench.scoring import loss_of, objective_losses
+from lc_pruners.curves import SIGNS, Array, Curve, CurveSet, Direction, as_trace, origin_of
+from lc_pruners.decision import Decision
+from lc_pruners.predictors.params import ParamSpace, tabulate
+from lc_pruners.study.horizon import Horizons
+from lc_pruners.study.ledger import Run
+from lc_pruners.study.results import scored_by
+
+# Of parameters and their categories. A trainer may log hundreds of settings.
+MOST_COLUMNS = 500
+
+
+@dataclass(frozen=True)
+class Record:
+    """What a source knows of a trial besides its curve.
+
+    Attributes:
+        stop: Our decision to stop it, which a dry run did not act on.
+        audit: Our decision to let it finish, as a test of its forecast.
+        started: In seconds, on any clock that all trials share.
+    """
+
+    stop: Decision | None = None
+    audit: Decision | None = None
+    started: float | None = None
+
+
+@dataclass(eq=False)
+class Trial:
+    """`loss` is its objective, lower being better; it is infinite unless the trial can win."""
+
+    name: str
+    curve: Curve
+    record: Record
+    loss: float
+
+    @property
+    def state(self) -> str:
+        """The curve's status, or "infeasible" for a whole run that broke a constraint."""
+        return "infeasible" if self.curve.infeasible else self.curve.status
+
+    @property
+    def last_step(self) -> float:
+        return float(self.curve.steps[-1])
+
+    @property
+    def steps(self) -> float:
+        """How many it trained for: 20, whether its epochs are 1 to 20 or 0 to 19."""
+        return self.last_step - origin_of(self.curve.steps)
+
+    @property
+    def seconds(self) -> float | None:
+        seconds = self.curve.seconds
+        return float(seconds) if seconds is not None and 0 <= seconds < math.inf else None
+
+    @cached_property
+    def run(self) -> Run:
+        run = Run(self.name, 0)
+        run.params, run.status = self.curve.params, self.curve.status
+        run.steps, run.values = self.curve.steps.tolist(), self.curve.values.tolist()
+        return run
+
+
+class Trials(list[Trial]):
+    """In the order in which they began. No curve is empty.
+
+    Attributes:
+        ranked: Those that finished with a score, best first.
+        judge_by: The report that the objective follows.
+    """
+
+    def __init__(self, curves: CurveSet, direction: Direction, records: Sequence[Record]) -> None:
+        losses = objective_losses(curves, direction).tolist()
+        super().__init__(
+            Trial(str(row if curve.name is None else curve.name), curve, record, loss)
+            for row, (curve, record, loss) in enumerate(zip(curves, records, losses, strict=True))
+        )
+        self.curves, self.direction, self.sign = curves, direction, SIGNS[direction]
+        self.ranked = sorted((t for t in self if t.loss < math.inf), key=lambda t: t.loss)
+        self.judge_by = scored_by([t.curve for t in self.ranked], direction)
+        self.stopped = [trial for trial in self if trial.state == "stopped"]
+        self._finished = [trial for trial in self if trial.state == "finished"]
+        self._horizons = Horizons(None, [trial.run for trial in self._finished])
+
+    def value(self, trial: Trial) -> float:
+        """A ranked trial's objective."""
+        return self.sign * trial.loss
+
+    def score(self, trial: Trial) -> float | None:
+        """Its last report or its best, whichever the objective follows."""
+        return finite(self.sign * loss_of(trial.curve, self.direction, self.judge_by))
+
+    @property
+    def bar(self) -> float | None:
+        """The best trial's score."""
+        return self.score(self.ranked[0]) if self.ranked else None
+
+    def horizon(self, trial: Trial) -> float | None:
+        """The latest step at which the trial would have ended, if that can be known."""
+        stored = trial.record.stop.horizon if trial.record.stop else None
+        known = [end for end in (stored, self._horizons.end_of(trial.run)) if end is not None]
+        return min(known, default=None)
+
+    def steps_left(self, trial: Trial) -> float | None:
+        """How many more a stopped trial would probably have run."""
+        horizon = self.horizon(trial)
+        return None if horizon is None else max(0.0, self._reach * horizon - trial.last_step)
+
+    @cached_property
+    def _reach(self) -> float:
+        """Trainers that stop themselves run this share of their horizon."""
+        shares = [min(1, t.last_step / end) for t in self._finished if (end := self.horizon(t))]
+        return fmean(shares) if shares else 1.0
+
+    @cached_property
+    def points(self) -> Array:
+        """Each trial's parameters in the unit cube. Labels and constants are left out."""
+        traces = [as_trace(trial.curve, self.direction) for trial in self]
+        counts = Counter(name for trace in traces for name in trace.numbers)
+        names = [name for name, count in counts.most_common() if count > 1]
+        table = tabulate(traces, names[:MOST_COLUMNS])
+        points = ParamSpace.of_table(names[:MOST_COLUMNS], table).encode_table(table)
+        return points[:, np.ptp(points, axis=0) > 0]
+
+
+def finite(number: float) -> float | None:
+    return float(number) if math.isfinite(number) else None

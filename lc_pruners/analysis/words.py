@@ -1,0 +1,58 @@
+"""Numbers and decisions as a reader wants them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+import pandas as pd
+
+from lc_pruners.decision import Decision, digits_for, percents
+
+STOP_COLUMNS = ["trial", "step", "reason", "forecast [90%]", "bar (trial)", "chance", "threshold"]
+STOPS_KEY = (
+    "unlikely: the chance of beating the bar is under the threshold. "
+    "diverged: three non-finite reports."
+)
+
+
+def stops_table(stops: Iterable[tuple[str, Decision]]) -> pd.DataFrame:
+    rows = [[name, f"{stop.step:.12g}", stop.reason, *_grounds(stop)] for name, stop in stops]
+    return pd.DataFrame(rows, columns=STOP_COLUMNS)
+
+
+def _grounds(stop: Decision) -> list[str]:
+    if stop.bar is None or stop.interval is None or stop.chance is None or stop.threshold is None:
+        return ["-"] * 4
+    digits = digits_for(stop.bar, *stop.interval)
+    return [
+        ranged(stop.forecast, stop.interval, digits),
+        f"{stop.bar:.{digits}g} ({stop.bar_trial})",
+        *percents(stop.chance, stop.threshold),
+    ]
+
+
+def ranged(middle: float | None, interval: tuple[float, float], digits: int) -> str:
+    return f"{middle:.{digits}g} [{interval[0]:.{digits}g}, {interval[1]:.{digits}g}]"
+
+
+def duration(seconds: float) -> str:
+    if seconds >= 3600:
+        return f"{seconds / 3600:,.1f} hours"
+    return f"{seconds / 60:.1f} minutes" if seconds >= 60 else f"{seconds:.3g} seconds"
+
+
+def counted(count: float, noun: str) -> str:
+    return f"{amount(count)} {noun}{'s' * (count != 1)}"
+
+
+def amount(steps: float) -> str:
+    return f"{steps:,.0f}" if abs(steps) >= 10 else f"{steps:.2g}"
+
+
+def chance(share: float) -> str:
+    return "under 0.1%" if share < 0.001 else f"{share:.1%}" if share < 0.1 else f"{share:.0%}"
+
+
+def setting(value: Any, digits: int = 4) -> str:
+    return f"{value:.{digits}g}" if isinstance(value, float) else str(value)

@@ -1,0 +1,40 @@
+"""`lc-pruners report`: one page about a saved search."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from pathlib import Path
+
+from lc_pruners.analysis import analyze
+from lc_pruners.cli import options
+
+DEFAULT_PAGE = Path("report.html")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "source",
+        metavar="SOURCE",
+        help="a saved search: an Optuna storage, a folder of logs or a table; it is never changed",
+    )
+    options.add_reading_arguments(parser)
+    options.add_json_argument(parser)
+    parser.add_argument(
+        "-o",
+        "--output",
+        "--report",
+        type=options.output_file(".html", ".htm"),
+        metavar="FILE.html",
+        help=f"where to write the page (default: {DEFAULT_PAGE}; with --json, nowhere)",
+    )
+
+
+def run(args: argparse.Namespace) -> None:
+    found = analyze(args.source, metric=args.metric, direction=args.direction, study=args.study)
+    # A terminal shows the end of a long output, so the summary comes last.
+    summary, *rest = found.sections()
+    options.show(args, [*rest, summary], found.to_dict())
+    if args.output or not args.json:
+        found.write_html(path := args.output or DEFAULT_PAGE)
+        print(f"\nThe page is {path}", file=sys.stderr)
