@@ -23,6 +23,7 @@ class Section:
     """A part of a report. `text` has a paragraph to a line; the table's index is not shown.
 
     Attributes:
+        answer: A sentence that comes before all else.
         draw: Draws a picture on the axes that it is given, when a page is written.
         folded: A page shows only the heading until it is clicked, and a terminal nothing.
     """
@@ -33,6 +34,7 @@ class Section:
     figure: Figure | None = None
     draw: Callable[[Axes], object] | None = None
     folded: bool = False
+    answer: str = ""
 
 
 def print_report(sections: Sequence[Section]) -> None:
@@ -42,7 +44,8 @@ def print_report(sections: Sequence[Section]) -> None:
 def as_text(sections: Sequence[Section]) -> str:
     blocks = []
     for section in sections:
-        lines = [] if section.table is None else _aligned(section.table)
+        lines = textwrap.wrap(_printable(section.answer), 100)
+        lines += [] if section.table is None else _aligned(section.table)
         lines += [textwrap.fill(_printable(line), 100) for line in section.text.splitlines()]
         if lines and not section.folded:
             blocks.append("\n".join([section.heading, *(textwrap.indent(x, "  ") for x in lines)]))
@@ -103,7 +106,7 @@ PAGE = """\
 <title>{{ title }}</title>
 <style>
 body { font: 16px/1.5 system-ui, sans-serif; color: #1a1a1a; background: #fff;
-       max-width: 60rem; margin: 2rem auto; padding: 0 1rem; }
+       max-width: 66rem; margin: 2rem auto; padding: 0 1rem; }
 h1 { font-size: 1.6rem; }
 h2 { font-size: 1.15rem; margin: 2rem 0 .5rem; }
 summary { margin-top: 2rem; cursor: pointer; }
@@ -111,11 +114,12 @@ summary h2 { display: inline; }
 h1, p { overflow-wrap: anywhere; }
 p { margin: .4rem 0; }
 img { width: 100%; }
+picture img { max-width: 56rem; }
 .table { overflow-x: auto; margin-bottom: .8rem; }
 table { border-collapse: collapse; font-size: .9rem; font-variant-numeric: tabular-nums; }
 th, td { padding: .3rem .7rem; border-bottom: 1px solid #ddd; vertical-align: top;
          text-align: right; white-space: nowrap; }
-th { border-bottom: 2px solid #1a1a1a; }
+th { border-bottom: 2px solid #1a1a1a; white-space: normal; vertical-align: bottom; }
 th:first-child, td:first-child { text-align: left; padding-left: 0;
                                  position: sticky; left: 0; background: #fff; }
 @media (max-width: 600px) { th, td { padding: .3rem .45rem; } table { font-size: .85rem; } }
@@ -128,6 +132,9 @@ th:first-child, td:first-child { text-align: left; padding-left: 0;
 <details><summary><h2>{{ section.heading }}</h2></summary>
 {% else %}
 <h2>{{ section.heading }}</h2>
+{% endif %}
+{% if section.answer %}
+<p><strong>{{ section.answer }}</strong></p>
 {% endif %}
 {% if section.draw is not none %}
 <picture>

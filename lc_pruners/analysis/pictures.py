@@ -23,7 +23,7 @@ from lc_pruners.plot import (
 )
 
 # The runners-up, and the stopped trials that came closest, are named in these colours.
-RUNNERS_UP, CLOSEST = ["#009E73", "#56B4E9"], ["#882255", "#E69F00", "#999933"]
+RUNNERS_UP, CLOSEST = ["#009E73", "#7B3FF2"], ["#882255", "#E69F00", "#999933"]
 MOST_FORECASTS = 100
 
 

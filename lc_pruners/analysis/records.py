@@ -17,6 +17,8 @@ from glob import escape
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
 import sqlalchemy as sa
 from optuna import Study
@@ -29,7 +31,6 @@ from lc_pruners.decision import from_fields
 from lc_pruners.optuna_endings import PREFIX
 from lc_pruners.readers import optuna_journal, ray_folder
 from lc_pruners.readers.choices import choose
-from lc_pruners.readers.optuna_database import SQLITE_MAGIC
 
 
 @dataclass
@@ -41,7 +42,12 @@ class _Stored:
 
 
 def records_of(source: Any, curves: CurveSet, study: str | None) -> list[Record]:
-    stored = _read(source, study)
+    """One for each curve. If they cannot be read, `curves.skipped` says so."""
+    try:
+        stored = _read(source, study)
+    except (OSError, ValueError, sa.exc.SQLAlchemyError) as error:
+        stored = {}
+        curves.skipped.append(f"stored decisions and start times: {type(error).__name__}")
     return [_record(curve, stored.get(str(curve.name), _Stored())) for curve in curves]
 
 
@@ -62,6 +68,8 @@ def _read(source: Any, study: str | None) -> Mapping[str, _Stored]:
             str(trial.number): _Stored(trial.user_attrs | trial.system_attrs, trial.datetime_start)
             for trial in source.get_trials(deepcopy=False)
         }
+    if isinstance(source, str) and source.startswith("file:"):
+        source = url2pathname(urlsplit(source).path)
     if isinstance(source, str) and "://" in source:
         url = sa.make_url(source)
         if url.get_backend_name() != "sqlite":
@@ -75,7 +83,7 @@ def _read(source: Any, study: str | None) -> Mapping[str, _Stored]:
         return _from_ray(path)
     with path.open("rb") as file:
         head = file.readline(10_000)
-    if head.startswith(SQLITE_MAGIC):
+    if head.startswith(b"SQLite format"):
         # Reading a copy leaves no files beside the source.
         with TemporaryDirectory() as folder:
             for part in (path, *path.parent.glob(escape(path.name) + "-[wj]*al")):
@@ -135,7 +143,7 @@ def _from_journal(path: Path, study: str | None) -> Mapping[str, _Stored]:
 
 def _from_ray(folder: Path) -> Mapping[str, _Stored]:
     trials: dict[str, _Stored] = defaultdict(_Stored)
-    for log in (*folder.glob(f"*/{ray_folder.LOG}"), *folder.glob(f"*/*/{ray_folder.LOG}")):
+    for log in folder.rglob(ray_folder.LOG):
         with suppress(OSError), log.open("rb") as file:
             for line in file:
                 with suppress(ValueError, LookupError, TypeError, AttributeError):

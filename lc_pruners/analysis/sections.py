@@ -41,16 +41,17 @@ def summary(found: Findings) -> Section:
     states = ", ".join(f"{count:,} {state}" for state, count in found.counts.items())
     goal = f"{trials.direction} {trials.curves.metric or 'the objective'}"
     lines = [f"{counted(len(trials), 'trial')} to {goal}: {states}."]
+    answer = "No trial finished with a score, so there is no best trial."
     if found.best:
-        lines.append(f"The best is trial {found.best[0].trial}, at {found.best[0].value:.6g}.")
-    else:
-        lines.append("No trial finished with a score, so there is no best trial.")
+        answer = f"The best is trial {found.best[0].trial}, at {found.best[0].value:.6g}."
     cost = f"It took {counted(spent.steps_spent, 'step')}"
     cost += f" and {duration(spent.seconds_spent)} of training" if spent.seconds_spent else ""
     if spent.steps_saved:
         share = spent.steps_saved / (spent.steps_spent + spent.steps_saved)
         cost += f"; stopping trials saved about {share:.0%} of the steps"
     lines.append(cost + ".")
+    if found.trends and found.trends[0].verdict == "improving":
+        lines.append("The best trial was still improving when it ended.")
     if found.another:
         lines.append(
             f"The chance that as many trials again would find a better one is about "
@@ -58,7 +59,7 @@ def summary(found: Findings) -> Section:
         )
     if len(trials) == 1:
         lines.append(ONE_RUN)
-    return Section("In short", "\n".join(lines))
+    return Section("In short", "\n".join(lines), answer=answer)
 
 
 ONE_RUN = "This is one run, and no search. To see where it will end, use `lc-pruners forecast`."
@@ -116,9 +117,12 @@ def spending(found: Findings) -> Section:
     if spent.steps_saved is None:
         lines.append("No trial finished to show how long one runs, so the savings are unknown.")
     elif stopped:
-        lines.append("Savings are estimates: each stopped trial is taken to a full run's length.")
-    if spent.setup_seconds and spent.seconds_spent and spent.setup_seconds >= 0.001:
-        lines.append(f"They allow for {duration(spent.setup_seconds)} of setting up in each trial.")
+        setup = spent.setup_seconds or 0.0
+        lines.append(
+            "Savings are estimates: each stopped trial is taken on to a full run's length."
+            + f" A trial takes about {duration(setup)} besides its steps, which no stop saves."
+            * (setup >= 0.001)
+        )
     if spent.dry_stops:
         fate = {True: " Its best trial would have finished.", None: ""}
         lines.append(
@@ -132,7 +136,7 @@ def spending(found: Findings) -> Section:
             "Nothing was stopped. `lc-pruners replay` shows what pruning would have saved."
         )
     lines += ["The source has no times."] * (spent.seconds_spent is None)
-    table = pd.DataFrame(rows, columns=["", "spent", "saved", "share saved"])
+    table = pd.DataFrame(rows, columns=["", "spent", "saved", "share"])
     return Section("Spent and saved", "\n".join(lines), table)
 
 
@@ -196,12 +200,12 @@ def more_steps(found: Findings) -> Section | None:
         text = "No: the best trial was getting worse when it ended. Fewer steps may do better."
     else:
         text = "There is no sign of it: the best trial's last reports show no clear gain."
-    text += (
-        "\nA learning rate that decays to zero levels any curve, so a longer schedule may gain "
+    caveat = (
+        "A learning rate that decays to zero levels any curve, so a longer schedule may gain "
         "even where these show nothing."
     ) * (best.verdict not in ("improving", "worsening"))
     table = pd.DataFrame(rows, columns=["trial", "at its end", "gain in its last third"])
-    return Section("Would more steps help?", text, table)
+    return Section("Would more steps help?", caveat, table, answer=text)
 
 
 def more_trials(found: Findings) -> Section | None:
@@ -230,7 +234,7 @@ def more_trials(found: Findings) -> Section | None:
         gain = f"improved on the first by {another.late_gain:.3g}"
         gain = gain if another.late_gain else "did not improve on the first"
         lines.append(f"For scale, the second half of this search {gain}.")
-    return Section("Would more trials help?", "\n".join(lines))
+    return Section("Would more trials help?", "\n".join(lines[1:]), answer=lines[0])
 
 
 def decisions(found: Findings) -> Section | None:
@@ -272,7 +276,7 @@ def sections_of(found: Findings) -> list[Section]:
 
 
 def _listed(params: Mapping[str, Any]) -> str:
-    return ", ".join(shorten(f"{k} = {setting(value, 6)}", 200) for k, value in params.items())
+    return ", ".join(shorten(f"{k}={setting(value, 6)}", 200) for k, value in params.items())
 
 
 def _split(spent: float, saved: float | None, say: Callable[[float], str]) -> list[str]:
