@@ -5,6 +5,10 @@ from collections.abc import Collection, Iterable
 MOST_LISTED = 30
 
 
+class NoSuchChoice(ValueError):
+    """The source lacks the study or the metric that was asked for."""
+
+
 def choose(option: str, wanted: str | None, choices: Collection[str]) -> str:
     """The choice that was asked for, in any letter case, or else the only one."""
     if not choices:
@@ -20,7 +24,7 @@ def choose(option: str, wanted: str | None, choices: Collection[str]) -> str:
         return wanted
     alike = [choice for choice in choices if choice.casefold() == wanted.casefold()]
     if len(alike) != 1:
-        raise ValueError(f"it has no {option} {wanted!r}; the choices are {listed(choices)}.")
+        raise NoSuchChoice(f"it has no {option} {wanted!r}; the choices are {listed(choices)}.")
     return alike[0]
 
 

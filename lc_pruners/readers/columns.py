@@ -19,6 +19,9 @@ OBJECTIVE = ("objective",)
 SECONDS = ("seconds", "time_total_s", "runtime")
 START = ("datetime_start", "start_time", "timestamp", "wall_time")
 KNOWN = frozenset(RUN + STEP + METRIC + STUDY + STATUS + OBJECTIVE + SECONDS + START)
+SUMMARIES = re.compile(
+    r"((grand|overall|sub)_?)?(totals?|sum|average|avg|mean|median|overall|std|stdev|min|max)"
+)
 PARAM = re.compile(r"(?:params?|config)[_./: -](.+)", re.IGNORECASE)
 
 # What Ray Tune adds to every result.
@@ -36,6 +39,20 @@ RAY_KEYS = frozenset(
 def plain(name: str) -> str:
     """The name without letter case, spacing or punctuation: "Run ID" is "run_id"."""
     return re.sub(r"[\W_]+", "_", name.casefold()).strip("_")
+
+
+def is_summary(name: str, others: Iterable[str]) -> bool:
+    """Whether this is a spreadsheet's total. Among runs named by words, "mean" may be another."""
+    if not SUMMARIES.fullmatch(plain(name)):
+        return False
+    runs = [other for other in others if not SUMMARIES.fullmatch(plain(other))]
+    numbered = bool(runs) and all(re.search(r"\d", run) for run in runs)
+    return numbered or "total" in plain(name) or name.strip() in ("Average", "AVERAGE")
+
+
+def natural(name: str) -> str:
+    """A key that sorts "run-9" before "run-10"."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name)
 
 
 def refuse_trials_table(header: str) -> None:

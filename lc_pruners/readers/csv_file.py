@@ -22,7 +22,7 @@ SEPARATORS = ",;\t|"
 HEAD = 2**22
 SAMPLE_CELLS = 2000
 MOST_TITLE_LINES = 50
-NOT_TEXT = "it is not UTF-8 text or an Optuna database; save a table as 'CSV UTF-8'."
+NOT_TEXT = "it is not UTF-8 text or a database; save a table as 'CSV UTF-8'."
 
 
 @dataclass

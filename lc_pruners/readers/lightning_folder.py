@@ -4,35 +4,20 @@ from __future__ import annotations
 
 import re
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import yaml
 
 from lc_pruners.curves import Array, Curve, CurveSet
 from lc_pruners.readers import columns
 from lc_pruners.readers.cells import numbers
 from lc_pruners.readers.choices import choose
 from lc_pruners.readers.csv_file import Sheet, read_csv
+from lc_pruners.readers.hparams_file import PARAMS, read_hparams
 from lc_pruners.readers.limits import check_logs
-from lc_pruners.readers.nested_params import flat_params
+from lc_pruners.readers.logged_runs import mark_short_runs
+from lc_pruners.readers.steps import validated_after_fit
 
 LOG = "metrics.csv"
-PARAMS = "hparams.yaml"
-
-
-class _PlainLoader(yaml.SafeLoader):
-    """Reads Python objects as plain data or as their names, and builds none of them."""
-
-    def construct_tagged(self, tag: str, node: Any) -> Any:
-        if tag.endswith("python/tuple"):
-            return self.construct_sequence(node, deep=True)
-        if tag.endswith("Namespace"):
-            return self.construct_mapping(node, deep=True)
-        return tag.rpartition(".")[2]
-
-
-_PlainLoader.add_multi_constructor("", _PlainLoader.construct_tagged)
 
 
 def is_run(folder: Path) -> bool:
@@ -71,23 +56,14 @@ def read_runs(runs: dict[str, Path], metric: str | None) -> CurveSet:
         curves.append(
             Curve(
                 values,
-                _params(runs[name], name, skipped),
+                read_hparams(runs[name], name, skipped),
                 steps=epochs if by_epoch else steps,
                 status="running" if sheets[name].skipped else "finished",
                 name=name,
             )
         )
-    _mark_short_runs(curves)
+    mark_short_runs(curves)
     return CurveSet(curves, metric=metric, skipped=skipped)
-
-
-def _mark_short_runs(curves: list[Curve]) -> None:
-    """The logs do not say how a run ended. Where most ran to one limit, the rest were cut short."""
-    limit = max((curve.steps[-1] for curve in curves), default=0)
-    short = [curve for curve in curves if curve.steps[-1] < limit and curve.status == "finished"]
-    if len(short) < len(curves) / 2:
-        for curve in short:
-            curve.status = "stopped"
 
 
 def _reports(sheet: Sheet, metric: str) -> tuple[Array, Array, Array]:
@@ -100,23 +76,8 @@ def _reports(sheet: Sheet, metric: str) -> tuple[Array, Array, Array]:
     label = columns.find(frame, ["epoch"])
     epochs = numbers(frame[label], sheet.mark)[0] if label else steps
     rows = np.flatnonzero(filled & np.isfinite(steps))
-    # `Trainer.validate` after `fit` logs the metric again: at the step of an earlier checkpoint, or
-    # one step into an epoch that never ran.
+    # `Trainer.validate` of an earlier checkpoint logs the metric again, at that one's step.
     rows = rows[steps[rows] > np.maximum.accumulate(np.append(-np.inf, steps[rows]))[:-1]]
-    gaps = np.diff(steps[rows])
-    if len(gaps) > 1 and gaps[-1] == 1 < gaps[-2] and epochs[rows[-1]] > epochs[rows[-2]]:
+    if validated_after_fit(epochs[rows], steps[rows]):
         rows = rows[:-1]
     return epochs[rows], steps[rows], values[rows]
-
-
-def _params(folder: Path, name: str, skipped: list[str]) -> dict[str, Any]:
-    if not (folder / PARAMS).is_file():
-        return {}
-    try:
-        saved = yaml.load((folder / PARAMS).read_bytes(), _PlainLoader) or {}
-    except yaml.YAMLError:
-        saved = None
-    if not isinstance(saved, dict):
-        skipped.append(f"{name}/{PARAMS}: cut short or damaged")
-        return {}
-    return flat_params(saved)

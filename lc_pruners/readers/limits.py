@@ -1,11 +1,15 @@
 """How large a source may be. The limits lie where reading would strain a laptop's memory."""
 
+from collections.abc import Callable, Iterable
+from itertools import islice
 from pathlib import Path
 
 MOST_BYTES = 8 * 2**30
 MOST_REPORTS = 20_000_000
 MOST_CELLS = 400_000_000
 MOST_RUNS = 1_000_000
+# No binary record of a report is shorter.
+LEAST_RECORD_BYTES = 32
 
 
 def check_size(*, n_bytes: int = 0, reports: int = 0, runs: int = 0, cells: int = 0) -> None:
@@ -19,12 +23,21 @@ def check_size(*, n_bytes: int = 0, reports: int = 0, runs: int = 0, cells: int 
             raise ValueError(f"it is past the limit of {words}; read a part of it.")
 
 
-def check_logs(paths: list[Path]) -> None:
+def check_logs(paths: list[Path], runs: int | None = None) -> None:
     """Refuse files that are too large together, before any is parsed. A line counts as a report."""
-    check_size(n_bytes=sum(path.stat().st_size for path in paths), runs=len(paths))
+    check_size(n_bytes=sum(path.stat().st_size for path in paths), runs=runs or len(paths))
     lines = 0
     for path in paths:
         with path.open("rb") as file:
             while block := file.read(2**20):
                 lines += block.count(b"\n")
                 check_size(reports=lines - len(paths))
+
+
+def check_records(paths: list[Path], records: Callable[[Path], Iterable[object]]) -> None:
+    """The same for binary logs. Their records are counted only if there could be too many."""
+    n_bytes = sum(path.stat().st_size for path in paths)
+    check_size(n_bytes=n_bytes)
+    if n_bytes > LEAST_RECORD_BYTES * MOST_REPORTS:
+        found = (record for path in paths for record in records(path))
+        check_size(reports=sum(1 for _ in islice(found, MOST_REPORTS + 1)))

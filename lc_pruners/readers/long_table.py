@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lc_pruners.curves import Curve, CurveSet, Status
+from lc_pruners.curves import Array, Curve, CurveSet, Status
 from lc_pruners.readers import columns
 from lc_pruners.readers.cells import as_param, clashes, holds_numbers, numbers
 from lc_pruners.readers.choices import choose, listed, refuse_study
 from lc_pruners.readers.csv_file import Sheet
+from lc_pruners.readers.dates import in_time_order
 from lc_pruners.readers.limits import check_size
 
 STATUSES: dict[str, Status] = {
@@ -40,6 +41,10 @@ def read_long(sheet: Sheet, run: str, step: str, metric: str | None, study: str 
         skipped += [f"row {row}: no run or no step" for row in lost.index]
         frame, steps, runs = frame[placed], steps[placed], runs[placed]
     check_size(runs=len(names))
+    if totals := _totals(runs, names):
+        skipped += [f"{names[code]!r} under {run!r}: a summary of the others" for code in totals]
+        trials = ~np.isin(runs, totals)
+        frame, steps, runs = frame[trials], steps[trials], runs[trials]
     if not len(frame):
         return CurveSet([])
 
@@ -59,7 +64,7 @@ def read_long(sheet: Sheet, run: str, step: str, metric: str | None, study: str 
     rows = rows[np.argsort(runs[rows], kind="stable")]
     edges = np.searchsorted(runs[rows], np.arange(len(names) + 1))
     curves, n_clashes = [], 0
-    for code in _order(frame, runs, names):
+    for code in _order(frame, runs, names, steps, skipped):
         own = rows[edges[code] : edges[code + 1]]
         curve = Curve(values[own], steps=steps[own], name=names[code], **facts[code])
         if len(curve) < len(own):
@@ -83,6 +88,19 @@ def _labels(column: pd.Series) -> tuple[Any, list[str]]:
     whole = (int(c) if isinstance(c, float) and c.is_integer() else c for c in cells.tolist())
     merged, names = pd.factorize(pd.Series([str(c).strip() or None for c in whole], dtype=object))
     return np.append(merged, -1).astype(np.int32)[codes], list(names)
+
+
+def _totals(runs: Any, names: list[str]) -> list[int]:
+    """The codes of the last runs, if they are a spreadsheet's totals and averages."""
+    sizes, totals = np.bincount(runs), []
+    order = pd.unique(runs).tolist()
+    while len(order) > 1 and columns.SUMMARIES.fullmatch(columns.plain(names[order[-1]])):
+        code = order.pop()
+        lone = sizes[code] == 1 < np.median(sizes[order])
+        if not (lone or columns.is_summary(names[code], (names[other] for other in order))):
+            break
+        totals.append(code)
+    return totals
 
 
 def _rows_of(option: str, wanted: str | None, column: pd.Series) -> tuple[str, Any]:
@@ -137,16 +155,18 @@ def _facts(
     return facts
 
 
-def _order(frame: pd.DataFrame, runs: Any, names: list[str]) -> list[int]:
+def _order(
+    frame: pd.DataFrame, runs: Any, names: list[str], steps: Array, skipped: list[str]
+) -> list[int]:
     """The runs by when they began; failing that by their numbers; failing that as they come."""
     order = pd.unique(runs).tolist()
     if all(names[code].isdecimal() for code in order):
         order.sort(key=lambda code: int(names[code]))
     if label := columns.find(frame, columns.START):
-        times = frame[label]
-        if times.dtype.kind not in "iuf":
-            times = pd.to_datetime(times, format="ISO8601", errors="coerce", utc=True)
-        starts = times.groupby(runs).min()
-        if starts.notna().all():
-            order.sort(key=starts.to_dict().__getitem__)
+        times = frame[label].iloc[rows := np.argsort(steps, kind="stable")]
+        starts = times.groupby(runs[rows]).first()
+        try:
+            order = in_time_order(order, starts)
+        except ValueError as error:
+            skipped.append(f"column {label!r}: it does not order the runs, as {error}")
     return order

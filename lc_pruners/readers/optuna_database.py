@@ -4,13 +4,8 @@ from __future__ import annotations
 
 import json
 import math
-import shutil
-import sqlite3
 from array import array
-from contextlib import closing
 from datetime import datetime
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import sqlalchemy as sa
@@ -25,60 +20,18 @@ from lc_pruners.readers.optuna_trials import (
     param_value,
 )
 
-SQLITE_MAGIC = b"SQLite format 3\0"
+TABLES = {"studies", "trials", "trial_values"}
 # Since Optuna 3.0 these are stored as NULL, with their kind in a column beside it.
 INFINITIES = {"INF_POS": math.inf, "INF_NEG": -math.inf}
 
 
-def read_sqlite(path: Path, study: str | None) -> CurveSet:
-    # Reading a copy leaves no files beside the source, and keeps no running search waiting.
-    with TemporaryDirectory() as folder:
-        copy = Path(folder, "study.db")
-        _snapshot(path.resolve(), copy)
-        return read_database(sa.URL.create("sqlite", database=str(copy)), study)
-
-
-def _snapshot(path: Path, copy: Path) -> None:
-    with path.open("rb") as file:
-        write_ahead = file.read(20)[18:] == b"\2\2"
-    if not write_ahead:
-        try:
-            with (
-                closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as source,
-                closing(sqlite3.connect(copy)) as target,
-            ):
-                # `backup` would wait for a lock for ever; a query gives up.
-                source.executescript("BEGIN; SELECT COUNT(*) FROM sqlite_master")
-                source.backup(target)
-            return
-        except sqlite3.DatabaseError:
-            pass  # A writer died in mid-transaction; SQLite will roll the copy back.
-    for suffix in ("", "-wal", "-journal"):
-        if Path(f"{path}{suffix}").exists():
-            shutil.copyfile(f"{path}{suffix}", f"{copy}{suffix}")
-
-
-def read_database(url: sa.URL, study: str | None) -> CurveSet:
-    try:
-        with sa.create_engine(url, poolclass=sa.NullPool).connect() as connection:
-            return _read(connection, study)
-    except sa.exc.NoSuchModuleError:
-        raise ValueError("it is not the URL of an SQL database; give a local copy.") from None
-    except ImportError as error:
-        raise ValueError(f"its database driver is not installed: {error}.") from None
-    except sa.exc.SQLAlchemyError as error:
-        raise ValueError(f"the database cannot be read: {getattr(error, 'orig', error)}") from None
-
-
-def _read(connection: sa.Connection, wanted: str | None) -> CurveSet:
+def read_storage(connection: sa.Connection, wanted: str | None) -> CurveSet:
     def query(sql: str) -> Any:
         return connection.exec_driver_sql(sql)
 
     def columns(table: str) -> list[str]:
         return list(query(f"SELECT * FROM {table} WHERE 1 = 0").keys())
 
-    if not {"studies", "trials", "trial_values"} <= set(sa.inspect(connection).get_table_names()):
-        raise ValueError("it is a database, but not one of Optuna's.")
     # Before Optuna 2.4 there was one objective, kept in `trials`, and `trial_values` held reports.
     early = "step" in columns("trial_values")
     reports = "trial_values" if early else "trial_intermediate_values"

@@ -1,13 +1,15 @@
-"""A Ray Tune experiment, from its JSON logs. Ray is not imported, and its pickles are not read."""
+"""A Ray Tune experiment, from its JSON logs. Ray is not imported, and nothing is unpickled."""
 
 from __future__ import annotations
 
 import json
 import math
+import os
 import re
 from array import array
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +21,9 @@ from lc_pruners.readers.nested_params import flat_params
 
 STATE_FILES = "experiment_state-*.json"
 LOG = "result.json"
+PARAMS = "params.json"
+# How a pickled `TuneConfig` without a scheduler reads. It is among the first things in the file.
+TUNER, UNSCHEDULED, TUNER_HEAD = "tuner.pkl", b"scheduler\x94N\x8c\x0bnum_samples", 2**24
 STOPPED = "lc_pruners/stopped"
 
 
@@ -29,6 +34,7 @@ class _Trial:
     state: str | None = None
     ended_itself: bool = True
     start: float | None = None
+    limits: dict[str, Any] = field(default_factory=dict)
     # From the trial's log.
     steps: array[float] = field(default_factory=lambda: array("d"))
     values: array[float] = field(default_factory=lambda: array("d"))
@@ -36,17 +42,16 @@ class _Trial:
     cut: bool = False
 
 
-def is_experiment(folder: Path) -> bool:
-    logs = folder.glob(f"*/{LOG}")
-    return any(folder.glob(STATE_FILES)) or any(
-        (log.parent / "params.json").exists() for log in logs
+def is_experiment(folder: Path, subfolders: list[str], files: list[str]) -> bool:
+    return any(fnmatch(name, STATE_FILES) for name in files) or any(
+        all(os.path.exists(os.path.join(folder, sub, name)) for name in (LOG, PARAMS))
+        for sub in subfolders
     )
 
 
-def read_experiment(folder: Path, metric: str | None) -> CurveSet:
-    folders = sorted(
-        {log.parent for name in (LOG, "params.json") for log in folder.glob(f"*/{name}")}
-    )
+def read_experiment(folder: Path, metric: str | None, only: str | None = None) -> CurveSet:
+    """All trials, or `only` the one in that subfolder; the others show whether it was cut short."""
+    folders = sorted({log.parent for name in (LOG, PARAMS) for log in folder.glob(f"*/{name}")})
     logs = [path / LOG for path in folders if (path / LOG).is_file()]
     check_logs([*logs, *folder.glob(STATE_FILES)])
     trials, skipped = {path.name: _Trial(path) for path in folders}, list[str]()
@@ -58,9 +63,13 @@ def read_experiment(folder: Path, metric: str | None) -> CurveSet:
         _read_log(trial, metric, skipped)
     if not any(trial.steps for trial in trials.values()):
         choices = [name for name in _metrics(logs) if name != metric]
-        return read_experiment(folder, choose("metric", metric, choices))
+        return read_experiment(folder, choose("metric", metric, choices), only)
 
     longest = max(trial.last.get("training_iteration", 0) for trial in trials.values())
+    completed = _not_stopped_by_scheduler(folder, trials, ranked=tuned in (None, metric))
+    if only:
+        trials = {name: trial for name, trial in trials.items() if name == only}
+        skipped = [line for line in skipped if only in line]
     curves = []
     for trial in sorted(trials.values(), key=lambda trial: trial.start or 0):
         if not trial.steps:
@@ -72,7 +81,7 @@ def read_experiment(folder: Path, metric: str | None) -> CurveSet:
                 trial.values,
                 {name: _unwrapped(value) for name, value in params.items()},
                 steps=trial.steps,
-                status=_status(trial, longest),
+                status=_status(trial, longest, trial.folder.name in completed),
                 name=trial.last.get("trial_id", trial.folder.name),
                 seconds=trial.last.get("time_total_s"),
             )
@@ -88,6 +97,9 @@ def _read_states(folder: Path, trials: dict[str, _Trial], skipped: list[str]) ->
             state = json.loads(path.read_bytes())
             saved = [(json.loads(trial), json.loads(run)) for trial, run in state["trial_data"]]
             records = {trial["relative_logdir"]: (trial["status"], run) for trial, run in saved}
+            limits = {
+                trial["relative_logdir"]: trial.get("stopping_criterion") for trial, _ in saved
+            }
         except (ValueError, LookupError, TypeError):
             skipped.append(f"{path.name}: cut short, damaged or of an unknown version")
             continue
@@ -99,6 +111,7 @@ def _read_states(folder: Path, trials: dict[str, _Trial], skipped: list[str]) ->
                 del trials[name]
             else:
                 trials[name].state, trials[name].start = status, run.get("start_time")
+                trials[name].limits = limits[name] or {}
                 trials[name].ended_itself = bool((run.get("last_result") or {}).get("done"))
         metric = metric if seen else state.get("runner_data", {}).get("_metric")
         seen |= records.keys()
@@ -171,7 +184,39 @@ def _metrics(logs: list[Path]) -> list[str]:
     return [n for n in found if n not in columns.STEP and not n.startswith("lc_pruners/")]
 
 
-def _status(trial: _Trial, longest: float) -> Status:
+def _not_stopped_by_scheduler(folder: Path, trials: dict[str, _Trial], ranked: bool) -> set[str]:
+    """The trials whose `done`, if any, came from a stopper, a `stop` condition or themselves."""
+    if (folder / TUNER).is_file():
+        with (folder / TUNER).open("rb") as file:
+            if UNSCHEDULED in file.read(TUNER_HEAD):
+                return set(trials)
+    met = {
+        name
+        for name, trial in trials.items()
+        for key, limit in trial.limits.items()
+        if (value := _number(_lookup(trial.last, key))) is not None
+        and isinstance(limit, int | float)
+        and value >= limit
+    }
+    return met | _leaders(trials) if ranked else met
+
+
+def _leaders(trials: dict[str, _Trial]) -> set[str]:
+    """The trials that were ahead of all others when they ended. No scheduler stops those."""
+    reported = {name: trial for name, trial in trials.items() if trial.steps}
+    # The logs do not name the mode, but most trials improve.
+    moves = [(t.values[-1] > t.values[0]) - (t.values[-1] < t.values[0]) for t in reported.values()]
+    if not (sign := sum(moves)):
+        return set()
+    best = {trial.steps[-1]: -math.inf for trial in reported.values()}
+    for trial in reported.values():
+        for step, value in zip(trial.steps, trial.values, strict=True):
+            if step in best:
+                best[step] = max(best[step], sign * value)
+    return {name for name, t in reported.items() if sign * t.values[-1] >= best[t.steps[-1]]}
+
+
+def _status(trial: _Trial, longest: float, completed: bool) -> Status:
     if trial.state == "ERROR" or (trial.state is None and (trial.folder / "error.txt").exists()):
         return "failed"
     if trial.cut or (trial.state not in ("TERMINATED", None) and not trial.last.get("done")):
@@ -180,7 +225,8 @@ def _status(trial: _Trial, longest: float) -> Status:
         return "stopped"
     # A scheduler's stop is logged as `done`, like a limit on iterations; a function's end is not.
     # A trial that was ended from outside, as by a time budget, is never marked as done.
-    ended = STOPPED not in trial.last if trial.last.get("done") else not trial.ended_itself
+    pruned = STOPPED not in trial.last and not completed
+    ended = pruned if trial.last.get("done") else not trial.ended_itself
     return "stopped" if ended and trial.last["training_iteration"] < longest else "finished"
 
 

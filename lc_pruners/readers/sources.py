@@ -7,6 +7,8 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
 import pandas as pd
 import sqlalchemy as sa
@@ -14,12 +16,12 @@ from optuna import Study
 
 from lc_pruners._checks import check_choice
 from lc_pruners.curves import SIGNS, CurveSet, Direction
-from lc_pruners.readers import lightning_folder
+from lc_pruners.readers import lightning_folder, ray_folder
 from lc_pruners.readers.choices import no_reports
 from lc_pruners.readers.csv_file import read_csv
-from lc_pruners.readers.folders import read_folder
+from lc_pruners.readers.database import SQLITE_MAGIC, read_database, read_sqlite
+from lc_pruners.readers.folders import log_reader, read_folder
 from lc_pruners.readers.limits import check_size
-from lc_pruners.readers.optuna_database import SQLITE_MAGIC, read_database, read_sqlite
 from lc_pruners.readers.optuna_journal import read_journal
 from lc_pruners.readers.optuna_trials import read_study
 from lc_pruners.readers.tables import read_frame, read_table
@@ -41,16 +43,17 @@ def read_curves(
 
     Args:
         source: An Optuna study, SQLite file, storage URL or journal file; a Ray Tune `ResultGrid`
-            or experiment folder; a folder of Lightning's `CSVLogger`; or a table, long or wide,
-            as a DataFrame, a CSV file or a gzipped one.
+            or folder; the logs of TensorBoard, MLflow, transformers, W&B or Lightning's
+            `CSVLogger`; or a table, long or wide, as a DataFrame, a CSV file or a gzipped one.
         metric: Which metric to read, where there are several.
-        direction: "minimize" or "maximize", for the reports. By default it is the source's own,
-            and None where the source does not say.
+        direction: "minimize" or "maximize", for the reports. By default it is the source's own, or
+            what a logged metric's name makes plain, and otherwise None.
         study: Which study or experiment to read, where there are several.
 
     Raises:
         ValueError: The source cannot be read as curves, or a choice is needed.
         OSError: The source cannot be opened.
+        ImportError: The logs need an extra, which the message names.
     """
     check_choice("direction", direction, [*SIGNS, None])
     for name, text in (("metric", metric), ("study", study)):
@@ -84,6 +87,8 @@ def _locate(source: Any) -> Any:
         return source
     if not isinstance(source, str | os.PathLike):
         raise ValueError("give a path, a storage URL, a study, a ResultGrid or a DataFrame.")
+    if isinstance(source, str) and source.startswith("file:"):  # As in MLflow's tracking URI.
+        source = url2pathname(urlsplit(source).path)
     if _is_url(source):
         url = sa.make_url(str(source))
         if url.get_backend_name() != "sqlite":
@@ -96,6 +101,7 @@ def _locate(source: Any) -> Any:
     if not (path.is_file() or path.is_dir()):
         raise ValueError("it is a pipe or a device; save it as a file first.")
     is_log = path.name == lightning_folder.LOG and lightning_folder.is_run(path.resolve().parent)
+    is_log |= path.name == ray_folder.LOG and path.with_name(ray_folder.PARAMS).is_file()
     return path.parent if is_log else path
 
 
@@ -115,15 +121,21 @@ def _read_grid(grid: Any, metric: str | None, study: str | None) -> CurveSet:
     return found
 
 
+def _read_log(path: Path, metric: str | None, study: str | None) -> CurveSet:
+    path = path.absolute()
+    return log_reader(path)(path.parent, [path], metric, study)  # type: ignore[misc]
+
+
 # The first reader that suits a source is given it, with the metric and the study.
 READERS: list[tuple[Callable[[Any], bool], Callable[[Any, Any, Any], CurveSet]]] = [
     (lambda s: isinstance(s, Study), lambda s, _, study: read_study(s, study)),
     (lambda s: isinstance(s, pd.DataFrame), read_frame),
-    (lambda s: isinstance(s, sa.URL), lambda s, _, study: read_database(s, study)),
+    (lambda s: isinstance(s, sa.URL), read_database),
     (lambda s: not isinstance(s, Path), _read_grid),
     (Path.is_dir, read_folder),
-    (lambda s: _head(s).startswith(SQLITE_MAGIC), lambda s, _, study: read_sqlite(s, study)),
+    (lambda s: _head(s).startswith(SQLITE_MAGIC), read_sqlite),
     (lambda s: b'"op_code"' in _head(s), lambda s, _, study: read_journal(s, study)),
+    (lambda s: bool(log_reader(s)), _read_log),
     (Path.is_file, lambda s, metric, study: read_table(read_csv(s), metric, study)),
 ]
 

@@ -5,18 +5,21 @@ from __future__ import annotations
 import numpy as np
 
 from lc_pruners.curves import Curve, CurveSet
-from lc_pruners.readers import columns
+from lc_pruners.readers import columns, metric_names
 from lc_pruners.readers.cells import clashes, holds_numbers, numbers
-from lc_pruners.readers.choices import choose
+from lc_pruners.readers.choices import choose, listed
 from lc_pruners.readers.csv_file import Sheet
 from lc_pruners.readers.limits import check_size
 
 
 def read_wide(sheet: Sheet, step: str, metric: str | None) -> CurveSet:
     frame, skipped = sheet.frame, sheet.skipped
-    metric, runs = _runs(
-        [name for name in frame if columns.plain(name) not in columns.KNOWN], metric
-    )
+    names = [name for name in frame if columns.plain(name) not in columns.KNOWN]
+    while len(names) > 1 and columns.is_summary(names[-1], names[:-1]):
+        skipped.append(f"column {names.pop()!r}: a summary of the others")
+    numeric = [name for name in names if holds_numbers(frame[name])]
+    one_log = not _is_export(names) and metric_names.are_metrics(numeric)
+    metric, runs = _runs(names, _logged(numeric, metric) if one_log else metric)
     check_size(reports=int(frame[list(runs)].count().sum()), runs=len(runs))
     steps, _ = numbers(frame[step], sheet.mark)
     placed = np.isfinite(steps)
@@ -39,12 +42,28 @@ def read_wide(sheet: Sheet, step: str, metric: str | None) -> CurveSet:
             curves.append(curve)
         else:
             skipped.append(f"column {column!r}: no reports")
-    return CurveSet(curves, metric=metric, skipped=skipped)
+    direction = metric_names.direction_of(metric) if one_log and metric else None
+    return CurveSet(curves, metric=metric, direction=direction, skipped=skipped)
+
+
+def _logged(names: list[str], metric: str | None) -> str:
+    """Which column of a single run's log to read."""
+    if metric is None and metric_names.default(names) is None:
+        raise ValueError(
+            "it is one run's log, with a column for each metric, and not a search. "
+            "`lc-pruners forecast` says where a run will end; choose with --metric, or "
+            f"read_curves(..., metric=...): {listed(names)}."
+        )
+    return metric_names.pick(metric, names)
+
+
+def _is_export(names: list[str]) -> bool:
+    return 2 * sum(" - " in name for name in names) >= max(1, len(names))
 
 
 def _runs(names: list[str], metric: str | None) -> tuple[str | None, dict[str, str]]:
     """The metric, and the run in each of its columns."""
-    if 2 * sum(" - " in name for name in names) < max(1, len(names)):
+    if not _is_export(names):
         # Where the metric names a column, the table is the log of a single run.
         single = columns.find(names, [columns.plain(metric)]) if metric else None
         return single or metric, {name: name for name in ([single] if single else names)}

@@ -1,6 +1,7 @@
 import math
 import shutil
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -33,9 +34,9 @@ class Model(lightning.LightningModule):
         return torch.optim.SGD(self.parameters(), lr=0.1)
 
 
-def fit(folder, model, version=None, name="search", **options):
+def fit(folder, model, version=None, name="search", logger="CSVLogger", **options):
     trainer = lightning.Trainer(
-        logger=lightning.pytorch.loggers.CSVLogger(folder, name=name, version=version),
+        logger=getattr(lightning.pytorch.loggers, logger)(folder, name=name, version=version),
         accelerator="cpu",
         max_epochs=3,
         log_every_n_steps=1,
@@ -123,8 +124,44 @@ def test_saved_objects_are_never_built(logs):
     made = logs / "made"
     run = logs / "search" / "version_0"
     (run / "hparams.yaml").write_text(f"a: !!python/object/apply:os.mkdir ['{made}']\n")
-    assert read_curves(run, "val_loss")[0].params == {"a": "mkdir"}
+    assert read_curves(run, "val_loss")[0].params == {}
     assert not made.exists()
+
+
+@dataclass
+class Optimizer:
+    lr: float
+    betas: tuple
+
+
+def test_numpy_scalars_and_dataclasses_give_their_values(tmp_path):
+    sizes = {
+        "width": np.int64(8),
+        "drop": np.float32(0.5),
+        "bias": np.True_,
+        "init": np.str_("zeros"),
+        "opt": Optimizer(np.float64(0.01), (0.9, 0.99)),
+        "data": Path("a/b"),
+        "weights": np.ones(2),
+    }
+    fit(tmp_path, Model(np.float64(10), sizes, act=torch.nn.GELU()))
+    curves = read_curves(tmp_path, "val_loss")
+    assert curves[0].params == {
+        **{"level": 10, "metric": "val_loss", "crash_at": None, "sizes/width": 8},
+        **{"sizes/drop": 0.5, "sizes/bias": True, "sizes/init": "zeros", "sizes/data": "a/b"},
+        **{"sizes/opt/lr": 0.01, "sizes/opt/betas/0": 0.9, "sizes/opt/betas/1": 0.99},
+    }
+    assert curves.skipped[0].endswith("not plain data, under 'act', 'sizes/weights'")
+
+
+def test_the_tensorboard_logger_gives_the_same_curves(logs, tmp_path):
+    pytest.importorskip("tensorboard")
+    model = Model(10.0)
+    trainer = fit(tmp_path / "events", model, logger="TensorBoardLogger")
+    trainer.validate(model, torch.utils.data.DataLoader([0]), verbose=False)
+    (curve,), expected = read_curves(tmp_path / "events"), read_curves(logs, "val_loss")[0]
+    assert (curve.steps.tolist(), curve.values.tolist()) == ([0, 1, 2], [8, 6, 4])
+    assert (curve.name, curve.params) == ("search/version_0", expected.params)
 
 
 def test_names_are_searches_unless_each_has_one_run(logs, tmp_path):

@@ -119,7 +119,47 @@ def test_experiments_in_one_folder_are_chosen_by_name(folder, tmp_path):
     shutil.copytree(folder, tmp_path / "other")
     assert refusal(tmp_path).endswith("'other', 'search'.")
     assert fates(read_curves(tmp_path, study="other")) == FATES
-    assert "experiment's folder" in refusal(log_of(folder, "whole").parent)
+    assert "2 Ray Tune experiments; give the folder of one, such as" in refusal(tmp_path)
+
+
+def test_one_trial_opens_from_its_folder_or_its_log(folder):
+    log = log_of(folder, "stopped")
+    for source in (log, log.parent):
+        curves = read_curves(source)
+        assert (fates(curves), curves.skipped) == ([("stopped", "stopped", 2)], [])
+
+
+@pytest.mark.parametrize(
+    ("stop", "scheduled", "expected"),
+    [
+        ("plateau", False, [("finished", 6), ("finished", 3), ("finished", 3)]),
+        ("plateau", True, [("finished", 6), ("finished", 3), ("stopped", 2)]),
+        ({"acc": 9}, True, [("finished", 6), ("finished", 2), ("stopped", 2)]),
+    ],
+)
+def test_a_trial_that_a_stopper_ended_is_finished(stop, scheduled, expected, ray_node, tmp_path):
+    def train(config):
+        for value in config["curve"]:
+            tune.report({"acc": value})
+
+    curves = [[1, 2, 3, 4, 5, 6], [5, 9, 9, 9, 9, 9], [0, 1, 1, 1, 1, 1]]
+    plateau = tune.stopper.TrialPlateauStopper("acc", num_results=2, grace_period=2)
+    asha = tune.schedulers.ASHAScheduler(max_t=6, grace_period=2, reduction_factor=4)
+    tune.Tuner(
+        train,
+        param_space={"curve": tune.grid_search(curves)},
+        tune_config=tune.TuneConfig(
+            metric="acc",
+            mode="max",
+            scheduler=asha if scheduled else None,
+            max_concurrent_trials=1,
+            reuse_actors=True,
+        ),
+        run_config=tune.RunConfig(
+            storage_path=str(tmp_path), stop=plateau if stop == "plateau" else stop, verbose=0
+        ),
+    ).fit()
+    assert [(curve.status, len(curve)) for curve in read_curves(tmp_path)] == expected
 
 
 def test_a_reused_name_gives_the_latest_search_with_our_stops(folder, ray_node):

@@ -40,6 +40,8 @@ SAVED_AS = {
     "rows reversed": "\n".join([HEADER, *ROWS.splitlines()[::-1]]),
     "two copies joined": LONG + LONG,
     "footer": LONG + "Total,,1235.625,,\n",
+    "total with a step": LONG + "Total,3000,1235.625,,\n",
+    "averages": LONG + "Average,500,617.6,0.13,\nAverage,1000,0.19,0.13,\n",
     "half-written line": LONG + "1,1500,0.1",
     "saved with its index": pd.read_csv(io.StringIO(LONG)).to_csv(),
 }
@@ -59,7 +61,8 @@ def test_a_table_reads_the_same_however_it_was_saved(form, saved, tmp_path):
     curves = read_untouched(tmp_path, saved(SAVED_AS[form]))
     assert reports(curves) == EXPECTED
     assert [c.params for c in curves] == [{"lr": 0.01, "act": "relu"}, {"lr": 0.25, "act": "elu"}]
-    assert bool(curves.skipped) == (form in ("two copies joined", "footer", "half-written line"))
+    lossy = ("two copies joined", "footer", "total with a step", "averages", "half-written line")
+    assert bool(curves.skipped) == (form in lossy)
     assert curves.direction is None
 
 
@@ -134,6 +137,64 @@ def test_a_wide_table_has_a_run_in_each_column(saved):
 def test_a_metric_that_names_a_column_gives_one_run(saved):
     curves = read_curves(saved("epoch,train,val\n1,2,3\n"), metric="VAL")
     assert reports(curves) == [("val", [1], [3])]
+
+
+YOLO = """epoch,time,train/box_loss,train/cls_loss,metrics/mAP50(B),val/box_loss,val/cls_loss,lr/pg0
+1,9.5,1.5,2.5,0.25,1.75,2.75,0.01
+2,19.5,1.25,2,0.5,1.5,2.25,0.02
+"""
+
+
+def test_a_log_of_several_metrics_is_one_run(saved):
+    message = refusal(saved(YOLO))
+    assert "one run's log" in message
+    assert "lc-pruners forecast" in message
+    assert read_curves(saved(YOLO), "metrics/mAP50(B)")[0].values.tolist() == [0.25, 0.5]
+    keras = read_curves(saved("epoch,accuracy,loss,val_accuracy,val_loss\n0,0.5,3,0.25,4\n"))
+    assert (reports(keras), keras.direction) == ([("val_loss", [0], [4])], "minimize")
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "lr=0.1,lr=0.01",
+        "lr_1e-3,lr_1e-4",
+        "loss_a,loss_b",
+        "mse,mae",
+        "mean,max",
+        "acc_run1,acc_run2",
+    ],
+)
+def test_runs_may_be_named_after_what_they_tried(names, saved):
+    assert [c.name for c in read_curves(saved(f"step,{names}\n1,2,3\n"))] == names.split(",")
+
+
+def test_a_summary_is_no_run_but_a_run_may_be_called_mean(saved):
+    def names(text):
+        return [curve.name for curve in read_curves(saved(text))]
+
+    assert names("step,a,b,Average\n1,2,4,3\n") == ["a", "b"]
+    rows = "run,step,value\nlast,1,2\nlast,2,1\nmean,1,3\n"
+    assert names(rows) == ["last"]
+    assert names(rows + "mean,2,2\n") == ["last", "mean"]
+
+
+@pytest.mark.parametrize(
+    ("times", "order", "note"),
+    [
+        (["3/1/2026 10:05", "3/1/2026 9:05"], "ba", None),
+        (["3/1/2026 1:05 PM", "3/1/2026 9:05 AM"], "ba", None),
+        (["2/4/2026 9:05", "13/3/2026 9:05"], "ba", None),
+        (["4/2/26 9:05", "3/13/26 9:05"], "ba", None),
+        (["1 Apr 2026", "3 Mar 2026"], "ba", None),
+        (["1.4.2026 9:05", "3.3.2026 9:05"], "ab", "'1.4.2026 9:05' may have the day or the month"),
+        (["noon", "3/1/2026"], "ab", "'noon' is no date"),
+    ],
+)
+def test_start_times_order_the_runs_or_the_doubt_is_named(times, order, note, saved):
+    curves = read_curves(saved("run,step,value,start_time\na,1,1,{}\nb,1,1,{}\n".format(*times)))
+    assert "".join(curve.name for curve in curves) == order
+    assert [note in line for line in curves.skipped] == ([True] if note else [])
 
 
 def test_dates_and_clock_times_are_not_taken_for_numbers(saved):

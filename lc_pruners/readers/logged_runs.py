@@ -1,0 +1,181 @@
+"""What TensorBoard, MLflow, transformers and W&B have in common: runs of named series."""
+
+from __future__ import annotations
+
+import math
+from array import array
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from importlib import import_module
+from typing import Any
+
+from lc_pruners.curves import Curve, CurveSet, Direction, Status
+from lc_pruners.readers import metric_names
+from lc_pruners.readers.choices import choose
+from lc_pruners.readers.columns import natural, plain
+from lc_pruners.readers.limits import check_size
+from lc_pruners.readers.steps import Series, Session, is_counter, place
+
+
+@dataclass(eq=False)
+class LoggedRun:
+    """One run, as its logger recorded it.
+
+    Attributes:
+        key: What tells it from other runs of the same name.
+        study: The experiment or project. Only one is read at a time.
+        groups: Other names by which `study` may choose it, such as that of its sweep.
+        parent: The key of the run that holds it.
+        sessions: What each process logged, oldest first. A resumed run has several.
+        spans: When each process began and last wrote, in seconds since 1970.
+        status: None where the logger does not say.
+        goals: The metrics that the run set out to improve.
+    """
+
+    name: str
+    key: str = ""
+    study: str = ""
+    groups: set[str] = field(default_factory=set)
+    parent: str | None = None
+    params: dict[str, Any] = field(default_factory=dict)
+    sessions: list[Session] = field(default_factory=list)
+    spans: list[tuple[float, float]] = field(default_factory=list)
+    seconds: float | None = None
+    status: Status | None = None
+    goals: dict[str, Direction] = field(default_factory=dict)
+
+
+def new_session() -> Session:
+    return defaultdict(lambda: Series(array("d"), array("d")))
+
+
+def is_needed(name: str, metric: str | None) -> bool:
+    """A series that is not needed may be left empty, so that its name can still be offered."""
+    return metric is None or plain(name) == plain(metric) or is_counter(name)
+
+
+def parser(module: str, extra: str) -> Any:
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise ImportError(
+            f'Reading these logs needs an extra: pip install "lc-pruners[{extra}]" ({error}).'
+        ) from error
+
+
+def of_study(runs: list[LoggedRun], study: str | None) -> list[LoggedRun]:
+    check_size(runs=len(runs))
+    names = {run.study for run in runs}
+    if study is None and len(names) <= 1:
+        return runs
+    if study is not None:
+        names = names.union(*(run.groups for run in runs)) - {""}
+    if not names:
+        raise ValueError(f"it holds one search, with no name; leave out the study {study!r}.")
+    study = choose("study", study, sorted(names, key=natural))
+    return [run for run in runs if run.study == study or study in run.groups]
+
+
+def as_curves(runs: list[LoggedRun], metric: str | None, skipped: list[str]) -> CurveSet:
+    runs = sorted(runs, key=lambda run: (min(run.spans, default=(0,))[0], natural(run.name)))
+    if not any(session for run in runs for session in run.sessions):
+        return CurveSet([], skipped=skipped + [f"run {run.name}: no numbers" for run in runs])
+    goals = {name: way for run in runs for name, way in run.goals.items()}
+    metric = _metric(runs, metric, goals)
+    _tell_apart(runs)
+    runs = _trials(runs, metric, skipped)
+    curves = []
+    for run, (steps, values, left_out) in zip(
+        runs, place([run.sessions for run in runs], metric), strict=True
+    ):
+        if left_out:
+            skipped.append(
+                f"run {run.name}: {left_out:,} of {left_out + len(steps):,} reports, "
+                "as the run went over their steps again"
+            )
+        curves.append(
+            Curve(
+                values,
+                run.params,
+                steps=steps,
+                status=run.status or "finished",
+                name=run.name,
+                seconds=run.seconds or _covered(run.spans),
+            )
+        )
+    _infer_endings(runs, curves)
+    direction = goals.get(metric) or metric_names.direction_of(metric)
+    return CurveSet(curves, metric=metric, direction=direction, skipped=skipped)
+
+
+def mark_short_runs(curves: list[Curve]) -> None:
+    """The logs do not say how a run ended. Where most ran to one limit, the rest were cut short."""
+    limit = max((curve.steps[-1] for curve in curves), default=0)
+    short = [curve for curve in curves if curve.steps[-1] < limit and curve.status == "finished"]
+    if len(short) < len(curves) / 2:
+        for curve in short:
+            curve.status = "stopped"
+
+
+def _metric(runs: list[LoggedRun], wanted: str | None, goals: dict[str, Direction]) -> str:
+    longest: Counter[str] = Counter()
+    for run in runs:
+        lengths: Counter[str] = Counter()
+        for session in run.sessions:
+            lengths.update({name: len(series.steps) for name, series in session.items()})
+        for name, length in lengths.items():
+            longest[name] = max(longest[name], length)
+    names = sorted(longest, key=lambda name: (name.startswith("system/"), natural(name)))
+    names = [name for name in names if name == wanted or not is_counter(name)]
+    if wanted is None:
+        # A number that is logged once, such as a test score, is no curve.
+        names = [name for name in names if longest[name] > 1] or names
+        if len(declared := [name for name in names if name in goals]) == 1:
+            return declared[0]
+    return metric_names.pick(wanted, names)
+
+
+def _tell_apart(runs: list[LoggedRun]) -> None:
+    uses = Counter(run.name for run in runs)
+    for run in runs:
+        if uses[run.name] > 1:
+            run.name = f"{run.name} ({run.key[:8]})"
+
+
+def _trials(runs: list[LoggedRun], metric: str, skipped: list[str]) -> list[LoggedRun]:
+    """The runs that report the metric, less those that hold others that do."""
+    reporting = {
+        run for run in runs if any(metric in part and part[metric].steps for part in run.sessions)
+    }
+    parents = {run.parent for run in reporting}
+    for run in runs:
+        if run.key in parents and run in reporting:
+            skipped.append(f"run {run.name}: the parent of other runs")
+        elif run.key not in parents and run not in reporting:
+            skipped.append(f"run {run.name}: no reports of {metric!r}")
+    return [run for run in runs if run in reporting and run.key not in parents]
+
+
+def _covered(spans: Iterable[tuple[float, float]]) -> float | None:
+    """The time within any of the spans, which leaves out the wait before a run was resumed."""
+    seconds, reached = 0.0, -math.inf
+    for start, end in sorted(spans):
+        seconds += max(0.0, end - max(start, reached))
+        reached = max(reached, end)
+    return seconds or None
+
+
+def _infer_endings(runs: list[LoggedRun], curves: list[Curve]) -> None:
+    """Where the logger is silent: of the runs that fall short, the last to write may go on."""
+    unknown = {run: curve for run, curve in zip(runs, curves, strict=True) if run.status is None}
+    if len(unknown) < 2:
+        return
+    latest = unknown.pop(max(unknown, key=lambda run: max((e for _, e in run.spans), default=0)))
+    others = list(unknown.values())
+    limit = max(curve.steps[-1] for curve in others)
+    if latest.steps[-1] >= limit:
+        others.append(latest)
+    elif 2 * sum(curve.steps[-1] == limit for curve in others) > len(others):
+        latest.status = "running"
+    mark_short_runs(others)

@@ -1,0 +1,103 @@
+"""MLflow's file store, `mlruns/`. MLflow is not imported: it writes to what it opens."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from lc_pruners.curves import CurveSet
+from lc_pruners.readers.limits import check_logs
+from lc_pruners.readers.logged_runs import as_curves, is_needed
+from lc_pruners.readers.mlflow_runs import STATUSES, TAGS, SavedRun, chosen_runs, param_value
+from lc_pruners.readers.steps import Series
+from lc_pruners.readers.walk import name_within
+
+META = "meta.yaml"
+LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
+
+def read_mlruns(root: Path, folders: list[Path], metric: str | None, study: str | None) -> CurveSet:
+    experiments = {path: _meta(path) for path in {folder.parent for folder in folders}}
+    saved, places, skipped = [], {}, list[str]()
+    for folder in folders:
+        meta, experiment = _meta(folder), experiments[folder.parent]
+        if "deleted" in (meta.get("lifecycle_stage"), experiment.get("lifecycle_stage")):
+            continue
+        if not meta:
+            skipped.append(f"{name_within(root, folder / META)}: cut short or damaged")
+        tags = [folder / "tags" / tag for tag in TAGS]
+        saved.append(
+            SavedRun(
+                folder.name,
+                str(experiment.get("name", folder.parent.name)),
+                str(meta.get("run_name") or ""),
+                dict(enumerate(STATUSES, 1)).get(int(_number(meta, "status")), "RUNNING"),
+                _number(meta, "start_time"),
+                _number(meta, "end_time"),
+                any(_files(folder / "metrics")),
+                {path.name: _text(path).strip() for path in tags if path.is_file()},
+            )
+        )
+        places[folder.name] = folder
+
+    runs = chosen_runs(saved, study)
+    needed = []
+    for run in runs:
+        folder = places[run.key]
+        run.params = {name: param_value(_text(path)) for name, path in _files(folder / "params")}
+        for name, path in _files(folder / "metrics"):
+            series = run.sessions[0][name]
+            if is_needed(name, metric):
+                needed.append((path, series))
+    check_logs([path for path, _ in needed], runs=len(runs))
+    for path, series in needed:
+        if n_bad := _read_series(path, series):
+            skipped.append(f"{name_within(root, path)}: {n_bad:,} lines cut short or damaged")
+    return as_curves(runs, metric, skipped)
+
+
+def _meta(folder: Path) -> dict[str, Any]:
+    try:
+        meta = yaml.load((folder / META).read_bytes(), LOADER)
+    except (FileNotFoundError, yaml.YAMLError):
+        return {}
+    return meta if isinstance(meta, dict) else {}
+
+
+def _number(meta: dict[str, Any], key: str) -> float:
+    return meta[key] if isinstance(meta.get(key), int) else 0
+
+
+def _text(path: Path) -> str:
+    return path.read_text(encoding="utf-8-sig", errors="replace")
+
+
+def _files(folder: Path) -> Iterator[tuple[str, Path]]:
+    """Each key and its file. A key such as "val/loss" makes a subfolder."""
+    for inner, _, names in sorted(os.walk(folder)):
+        for path in (Path(inner, name) for name in sorted(names) if not name.startswith(".")):
+            yield path.relative_to(folder).as_posix(), path
+
+
+def _read_series(path: Path, series: Series) -> int:
+    """Add the lines, which read "timestamp value step", and count those that are unusable."""
+    n_bad = 0
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        for line in filter(str.strip, file):
+            try:
+                # Old versions wrote no step, and new ones may add a data set.
+                time, value, step, *_ = *line.split(), "0"
+                _, number, place = int(time), float(value), int(step)
+            except ValueError:
+                n_bad += 1
+                continue
+            if line.endswith("\n"):
+                series.steps.append(place)
+                series.values.append(number)
+            else:
+                n_bad += 1
+    return n_bad
