@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from lc_pruners.adapters.optuna_loop import optimize
 from lc_pruners.adapters.optuna_pruner import RolloutPruner
 from lc_pruners.adapters.optuna_sampler import RolloutSampler
 from lc_pruners.curves import Curve, CurveSet
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from lc_pruners.adapters.ray_scheduler import RolloutScheduler
     from lc_pruners.adapters.ray_searcher import RolloutSearcher
     from lc_pruners.predictors.forest import ForestPredictor
+    from lc_pruners.predictors.one_run import forecast_run
     from lc_pruners.predictors.pretrained import PretrainedPredictor
     from lc_pruners.predictors.saving import load_predictor
     from lc_pruners.predictors.vrnn import VRNNPredictor
@@ -32,7 +34,9 @@ __all__ = [
     "RolloutScheduler",
     "RolloutSearcher",
     "VRNNPredictor",
+    "forecast_run",
     "load_predictor",
+    "optimize",
     "read_curves",
 ]
 
@@ -43,6 +47,7 @@ _MODULES = {
     "RolloutScheduler": "adapters.ray_scheduler",
     "RolloutSearcher": "adapters.ray_searcher",
     "VRNNPredictor": "predictors.vrnn",
+    "forecast_run": "predictors.one_run",
     "load_predictor": "predictors.saving",
     "read_curves": "readers",
 }

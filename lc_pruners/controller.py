@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -12,9 +12,10 @@ from lc_pruners.checkpoints import latest_checkpoint
 from lc_pruners.curves import Direction, Status
 from lc_pruners.decision import Decision, to_fields
 from lc_pruners.diagnoses import diagnoses
-from lc_pruners.policies import stop
+from lc_pruners.policies import pareto, stop
 from lc_pruners.policies.audit import audit_of
 from lc_pruners.study.forecaster import Forecaster
+from lc_pruners.study.front import MOST_OBJECTIVES, Front
 from lc_pruners.study.ledger import Ledger, Run
 from lc_pruners.study.settings import Settings, blaming
 
@@ -32,15 +33,33 @@ class Controller:
     """An adapter enters reports in `ledger`, calls `judge`, and ends a run that is `cut_short`.
 
     Args:
-        direction: Of the study's objective.
+        directions: Of the study's objectives.
         horizon_argument: What the adapter calls `max_step`, for messages.
+        names: Of the objectives, for messages.
     """
 
     def __init__(
-        self, settings: Settings, direction: Direction, horizon_argument: str = "max_step"
+        self,
+        settings: Settings,
+        directions: Sequence[Direction],
+        horizon_argument: str = "max_step",
+        names: Sequence[str] | None = None,
     ) -> None:
-        self.settings, self.ledger = settings, Ledger(settings.ignore)
-        self.forecaster = Forecaster(self.ledger, settings, direction)
+        if len(directions) > MOST_OBJECTIVES:
+            raise ValueError(
+                f"lc_pruners takes at most {MOST_OBJECTIVES} objectives; got {len(directions)}. "
+                "With more, nearly every trial is on the Pareto front. Make some constraints."
+            )
+        if len(directions) > 1:
+            settings = settings.for_several()
+        self.settings, self.ledger = settings, Ledger(settings.ignore, len(directions))
+        ledgers = [self.ledger, *self.ledger.others]
+        self.forecasters = [
+            Forecaster(ledger, settings, direction)
+            for ledger, direction in zip(ledgers, directions, strict=True)
+        ]
+        self.forecaster = self.forecasters[0]
+        self.front = Front(self.forecasters, names) if len(directions) > 1 else None
         self._horizon_argument = horizon_argument
         self._warned: set[str] = set()
         self._judged: set[Run] = set()
@@ -68,18 +87,24 @@ class Controller:
         stored = run.stop or audit_of(run)
         return stored or replace(self._decide(run, trial, in_full=True), recomputed=True)
 
+    def reconsider(self, run: Run, trial: Any) -> Decision:
+        """The decision on a paused run, given all that has happened since."""
+        return self._decide(run, trial, in_full=True)
+
     def retry(self, run: Run) -> None:
         """The run goes on after an interruption, so a stop that never took effect is void."""
         if run.cut_short:
             run.stop = None
 
-    def end(self, run: Run, status: Status, at: float, objective: float | None = None) -> None:
+    def end(
+        self, run: Run, status: Status, at: float, objectives: Sequence[float] | None = None
+    ) -> None:
         """A trial may leave its loop at our stop and return a value; it was cut short too."""
         if run.cut_short:
             status = "stopped"
         elif status == "finished" and run.stop and not run.stop.dry_run:
             run.stop, run.notes = None, run.notes | {"ignored_stop": True}
-        self.ledger.close(run, status, at, objective)
+        self.ledger.close(run, status, at, objectives)
 
     def warn_once(self, topic: str, message: str) -> None:
         # Logged, not raised with `warnings`, which a user's filter can turn into an error.
@@ -105,14 +130,21 @@ class Controller:
                 self._judged.add(run)
                 if len(self.ledger.running) > 1 and not self.forecaster.outlook.standings.bar:
                     run.notes = run.notes | {"seen": self.ledger.progress()}
-            decision = stop.decide(run, self.forecaster, exempt, in_full)
-            self._warn_about(decision)
+            if self.front:
+                decision = pareto.decide(run, self.front, exempt)
+            else:
+                decision = stop.decide(run, self.forecaster, exempt, in_full)
+                self._warn_about(decision)
         except Exception as error:
             cause = f"{type(error).__name__}: {error}"
             self.warn_once("failed", f"forecasting failed, so trials carry on. {cause}")
             return stop.wait(run, "failed", cause)
         if decision.horizon is not None and self.forecaster.horizons.inferred:
             decision = replace(decision, horizon_inferred=True)
+        elif (
+            decision.horizon is not None and run.steps[0] == 0 == len(run.steps) - run.steps[-1] - 1
+        ):
+            decision = replace(decision, from_zero=True)
         return (
             replace(decision, dry_run=True) if decision.stop and self.settings.dry_run else decision
         )

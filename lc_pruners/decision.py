@@ -10,10 +10,12 @@ from typing import Any, Literal
 Reason = Literal[
     "exempt",
     "last_step",
+    "nearly_done",
     "record",
     "warming_up",
     "infeasible",
     "diverged",
+    "out_of_budget",
     "audit",
     "no_forecast",
     "unlikely",
@@ -40,6 +42,8 @@ FORMAT = 1
 _REASONS = {
     "exempt": "it is exempt",
     "last_step": "it has reached its last step",
+    "nearly_done": "it has only one step left",
+    "out_of_budget": "it could not finish before the search ended",
     "warming_up": "the warm-up is not over",
     "infeasible": "it breaks a constraint",
     "diverged": "it diverged, with three non-finite reports in a row",
@@ -54,8 +58,8 @@ class Decision:
 
     Attributes:
         stop: Whether the rule stops the trial. A dry run records this and does not act on it.
-        reason: "exempt", "last_step", "record", "warming_up", "infeasible", "diverged",
-            "audit", "no_forecast", "unlikely" or "promising".
+        reason: "exempt", "last_step", "nearly_done", "record", "warming_up", "infeasible",
+            "diverged", "out_of_budget", "audit", "no_forecast", "unlikely" or "promising".
         step: The trial's latest step.
         forecast: The median forecast of the trial's score.
         interval: The range that holds its score with 90% probability.
@@ -69,6 +73,9 @@ class Decision:
         cause: For "no_forecast", a stable code for what was missing, such as "no_horizon".
         dry_run: Whether the decision was only recorded.
         recomputed: Whether `explain` worked it out now, and did not find it stored.
+        from_zero: Whether the steps are 0, 1, 2 and so on, and so one more than `horizon`.
+        objectives: With several, each one's "name", "forecast", "interval" and "bar". Then
+            `bar_trial` is the likeliest to dominate, and `chance` is that of reaching the front.
     """
 
     stop: bool
@@ -86,6 +93,8 @@ class Decision:
     cause: Cause | None = None
     dry_run: bool = False
     recomputed: bool = False
+    from_zero: bool = False
+    objectives: list[dict[str, Any]] | None = None
 
     def __str__(self) -> str:
         verb = "Kept" if not self.stop else "Stopped"
@@ -94,13 +103,20 @@ class Decision:
         where = "" if self.step is None else f" at step {_step(self.step)}"
         if self.horizon is not None and self.reason != "last_step":
             end = _step(self.horizon)
-            where += f" (runs like it ended at {end})" if self.horizon_inferred else f" of {end}"
+            if self.horizon_inferred:
+                where += f" (runs like it ended at {end})"
+            elif self.from_zero and self.step is not None:
+                where += f" ({_step(self.step + 1)} of {_step(self.horizon + 1)} steps)"
+            else:
+                where += f" of {end}"
         mark = " (worked out now)" if self.recomputed else " (dry run)" if self.dry_run else ""
         return f"{verb}{where}{mark}: {self._cause()}."
 
     def _cause(self) -> str:
         if self.reason in _REASONS:
             return _REASONS[self.reason]
+        if self.objectives:
+            return self._verdict(_against_front(self.objectives, self.bar_trial, self.stop))
         if self.bar is None:
             return f"there is no forecast, as {self.note}"
         digits = digits_for(self.bar, *(self.interval or ()))
@@ -108,15 +124,34 @@ class Decision:
         if self.chance is None or self.threshold is None or self.interval is None:
             return f"its best report already beats {bar}"
         low, high = self.interval
-        chance, threshold = percents(self.chance, self.threshold)
-        audit = self.reason == "audit"
-        return (
+        return self._verdict(
             f"it is heading for {self.forecast:.{digits}g} "
             f"(90% interval {low:.{digits}g} to {high:.{digits}g}), "
-            f"so its chance of beating {bar}{f' ({self.note})' if self.note else ''} "
-            f"is {chance}, {'under' if self.stop or audit else 'not under'} "
+            f"so its chance of beating {bar}{f' ({self.note})' if self.note else ''}"
+        )
+
+    def _verdict(self, grounds: str) -> str:
+        chance, threshold = percents(self.chance or 0.0, self.threshold or 0.0)
+        audit = self.reason == "audit"
+        return (
+            f"{grounds} is {chance}, {'under' if self.stop or audit else 'not under'} "
             f"the threshold of {threshold}{', but it is left to finish as an audit' * audit}"
         )
+
+
+def _against_front(objectives: list[dict[str, Any]], rival: object, dominated: bool) -> str:
+    own, bars = [], []
+    for one in objectives:
+        low, high = one["interval"]
+        digits = digits_for(one["bar"], low, high)
+        spread = f" (90% interval {low:.{digits}g} to {high:.{digits}g})" * (low < high)
+        own.append(f"{one['name']} {one['forecast']:.{digits}g}{spread}")
+        bars.append(f"{one['name']} {one['bar']:.{digits}g}")
+    return (
+        f"it is heading for {' and '.join(own)}; trial {rival} "
+        f"{'dominates that' if dominated else 'is its closest rival'} with {' and '.join(bars)}, "
+        "so its chance of reaching the Pareto front"
+    )
 
 
 def to_fields(decision: Decision, prefix: str) -> dict[str, Any]:
@@ -124,6 +159,9 @@ def to_fields(decision: Decision, prefix: str) -> dict[str, Any]:
     values = {**vars(decision), "explanation": str(decision), "format": FORMAT}
     del values["recomputed"]
     values.pop("cause", None)
+    for name in ("from_zero", "objectives"):
+        if not values.get(name):
+            values.pop(name, None)
     values["interval"] = decision.interval and list(decision.interval)
     values["stop"] = values.pop("stop")
     return {prefix + name: value for name, value in values.items()}

@@ -7,6 +7,8 @@ from lc_pruners.curves import Status
 
 # Of the user attributes that hold our decision.
 PREFIX = "lc_pruners."
+# The system attribute that holds the reports of a trial with several objectives, and its version.
+REPORTS, REPORTS_FORMAT = PREFIX + "reports", 1
 ENDINGS: dict[str, Status] = {"COMPLETE": "finished", "PRUNED": "stopped", "FAIL": "failed"}
 
 
@@ -14,6 +16,17 @@ def obeyed_stop(user_attrs: Mapping[str, Any], last_step: float | None) -> bool:
     """An objective may leave its loop at our stop and return a value; it was cut short too."""
     at_stop = user_attrs.get(PREFIX + "step", -1) == last_step
     return at_stop and not user_attrs.get(PREFIX + "dry_run")
+
+
+def reports_of(system_attrs: Mapping[str, Any], number: int) -> list[dict[float, float]]:
+    """Each objective's reports by step, for a trial with several. Empty if it stored none."""
+    stored = system_attrs.get(REPORTS)
+    # A retry begins with a copy of its parent's attributes.
+    if not stored or stored["trial"] != number:
+        return []
+    if stored["format"] > REPORTS_FORMAT:
+        raise ValueError(f"These reports have format {stored['format']}; upgrade lc_pruners.")
+    return [dict(zip(stored["steps"], values, strict=True)) for values in stored["values"]]
 
 
 def constraints_of(system_attrs: Mapping[str, Any]) -> dict[str, float]:

@@ -38,7 +38,7 @@ class Proposer:
                 if r.params or r.planned
             }
             tried = np.array(list(points.values())).reshape(len(points), len(dimensions))
-            beliefs = Beliefs.of(space, points, self._controller.forecaster, self._cache)
+            beliefs = Beliefs.of(space, points, self._controller.forecasters, self._cache, run)
             point = propose(space, tried, np.array(space.point(fixed)), beliefs, rng)
         run.planned = space.params(point) | dict(fixed)
         run.revision += 1

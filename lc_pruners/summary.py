@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterable
 from statistics import fmean
 
 from lc_pruners.curves import origin_of
 from lc_pruners.decision import CAUSES, Decision
 from lc_pruners.policies.audit import Audits
 from lc_pruners.study.forecaster import Forecaster
+from lc_pruners.study.front import Front
 from lc_pruners.study.horizon import TOLERANCE
 from lc_pruners.study.ledger import Run
 
+# How many stopped trials are listed beside a Pareto front.
+CLOSEST = 3
 
-def summarise(study: Forecaster) -> str:
+
+def summarise(study: Forecaster, front: Front | None = None) -> str:
     """The stops by reason, the steps that they saved, and why some trials could not be judged."""
     settings, runs = study.settings, [run for run in study.ledger.runs.values() if run.steps]
     starts = [r.steps[r.inherited - 1] if r.inherited else origin_of(r.steps) for r in runs]
@@ -36,10 +41,18 @@ def summarise(study: Forecaster) -> str:
             f"Dry run: would have stopped {_count(dry, len(runs))}, "
             f"and saved {_share(spare, spent + saved)}."
         )
-        if ranked or study.outlook.doubted:
+        if front:
+            lost = sum(front.members.runs[row] in dry for row in front.members.rows)
+            lines.append(f"{lost} of the trials on the Pareto front would have been stopped.")
+        elif ranked or study.outlook.doubted:
             best = study.outlook.doubted or ranked[0].run
             fate = "been stopped" if best in dry else "finished"
             lines.append(f"The best trial, {best.name}, would have {fate}.")
+    if resumed := [run for run in runs if "pause" in run.notes and not run.pause]:
+        finished = sum(run.status == "finished" for run in resumed)
+        lines.append(f"Resumed {len(resumed)} after a pause, of which {finished} finished.")
+    if front:
+        lines += _front(front, real)
     if (audits := Audits.of(study)).done:
         lines.append(
             f"Audits: of {audits.done} left to finish, {audits.held} ended within the forecast's "
@@ -56,6 +69,26 @@ def summarise(study: Forecaster) -> str:
             "If none can run longer, the true length would save more."
         )
     return "\n".join(lines)
+
+
+def _front(front: Front, stops: dict[Run, Decision]) -> list[str]:
+    """Its members, and the stopped trials that came closest, at their forecasts."""
+
+    def point(values: Iterable[float]) -> str:
+        return ", ".join(f"{name} {x:.4g}" for name, x in zip(front.names, values, strict=True))
+
+    runs, scores, rows, *_ = front.members
+    signs = [study.sign for study in front.forecasters]
+    lines = [f"The Pareto front holds {len(rows)}:"]
+    for row in sorted(rows, key=lambda row: scores[row, 0]):
+        lines.append(f"  trial {runs[row].name}: {point(signs * scores[row])}")
+    forecast = [(run, stop) for run, stop in stops.items() if stop.objectives]
+    closest = sorted(forecast, key=lambda pair: -(pair[1].chance or 0))[:CLOSEST]
+    lines += ["The stopped trials that came closest, as forecast:"] * bool(closest)
+    for run, stop in closest:
+        heading = point(one["forecast"] for one in stop.objectives or ())
+        lines.append(f"  trial {run.name}: {heading}, behind trial {stop.bar_trial}")
+    return lines
 
 
 def _reach(study: Forecaster) -> float:

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, Literal
 from weakref import WeakKeyDictionary
 
 import optuna
 from optuna import Study
-from optuna.trial import BaseTrial, FrozenTrial, TrialState
+from optuna.trial import BaseTrial, FrozenTrial, Trial, TrialState
 
 from lc_pruners._checks import check_integer
 from lc_pruners.adapters.history import read_history
-from lc_pruners.adapters.optuna_feed import OptunaFeed, store
+from lc_pruners.adapters.optuna_feed import OptunaFeed
+from lc_pruners.adapters.training import as_values
 from lc_pruners.curves import Direction
 from lc_pruners.decision import Decision
 from lc_pruners.predictors.base import Predictor
@@ -21,8 +22,6 @@ from lc_pruners.study.ledger import Ledger
 from lc_pruners.study.settings import MaxStep, Settings
 from lc_pruners.summary import summarise
 
-# Under Optuna's logger, so that stops show beside its own lines and obey `set_verbosity`.
-logger = optuna.logging.get_logger("optuna.lc_pruners")
 # A study with this many finished trials and no stop is unusual.
 EXPECT_STOPS_AFTER = 5
 # The version of what is pickled: the arguments, and nothing that was learned.
@@ -102,18 +101,32 @@ class RolloutPruner(optuna.pruners.BasePruner):
                     feed.sync(study.get_trials(deepcopy=False))[trial.number],
                     trial.intermediate_values,
                 )
-                news = controller.judge(run, trial)
-                if any(news):
-                    with controller.guard("decisions could not be stored, but stops still happen"):
-                        store(study, trial, run, news)
-                if news.stop:
-                    logger.info("Trial %d: %s", trial.number, news.stop)
+                feed.store(study, trial, run, controller.judge(run, trial))
+                return run.cut_short
+        return False
+
+    def report(self, trial: Trial, values: float | Sequence[float], step: int) -> bool:
+        """Report one value for each objective, and learn whether the trial should stop.
+
+        It stands in for `trial.report` and `trial.should_prune`, which refuse several objectives.
+        If it gives True, raise `optuna.TrialPruned`.
+        """
+        study = trial.study
+        numbers = as_values(values, len(study.directions))
+        check_integer("step", step, 0)
+        with self._lock:
+            feed = self._feed(study)
+            with feed.controller.guard("the study's storage failed; trials carry on"):
+                frozen = feed.sync(study.get_trials(deepcopy=False))[trial.number]
+                run = feed.controller.ledger.runs[trial.number]
+                feed.report(trial, run, int(step), numbers)
+                feed.store(study, trial, run, feed.controller.judge(run, frozen))
                 return run.cut_short
         return False
 
     def explain(self, study: Study, trial: BaseTrial | int) -> Decision:
         """Why a trial was stopped; for any other, the decision as it would be now."""
-        _check_study(study)
+        check_study(study)
         number: Any = getattr(trial, "number", trial)
         check_integer("A trial's number", number, 0)
         with self._lock:
@@ -126,11 +139,12 @@ class RolloutPruner(optuna.pruners.BasePruner):
 
     def summary(self, study: Study) -> str:
         """The stops by reason, the steps that they saved, and why any trials went unjudged."""
-        _check_study(study)
+        check_study(study)
         with self._lock:
             feed = self._feed(study)
             trials, controller = feed.sync(study.get_trials(deepcopy=False)), feed.controller
-            return "\n".join([summarise(controller.forecaster), *_hints(trials, controller.ledger)])
+            lines = summarise(controller.forecaster, controller.front)
+            return "\n".join([lines, *_hints(trials, controller.ledger)])
 
     def _feed(self, study: Study) -> OptunaFeed:
         if (feed := self._feeds.get(study)) is None:
@@ -143,7 +157,7 @@ def settings_of(pruner: optuna.pruners.BasePruner) -> Settings:
     return pruner._settings if isinstance(pruner, RolloutPruner) else Settings()
 
 
-def _check_study(study: object) -> None:
+def check_study(study: object) -> None:
     if not isinstance(study, Study):
         raise TypeError(f"Expected a study, such as optuna.load_study returns; got {study!r:.80}.")
 
@@ -151,7 +165,7 @@ def _check_study(study: object) -> None:
 def _hints(trials: list[FrozenTrial], ledger: Ledger) -> list[str]:
     """What the objective may have left out, where that shows in the study."""
     complete = [trial for trial in trials if trial.state == TrialState.COMPLETE]
-    if complete and not any(trial.intermediate_values for trial in trials):
+    if complete and not any(run.steps for run in ledger.runs.values()):
         return ["No trial has reported: the objective must call trial.report(value, step)."]
     if ignored := sum("ignored_stop" in run.notes for run in ledger.runs.values()):
         return [

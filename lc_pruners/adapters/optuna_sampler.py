@@ -129,8 +129,6 @@ class _Search:
 
 
 def _trials(study: Study) -> list[FrozenTrial]:
-    if len(study.directions) > 1:
-        raise ValueError("RolloutSampler takes one objective; use TPESampler for several.")
     # HyperbandPruner hands samplers a study that shows only the trials of one bracket.
     return study._storage.get_all_trials(study._study_id, deepcopy=False)
 

@@ -37,16 +37,17 @@ class RayFeed:
         self._iterations[name] = []
         return self._ledger.open(name, self._tick(), params)
 
-    def report(self, run: Run, iteration: float, step: float, value: float) -> None:
+    def report(self, run: Run, iteration: float, step: float, values: list[float]) -> None:
         """Add a report. As in Optuna, a step that a trial repeats keeps its first value."""
         self.close_errored()
         iterations = self._iterations[run.name]
         if iterations and iteration <= iterations[-1]:
             kept = bisect_left(iterations, iteration)
-            run.rewind(run.steps[kept])
+            for part in run.parts:
+                part.rewind(part.steps[kept])
             del iterations[kept:]
         if not run.steps or step > run.steps[-1]:
-            run.report(step, value)
+            run.report_all(step, values)
             iterations.append(iteration)
 
     def end(self, run: Run, status: Status) -> None:
@@ -68,6 +69,7 @@ class RayFeed:
             "iterations": self._iterations[run.name],
             "steps": run.steps,
             "values": run.values,
+            "others": [part.values for part in run.others],
             "status": run.status,
             "ended_at": run.ended_at,
             "stop": to_fields(run.stop, "") if run.stop else {},
@@ -87,8 +89,7 @@ class RayFeed:
         run = self._ledger.open(name, record["number"], record["params"])
         self._iterations[name] = list(record["iterations"])
         self._clock = max(self._clock, record["number"], int(record["ended_at"]))
-        for step, value in zip(record["steps"], record["values"], strict=True):
-            run.report(step, value)
+        replay(run, record)
         run.stop, run.notes = from_fields(record["stop"], ""), record.get("notes", {})
         if trial.status == trial.ERROR:
             self.note_error(name)
@@ -100,3 +101,10 @@ class RayFeed:
     def _tick(self) -> int:
         self._clock += 1
         return self._clock
+
+
+def replay(run: Run, record: Mapping[str, Any]) -> None:
+    """Give a new run the reports of its record."""
+    columns = record["steps"], record["values"], *record.get("others", ())
+    for step, *values in zip(*columns, strict=True):
+        run.report_all(step, values)

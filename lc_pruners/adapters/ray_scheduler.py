@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import math
 from collections.abc import Callable, Collection, Mapping
 from operator import itemgetter
@@ -11,6 +10,8 @@ from typing import TYPE_CHECKING, Any, Literal
 from lc_pruners._checks import as_number, check_choice, check_number
 from lc_pruners.adapters.history import read_history
 from lc_pruners.adapters.ray_feed import RayFeed
+from lc_pruners.adapters.ray_objectives import Metric, Mode, Objectives
+from lc_pruners.adapters.ray_pauses import RayPauses, logger
 from lc_pruners.adapters.ray_results import PREFIX, mark_results, result_fields
 from lc_pruners.controller import Controller
 from lc_pruners.curves import Status
@@ -25,14 +26,12 @@ if TYPE_CHECKING:
 
 _import_error: ImportError | None = None
 try:
-    from ray.tune.result import DEFAULT_METRIC, TRAINING_ITERATION
+    from ray.tune.result import TRAINING_ITERATION
     from ray.tune.schedulers import FIFOScheduler
 except ImportError as error:
     # The class must still exist, for `from lc_pruners import *`.
     _import_error, FIFOScheduler = error, object  # type: ignore[misc,assignment]
 
-# Under Ray's logger, which shows INFO lines by default.
-logger = logging.getLogger("ray.tune.lc_pruners")
 # The version of what Ray pickles: the arguments, and nothing that was learned.
 FORMAT = 1
 # The ledger knows a trial by its flat parameters, so a `max_t` of the config travels among them.
@@ -50,8 +49,9 @@ class RolloutScheduler(FIFOScheduler):
 
     Args:
         metric: The key of the result to judge by, such as "loss" or "eval/loss". It may be given
-            to `TuneConfig` instead.
-        mode: "min" or "max". It may be given to `TuneConfig` instead.
+            to `TuneConfig` instead. With a list of two to four, a trial stops when it is unlikely
+            to reach the Pareto front.
+        mode: "min" or "max", or a list with one for each metric.
         time_attr: The key of the result that counts steps, such as "time_total_s".
         max_t: A trial that reaches this step is ended, and counts as finished: a number, or a
             function of its config. None ends no trial, and learns their length from finished ones.
@@ -60,13 +60,15 @@ class RolloutScheduler(FIFOScheduler):
         exempt: A function of Ray's `Trial`: true if it must finish.
         ignore: The ids of trials that must neither set the bar nor inform forecasts.
         dry_run: Record decisions and stop nothing. `max_t` still ends trials.
+        pause: Pause a doubtful trial that has a checkpoint, and resume it if later forecasts favour
+            it. Under `time_budget_s`, spend the last of the time on trials that can finish.
     """
 
     def __init__(
         self,
         *,
-        metric: str | None = None,
-        mode: Literal["min", "max"] | None = None,
+        metric: Metric = None,
+        mode: Mode = None,
         time_attr: str = "training_iteration",
         max_t: float | Callable[[dict[str, Any]], float] | None = None,
         grace_period: float = 0,
@@ -80,6 +82,7 @@ class RolloutScheduler(FIFOScheduler):
         n_startup_trials: int = 0,
         history: Any = None,
         dry_run: bool = False,
+        pause: bool = False,
         seed: int = 0,
     ) -> None:
         if _import_error is not None:
@@ -87,11 +90,10 @@ class RolloutScheduler(FIFOScheduler):
                 'RolloutScheduler needs Ray Tune: pip install "lc-pruners[ray]"'
             ) from _import_error
         super().__init__()
-        if not isinstance(metric, str | None):
-            raise ValueError(f"metric must be one key of the results; got {metric!r}.")
+        if pause not in (True, False):
+            raise ValueError(f"pause must be True or False; got {pause!r}.")
         if not isinstance(time_attr, str):
             raise ValueError(f"time_attr must be a key of the results; got {time_attr!r}.")
-        check_choice("mode", mode, ["min", "max", None])
         check_choice("judge_by", judge_by, ["last", "best"])
         check_number("grace_period", grace_period, 0)
         if not (max_t is None or callable(max_t)) and _checked_max_t(max_t) < grace_period:
@@ -114,20 +116,23 @@ class RolloutScheduler(FIFOScheduler):
 
     def set_search_properties(self, metric: str | None, mode: str | None, **spec: Any) -> bool:
         """Called as an experiment begins, so whatever an earlier one taught is forgotten."""
-        own_metric, own_mode = self._arguments["metric"], self._arguments["mode"]
-        if any(a and b and a != b for a, b in [(metric, own_metric), (mode, own_mode)]):
+        own = Objectives.of(self._arguments["metric"], self._arguments["mode"])
+        if (objectives := own.given(metric, mode)) is None:
             return False
-        self._mode = mode or own_mode
-        self._metric: Any = metric or own_metric or (DEFAULT_METRIC if self._mode else None)
-        direction: Any = "maximize" if self._mode == "max" else "minimize"
-        self._controller = Controller(self._settings, direction, horizon_argument="max_t")
+        self._objectives = objectives
+        self._metric: Any = objectives.metrics[0] if objectives.modes else self._arguments["metric"]
+        self._controller = Controller(
+            self._settings, objectives.directions, "max_t", objectives.metrics
+        )
+        pause = self._arguments["pause"]
+        self._pauses = RayPauses(self._controller, spec.get("time_budget_s")) if pause else None
         self._runs, self._guard = self._controller.ledger.runs, self._controller.guard
         self._feed = RayFeed(self._controller)
         self._marking = False
         return True
 
     def on_trial_add(self, tune_controller: Any, trial: Trial) -> None:
-        if not self._mode:
+        if not self._objectives.modes:
             raise ValueError(
                 "RolloutScheduler needs a metric and a mode. Pass them to it or to "
                 "tune.TuneConfig, as in metric='loss', mode='min'."
@@ -137,6 +142,8 @@ class RolloutScheduler(FIFOScheduler):
         run = self._controller.ledger.running.get(trial.trial_id)
         if run and trial.status != trial.ERROR:
             self._controller.retry(run)
+            if self._pauses:
+                self._pauses.add(run, trial)
         if not self._marking:
             self._marking = True
             with self._guard("reasons will be missing from dataframes and logs"):
@@ -150,11 +157,23 @@ class RolloutScheduler(FIFOScheduler):
             # First, so that a trial ends on time whatever else fails.
             stop = float(result[self._time_attr]) >= self._last_step(trial)
             run = self._read(trial, result)
-            if self._controller.judge(run, trial).stop:
+            pauses = None if stop else self._pauses
+            news = (
+                pauses.judge(run, trial, result) if pauses else self._controller.judge(run, trial)
+            )
+            if news.stop:
                 logger.info("Trial %s: %s", run.name, run.stop)
             stop = stop or run.cut_short
             self._save(trial, run)
+            if pauses and pauses.holds(run):
+                return self.PAUSE
         return self.STOP if stop else self.CONTINUE
+
+    def choose_trial_to_run(self, tune_controller: Any) -> Trial | None:
+        if self._pauses:
+            with self._guard("paused trials could not be managed, so they all carry on"):
+                return self._pauses.choose(tune_controller)
+        return super().choose_trial_to_run(tune_controller)
 
     def on_trial_complete(self, tune_controller: Any, trial: Trial, result: dict[str, Any]) -> None:
         with self._guard("a result could not be used, so its trial carries on"):
@@ -171,14 +190,17 @@ class RolloutScheduler(FIFOScheduler):
     def on_trial_remove(self, tune_controller: Any, trial: Trial) -> None:
         self._end(trial, "stopped")
 
+    def summary(self) -> str:
+        """The stops by reason, the steps that they saved, and why any trials went unjudged."""
+        return summarise(self._controller.forecaster, self._controller.front)
+
     def debug_string(self) -> str:
-        """How many trials were stopped, and the steps that it saved (in a dry run, would have)."""
         with self._guard("the stops could not be counted"):
             return f"Using RolloutScheduler. {summarise(self._controller.forecaster)}"
         return "Using RolloutScheduler."
 
     def _is_report(self, result: Mapping[str, Any]) -> bool:
-        return result.get(self._metric) is not None and result.get(self._time_attr) is not None
+        return self._objectives.reported_in(result) and result.get(self._time_attr) is not None
 
     def _last_step(self, trial: Trial) -> float:
         if callable(self._max_t):
@@ -187,7 +209,7 @@ class RolloutScheduler(FIFOScheduler):
         return self._max_t or math.inf
 
     def _read(self, trial: Trial, result: Mapping[str, Any]) -> Run:
-        step, value = float(result[self._time_attr]), float(result[self._metric])
+        step, values = float(result[self._time_attr]), self._objectives.values(result)
         if not math.isfinite(step):
             raise ValueError(f"{self._time_attr} is {step}")
         # A run begins at its first report, as Ray adds trials long before they have a worker.
@@ -195,7 +217,7 @@ class RolloutScheduler(FIFOScheduler):
         if run is None:
             own = {OWN_MAX_T: self._last_step(trial)} if callable(self._max_t) else {}
             run = self._feed.begin(trial.trial_id, flat_params(trial.config) | own)
-        self._feed.report(run, result.get(TRAINING_ITERATION, step), step, value)
+        self._feed.report(run, result.get(TRAINING_ITERATION, step), step, values)
         return run
 
     def _end(self, trial: Trial, status: Status) -> None:
@@ -216,9 +238,10 @@ class RolloutScheduler(FIFOScheduler):
 
     def _warn_of_no_report(self, result: Mapping[str, Any]) -> None:
         keys = sorted(str(key) for key in result if not str(key).startswith(("config/", PREFIX)))
+        metrics = ", ".join(map(repr, self._objectives.metrics))
         self._controller.warn_once(
             "metric",
-            f"a trial ended with no result that held both {self._metric!r} and "
+            f"a trial ended with no result that held both {metrics} and "
             f"{self._time_attr!r}, so it could not be judged. Its last had: {', '.join(keys)}.",
         )
 

@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from lc_pruners._checks import as_number, check_choice, check_integer
+from lc_pruners.adapters.ray_feed import replay
+from lc_pruners.adapters.ray_objectives import Metric, Mode, Objectives
 from lc_pruners.adapters.ray_results import PREFIX
 from lc_pruners.controller import Controller
 from lc_pruners.decision import from_fields, to_fields
@@ -20,7 +22,6 @@ from lc_pruners.study.settings import Settings
 
 _import_error: ImportError | None = None
 try:
-    from ray.tune.result import DEFAULT_METRIC
     from ray.tune.search import Searcher
 
     from lc_pruners.adapters.ray_space import RaySpace
@@ -45,8 +46,9 @@ class RolloutSearcher(Searcher):
     before the longest is taken to have been stopped.
 
     Args:
-        metric: The key of the result to judge by. It may be given to `TuneConfig` instead.
-        mode: "min" or "max". It may be given to `TuneConfig` instead.
+        metric: The key of the result to judge by, or a list of two to four. One may be given to
+            `TuneConfig` instead.
+        mode: "min" or "max", or a list with one for each metric.
         points_to_evaluate: Configs to try first. What one leaves out is proposed.
         time_attr: The key of the result that counts steps.
         judge_by: Whether a trial scores its "last" report or its "best".
@@ -56,8 +58,8 @@ class RolloutSearcher(Searcher):
     def __init__(
         self,
         *,
-        metric: str | None = None,
-        mode: Literal["min", "max"] | None = None,
+        metric: Metric = None,
+        mode: Mode = None,
         points_to_evaluate: Sequence[Mapping[str, Any]] | None = None,
         time_attr: str = "training_iteration",
         judge_by: Literal["last", "best"] = "last",
@@ -67,9 +69,6 @@ class RolloutSearcher(Searcher):
             raise ImportError(
                 'RolloutSearcher needs Ray Tune: pip install "lc-pruners[ray]"'
             ) from _import_error
-        if not isinstance(metric, str | None):
-            raise ValueError(f"metric must be one key of the results; got {metric!r}.")
-        check_choice("mode", mode, ["min", "max", None])
         check_choice("judge_by", judge_by, ["last", "best"])
         seed = secrets.randbits(63) if seed is None else seed
         check_integer("seed", seed, 0)
@@ -78,15 +77,15 @@ class RolloutSearcher(Searcher):
                 f"points_to_evaluate must be a list of configs; got {points_to_evaluate!r}."
             )
         self._arguments = {k: v for k, v in locals().items() if k not in ("self", "__class__")}
-        super().__init__(metric=metric, mode=mode)
-        self._metric: Any
+        super().__init__()
+        self._aim(None, None)
         self._longest: float
         self._config: dict[str, Any] = {}
         self._space: RaySpace | None = None
         self._rebuild([])
 
     def __getstate__(self) -> dict[str, Any]:
-        properties = self._metric, self._mode, self._config
+        properties = *self._tune_gave, self._config
         return {
             "format": FORMAT,
             "arguments": self._arguments,
@@ -104,13 +103,7 @@ class RolloutSearcher(Searcher):
         self, metric: str | None, mode: str | None, config: dict[str, Any], **spec: Any
     ) -> bool:
         """Called as an experiment begins, so whatever an earlier one taught is forgotten."""
-        for name, given in (("metric", metric), ("mode", mode)):
-            if given and (own := self._arguments[name]) and given != own:
-                raise ValueError(
-                    f"RolloutSearcher has {name}={own!r}, but TuneConfig has {given!r}."
-                )
-        self._mode = mode or self._arguments["mode"]
-        self._metric = metric or self._arguments["metric"] or (self._mode and DEFAULT_METRIC)
+        self._aim(metric, mode)
         self._config, self._space = config, RaySpace(config)
         self._given = [
             self._space.params(p) for p in self._arguments["points_to_evaluate"] or () if config
@@ -119,7 +112,7 @@ class RolloutSearcher(Searcher):
         return True
 
     def suggest(self, trial_id: str) -> dict[str, Any]:
-        if not (self._mode and self._space and self._space.dimensions):
+        if not (self._objectives.modes and self._space and self._space.dimensions):
             raise ValueError(
                 "RolloutSearcher needs a metric and a mode, as in TuneConfig(metric='loss', "
                 "mode='min'), and a param_space with something to search."
@@ -136,9 +129,10 @@ class RolloutSearcher(Searcher):
     def on_trial_result(self, trial_id: str, result: dict[str, Any]) -> None:
         run = self._controller.ledger.running.get(trial_id)
         step = as_number(result.get(self._arguments["time_attr"]))
-        if run and math.isfinite(step) and result.get(self._metric) is not None:
+        if run and math.isfinite(step) and self._objectives.reported_in(result):
             with self._controller.guard("a result could not be used"):
-                run.report(step, float(result[self._metric]))
+                run.report_all(step, self._objectives.values(result))
+                run.notes = {"pause": result.get(PREFIX + "pause") or run.notes.get("pause")}
                 self._longest = max(self._longest, step)
 
     def on_trial_complete(
@@ -155,7 +149,7 @@ class RolloutSearcher(Searcher):
         elif flag or not result:
             ending = "stopped"
             with self._controller.guard("a stop could not be read"):
-                run.stop = from_fields(result or {}, PREFIX)
+                run.stop = from_fields(result, PREFIX) if result else run.pause
         else:
             ending = "finished" if flag is not None or len(run.steps) == sent else "ended by Tune"
         self._close(run, ending, len(self._endings))
@@ -169,6 +163,17 @@ class RolloutSearcher(Searcher):
         _check_format(state)
         self._arguments["seed"] = state["seed"]
         self._rebuild(state["trials"])
+
+    def _aim(self, metric: str | None, mode: str | None) -> None:
+        own = self._arguments["metric"], self._arguments["mode"]
+        if (objectives := Objectives.of(*own).given(metric, mode)) is None:
+            raise ValueError(
+                "RolloutSearcher has metric={!r} and mode={!r}, but TuneConfig has ".format(*own)
+                + f"{metric!r} and {mode!r}."
+            )
+        self._objectives, self._tune_gave = objectives, (metric, mode)
+        if objectives.modes:
+            self._metric, self._mode = objectives.metrics[0], objectives.modes[0]
 
     def _close(self, run: Run, ending: str, at: float) -> None:
         self._endings[run.name] = ending
@@ -184,6 +189,7 @@ class RolloutSearcher(Searcher):
                 "params": run.params,
                 "steps": run.steps,
                 "values": run.values,
+                "others": [part.values for part in run.others],
                 "stop": to_fields(run.stop, "") if run.stop else {},
                 "ending": self._endings.get(run.name),
                 "ended_at": run.ended_at,
@@ -194,7 +200,7 @@ class RolloutSearcher(Searcher):
     def _rebuild(self, records: list[dict[str, Any]]) -> None:
         """Also when a longer trial has shown that some which seemed whole were cut short."""
         settings = Settings(judge_by=self._arguments["judge_by"])
-        self._controller = Controller(settings, "maximize" if self._mode == "max" else "minimize")
+        self._controller = Controller(settings, self._objectives.directions)
         self._proposer = Proposer(self._controller, int(self._arguments["seed"]))
         self._endings: dict[int | str, str] = {}
         self._longest = self._longest_known = max(
@@ -202,7 +208,7 @@ class RolloutSearcher(Searcher):
         )
         for number, record in enumerate(records):
             run = self._controller.ledger.open(record["name"], number, record["params"])
-            run.update(dict(zip(record["steps"], record["values"], strict=True)))
+            replay(run, record)
             run.stop = from_fields(record["stop"], "")
             if record["ending"]:
                 self._close(run, record["ending"], record["ended_at"])

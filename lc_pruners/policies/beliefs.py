@@ -12,9 +12,11 @@ from scipy.special import erfcx, log_ndtr
 
 from lc_pruners.cache import Cache
 from lc_pruners.curves import Array
+from lc_pruners.policies.budget import pace
 from lc_pruners.policies.knobs import K
 from lc_pruners.policies.space import Space
 from lc_pruners.policies.surrogate import Surrogate, tune
+from lc_pruners.study.dominance import Region, on_front
 from lc_pruners.study.estimates import estimate, known_estimate
 from lc_pruners.study.forecaster import Forecaster, refit_size
 from lc_pruners.study.ledger import Run
@@ -37,24 +39,34 @@ class Targets(NamedTuple):
 
 class Beliefs(NamedTuple):
     """Attributes:
-    best: The lowest that the model expects of a feasible trial. None if there is none.
-    limits: Models of what must be under 0: each constraint, and failure.
+    models: One for each objective.
+    region: Where a point would improve on what the models expect of the feasible trials.
+    limits: Models of what must be under 0: each constraint, failure, and running out of time.
+    cost: Under a budget of time, a model of the log of what a point's worth is divided by.
     """
 
-    model: Surrogate
-    best: float | None
+    models: list[Surrogate]
+    region: Region
     limits: list[Surrogate]
+    cost: tuple[Surrogate, float] | None
     leaders: Array
+    beta: float
 
     @classmethod
     def of(
-        cls, space: Space, points: Mapping[Run, list[float]], study: Forecaster, cache: Cache
+        cls,
+        space: Space,
+        points: Mapping[Run, list[float]],
+        studies: Sequence[Forecaster],
+        cache: Cache,
+        new: Run,
     ) -> Beliefs | None:
-        """None while too few trials have an estimate."""
-        outlook = study.outlook
+        """For proposing `new`. None while too few trials have an estimate."""
+        outlook = studies[0].outlook
         runs = [run for run in points if outlook.counts(run) or run is outlook.doubted]
         ended = [run for run in runs if run.status != "running"]
-        chosen, early = (_subset(r, study) for r in (runs, ended[: refit_size(len(ended), RETUNE)]))
+        early = ended[: refit_size(len(ended), RETUNE)]
+        chosen, early = (_subset(some, studies) for some in (runs, early))
 
         def features(some: Sequence[Run]) -> Array:
             return space.features(np.array([points[run] for run in some]))
@@ -66,53 +78,85 @@ class Beliefs(NamedTuple):
             theta = cache(_tuned, table.tobytes(), len(table))
             return Surrogate(features(now.runs), now.y, now.noise, theta)
 
-        known = _objectives(study, chosen)
-        if len(known.runs) < K["n0"]:
+        aims = [partial(_objectives, study, j) for j, study in enumerate(studies)]
+        targets = [aim(chosen) for aim in aims]
+        blank = set(chosen) - set(chosen).intersection(*(one.runs for one in targets))
+        if len(known := [run for run in chosen if run not in blank]) < K["n0"]:
             return None
-        model = fitted(partial(_objectives, study), known)
+        models = list(map(fitted, aims, targets))
         names = sorted({name for run in chosen for name in run.constraints})
-        kinds = [partial(_failures, study), *(partial(_constraint, name) for name in names)]
+        kinds = [partial(_failures, studies[0]), *(partial(_constraint, name) for name in names)]
         limits = [fitted(kind, now) for kind in kinds if ((now := kind(chosen)).y > 0).any()]
+        cost, costs = None, partial(_costs, studies[0])
+        if "seconds_left" in new.notes and len((now := costs(chosen)).runs) > 1:
+            cost = fitted(costs, now), K["cost"] * new.notes["share_left"] ** K["cool"]
+            overrun = partial(_costs, studies[0], unit=new.notes["seconds_left"])
+            if ((now := overrun(chosen)).y > 0).any():
+                limits.append(fitted(overrun, now))
 
-        table = np.array([points[run] for run in known.runs])
-        means = model.predict(features(known.runs))[0]
+        table = np.array([points[run] for run in known])
+        means = np.array([model.predict(features(known))[0] for model in models]).T
         # A range may have shrunk since a trial ran.
-        usable = np.array([run.feasible for run in known.runs])
+        usable = np.array([run.feasible for run in known])
         usable &= ~((table < space.low) | (table > space.high)).any(axis=1)
-        best = float(means[usable].min()) if usable.any() else None
-        unknown = set(chosen).difference(known.runs)
-        if blanks := [run for run in chosen if run.status == "running" or run in unknown]:
+        front = np.flatnonzero(usable)[on_front(means[usable])]
+        if len(models) == 1:
+            leaders = np.lexsort([means[:, 0], ~usable])[:LEADERS]
+            limit = means[front].min(axis=0) if len(front) else means.max(axis=0)
+        else:
+            leaders = np.random.default_rng(new.number).permutation(front if len(front) else len(known))
+            limit = np.quantile(means, K["ref"], axis=0)
+            limit = np.maximum(means[front].max(axis=0, initial=-np.inf) if K["nadir"] else limit, limit) + K["margin"]
+        busy = [run for run in chosen if run in blank or (run.status == "running" and not run.pause)]
+        held = means[front]
+        if busy:
             # Running and failed trials are taken to bring no gain, so the next goes elsewhere.
-            x = features(blanks)
-            model = model.told(x, np.maximum(model.predict(x)[0], means.min()))
-        return cls(model, best, limits, table[np.lexsort([means, ~usable])[:LEADERS]])
+            x = features(busy)
+            y = np.maximum(np.array([model.predict(x)[0] for model in models]).T, means.min(axis=0))
+            models = [model.told(x, column) for model, column in zip(models, y.T, strict=True)]
+            held = np.concatenate([held, y]) if len(front) else held
+        beta = K["beta"] if len(models) == 1 else K["mbeta"]
+        if K["endbeta"] and "share_left" in new.notes:
+            beta = beta - K["endbeta"] * max(0, 1 - new.notes["share_left"] / 0.4)
+        return cls(models, Region.left_by(held, limit), limits, cost, table[leaders], beta)
 
     def log_worth(self, features: Array) -> Array:
         """The log of the expected improvement, times the chance of being within each limit."""
-        mean, deviation = self.model.predict(features)
-        gain = (mean.max() if self.best is None else self.best) - K["xi"] - mean
-        worth = _log_improvement(gain, K["beta"] * deviation)
+        gains = [partial(_log_improvement, *model.predict(features), self.beta) for model in self.models]
+        if len(gains) == 1:
+            worth = gains[0](self.region.levels[0][self.region.high[0]])[:, 0]
+        else:
+            gain = self.region.measure([partial(_exp, log_gain) for log_gain in gains])
+            worth = np.log(gain + 1e-300)
         worth -= K["edge"] * ((2 * features) ** 8).sum(axis=1)
         for limit in self.limits:
             mean, deviation = limit.predict(features)
             worth += log_ndtr(-mean / deviation)
-        return worth
+        return worth - self.cost[1] * self.cost[0].predict(features)[0] if self.cost else worth
 
 
-def _subset(runs: Sequence[Run], study: Forecaster) -> Sequence[Run]:
+def _exp(function: Callable[[Array], Array], x: Array) -> Array:
+    return np.exp(function(x))
+
+
+def _subset(runs: Sequence[Run], studies: Sequence[Forecaster]) -> Sequence[Run]:
     if len(runs) <= BEST + LATEST + OTHERS:
         return runs
-    medians = {
-        run: found.median for run in runs if run.feasible and (found := known_estimate(run, study))
+    rows = {
+        run: [one.median for one in found if one]
+        for run in runs
+        if run.feasible and all(found := [known_estimate(run, s, j) for j, s in enumerate(studies)])
     }
+    known, medians = list(rows), np.array(list(rows.values())).reshape(len(rows), len(studies))
+    best = medians[:, 0].argsort(kind="stable")[:BEST] if len(studies) == 1 else on_front(medians)
     stride = 2 ** math.ceil(math.log2(len(runs) / OTHERS))
-    chosen = {*sorted(medians, key=medians.__getitem__)[:BEST], *runs[-LATEST:], *runs[::stride]}
+    chosen = {*(known[i] for i in best[-BEST:]), *runs[-LATEST:], *runs[::stride]}
     return [run for run in runs if run in chosen]
 
 
-def _objectives(study: Forecaster, runs: Sequence[Run]) -> Targets:
+def _objectives(study: Forecaster, j: int, runs: Sequence[Run]) -> Targets:
     """Warped to be linear near the best and logarithmic far from it, and capped."""
-    found = {run: one for run in runs if (one := estimate(run, study))}
+    found = {run: one for run in runs if (one := estimate(run, study, j))}
     estimates = np.array(list(found.values())).reshape(-1, 3).clip(-1e300, None)
     medians = np.unique(estimates[np.isfinite(estimates[:, 1]), 1])
     if not len(medians):
@@ -137,6 +181,14 @@ def _failures(study: Forecaster, runs: Sequence[Run]) -> Targets:
     return Targets(ended, y, np.full(len(y), 0.1))
 
 
+def _costs(study: Forecaster, runs: Sequence[Run], unit: float | None = None) -> Targets:
+    """The log of a whole run's seconds over `unit`, which is by default the usual."""
+    timed = [run for run in runs if pace(run)]
+    y = np.log([pace(run) * (study.horizon(run) or run.steps[-1]) for run in timed])
+    shift = math.log(max(unit, 1e-9)) if unit is not None else y.mean() if timed else 0.0
+    return Targets(timed, y - shift, np.zeros(len(y)))
+
+
 def _constraint(name: str, runs: Sequence[Run]) -> Targets:
     known = [run for run in runs if name in run.constraints]
     values = np.array([run.constraints[name] for run in known]).clip(-1e100, 1e100)
@@ -151,7 +203,9 @@ def _tuned(table: bytes, n: int) -> Array:
     return tune(columns[:, :-2], columns[:, -2], columns[:, -1])
 
 
-def _log_improvement(gain: Array, deviation: Array) -> Array:
-    """Up to a constant, and accurate far into the tail."""
-    z = (gain / deviation).clip(-1e3, 20)
+def _log_improvement(mean: Array, deviation: Array, beta: float, levels: Array) -> Array:
+    """Under each level, in columns. It is up to a constant, and accurate far into the tail."""
+    deviation = beta * deviation[:, None]
+    z = ((levels - mean[:, None]) / deviation).clip(-1e3, None)
+    deviation, z = deviation * np.maximum(z / 20, 1), np.minimum(z, 20)
     return np.log(deviation) - z * z / 2 + np.log1p(z * (np.pi / 2) ** 0.5 * erfcx(-z / 2**0.5))

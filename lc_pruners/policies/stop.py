@@ -11,6 +11,7 @@ from lc_pruners.checkpoints import latest_checkpoint
 from lc_pruners.curves import Array, origin_of
 from lc_pruners.decision import CAUSES, Cause, Decision, Reason
 from lc_pruners.policies.audit import audit_due, audit_of
+from lc_pruners.policies.budget import price
 from lc_pruners.study.forecaster import Forecaster
 from lc_pruners.study.ledger import Run
 from lc_pruners.study.standings import Standings
@@ -79,12 +80,12 @@ def infeasible(case: Case) -> Decision | None:
 
 
 def diverged(case: Case) -> Decision | None:
-    latest = case.run.values[-DIVERGED_AFTER:]
-    if math.isfinite(latest[-1]):
-        return None
-    if len(latest) < DIVERGED_AFTER or any(map(math.isfinite, latest)):
-        return wait(case.run, "not_finite")
-    return _halt(case, "diverged")
+    for part in case.run.parts:
+        latest = part.values[-DIVERGED_AFTER:]
+        if not math.isfinite(latest[-1]):
+            hiccup = len(latest) < DIVERGED_AFTER or any(map(math.isfinite, latest))
+            return wait(case.run, "not_finite") if hiccup else _halt(case, "diverged")
+    return None
 
 
 def under_audit(case: Case) -> Decision | None:
@@ -99,6 +100,13 @@ def unknown_horizon(case: Case) -> Decision | None:
     if case.horizon is None:
         return wait(case.run, "untested_length" if case.study.horizons.seen else "no_horizon")
     return wait(case.run, "past_horizon") if case.run.steps[-1] >= case.horizon else None
+
+
+def nearly_done(case: Case) -> Decision | None:
+    """The last of four or more steps costs little, and brings a result."""
+    steps = case.run.steps
+    close = len(steps) >= 3 and 2 * steps[-1] - steps[-2] >= (case.horizon or math.inf)
+    return keep(case.run, "nearly_done") if close else None
 
 
 def unlikely(case: Case) -> Decision:
@@ -116,7 +124,7 @@ def unlikely(case: Case) -> Decision:
         hope = study.prospect(run, study.curve(run, before), horizon)
         if hope and hope.chance >= COMFORT * _limit(case, count):
             return _weigh(case, before)
-    if audit_due(run, study, 1 - _share(run.steps, -1, horizon)):
+    if audit_due(run, study, 1 - share(run.steps, -1, horizon)):
         return replace(decision, stop=False, reason="audit")
     return decision
 
@@ -130,6 +138,7 @@ RULES = (
     under_audit,
     unknown_objective,
     unknown_horizon,
+    nearly_done,
     unlikely,
 )
 _PROMISING = Decision(stop=False, reason="promising")
@@ -139,10 +148,10 @@ def _weigh(case: Case, reports: int) -> Decision:
     """Compare the forecast from this many of the run's reports with the bar."""
     run, study, standings, horizon, in_full = case
     assert horizon is not None
-    settings, spent = study.settings, _share(run.steps, reports - 1, horizon)
+    settings, spent = study.settings, share(run.steps, reports - 1, horizon)
     if standings.bar:
         other = standings.bar.run
-        if spent < EARLIEST * _share(other.steps, 0, study.horizon(other) or other.steps[-1]):
+        if spent < EARLIEST * share(other.steps, 0, study.horizon(other) or other.steps[-1]):
             return wait(run, "too_early", other.name, horizon)
     if (prospect := study.prospect(run, study.curve(run, reports), horizon)) is None:
         return wait(run, "too_few_trials", horizon=horizon)
@@ -175,9 +184,10 @@ def _weigh(case: Case, reports: int) -> Decision:
 
 
 def _limit(case: Case, reports: int) -> float:
-    settings, trials = case.study.settings, case.study.ledger.n_reporting()
-    spent = _share(case.run.steps, reports - 1, case.horizon or 0.0)
-    limit = threshold(settings.risk, trials, settings.top_k, spent, reports)
+    settings, ledger = case.study.settings, case.study.ledger
+    spent = share(case.run.steps, reports - 1, case.horizon or 0.0)
+    risk = settings.risk * price(case.run, ledger)
+    limit = threshold(risk, ledger.n_reporting(), settings.top_k, spent, reports)
     return limit if case.standings.ranked else UNPROVEN * limit
 
 
@@ -204,7 +214,7 @@ def wait(run: Run, cause: Cause, detail: object = None, horizon: float | None = 
     return keep(run, "no_forecast", cause=cause, note=CAUSES[cause].format(detail), horizon=horizon)
 
 
-def _share(steps: Sequence[float] | Array, index: int, horizon: float) -> float:
+def share(steps: Sequence[float] | Array, index: int, horizon: float) -> float:
     """How much of a run was done at one of its reports."""
     origin = origin_of(steps)
     return float((steps[index] - origin) / (horizon - origin))

@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-from lc_pruners.policies.knobs import K
 from lc_pruners.study.forecaster import Forecaster
+from lc_pruners.study.front import noise_of
 from lc_pruners.study.ledger import Run
 
 
@@ -21,36 +21,33 @@ class Estimate(NamedTuple):
 WORST = Estimate(math.inf, math.inf, math.inf)
 
 
-def known_estimate(run: Run, study: Forecaster) -> Estimate | None:
-    """From the run's result, or the forecast stored with its stop."""
-    standings = study.outlook.standings
-    if run.status == "finished" and run.objective is not None:
-        loss = study.objective_sign * run.objective
+def known_estimate(run: Run, study: Forecaster, j: int = 0) -> Estimate | None:
+    """Of objective `j`, whose forecaster is given: from the result, or the stored forecast."""
+    part = run.parts[j]
+    if run.status == "finished" and part.objective is not None:
+        loss = study.objective_sign * part.objective
         return Estimate(loss, loss, loss) if math.isfinite(loss) else WORST
-    if run.status != "running" and run.values and not math.isfinite(run.values[-1]):
+    if run.status != "running" and part.values and not math.isfinite(part.values[-1]):
         return WORST
-    if run.status == "finished" and run.values:
-        by_best = standings.judge_by == "best"
-        return _mapped(
-            study, *[study.sign * run.best_loss(study.sign) if by_best else run.values[-1]] * 3
-        )
-    stop = run.stop
-    if run.status == "stopped" and stop and stop.interval and stop.forecast is not None:
-        return _mapped(study, stop.forecast, *stop.interval)
+    if run.status == "finished" and part.values:
+        by_best = study.outlook.standings.judge_by == "best"
+        score = study.sign * part.best_loss(study.sign) if by_best else part.values[-1]
+        return _mapped(study, score, score, score)
+    stop = run.stop if run.status == "stopped" else run.pause if run.status == "running" else None
+    grounds = stop and (stop.objectives[j] if stop.objectives else vars(stop))
+    if grounds and grounds["interval"]:
+        return _mapped(study, grounds["forecast"], *grounds["interval"])
     return None
 
 
-def estimate(run: Run, study: Forecaster) -> Estimate | None:
+def estimate(run: Run, study: Forecaster, j: int = 0) -> Estimate | None:
     """None if nothing can be said yet."""
-    known = known_estimate(run, study)
-    if known and not (K["refresh"] and run.status == "stopped" and known is not WORST):
+    if (known := known_estimate(run, study, j)) or run.status == "failed":
         return known
-    if run.status != "failed" and (score := study.score(run)):
-        new = _mapped(study, *score)
-        if known and K["refresh"] == 2:
-            return Estimate(*((a + b) / 2 for a, b in zip(new, known)))
-        return new
-    return known
+    part = run.parts[j]
+    if run.others and part.lowest < math.inf and noise_of(study.ledger.finished) is not None:
+        return _mapped(study, part.lowest, part.first, part.highest)
+    return _mapped(study, *score) if (score := study.score(part)) else None
 
 
 def _mapped(study: Forecaster, *scores: float) -> Estimate | None:

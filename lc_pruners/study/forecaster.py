@@ -114,8 +114,11 @@ class Forecaster:
         horizon, guides = self.horizon(run), self.outlook.standings.ranked[:BEST]
         if not guides or horizon is None or run.lowest == math.inf or run.steps[-1] >= horizon:
             return None
-        predictor = self._cache(self._guided_by, *(result.run for result in guides))
-        return self._cache(_forecast, predictor, self.curve(run), horizon)
+        return self.forecast_among([result.run for result in guides], self.curve(run), horizon)
+
+    def forecast_among(self, guides: list[Run], curve: Curve, horizon: float) -> Forecast | None:
+        """From these runs alone."""
+        return self._cache(_forecast, self._cache(self._guided_by, *guides), curve, horizon)
 
     def score(self, run: Run) -> tuple[float, float, float] | None:
         """The 5%, 50% and 95% points of an unfinished run's score, in the reports' units."""

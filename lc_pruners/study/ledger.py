@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 from bisect import bisect_left, insort
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from itertools import islice, pairwise
 from typing import Any
 
 from lc_pruners.curves import Status
-from lc_pruners.decision import Decision
+from lc_pruners.decision import Decision, from_fields
 
 
 class Run:
@@ -44,6 +44,13 @@ class Run:
         # Its latest stop, and the controller's notes, as JSON values. An adapter stores both.
         self.stop: Decision | None = None
         self.notes: dict[str, Any] = {}
+        # With several objectives this run holds the first one's reports, and these the others'.
+        self.others: list[Run] = []
+
+    @property
+    def parts(self) -> list[Run]:
+        """One for each objective."""
+        return [self, *self.others]
 
     def report(self, step: float, value: float) -> None:
         """Add a report. One at or before the latest step rewinds the run to there."""
@@ -54,6 +61,11 @@ class Run:
         if math.isfinite(value):
             self.first = value if self.lowest == math.inf else self.first
             self.lowest, self.highest = min(self.lowest, value), max(self.highest, value)
+
+    def report_all(self, step: float, values: Sequence[float]) -> None:
+        """Add a report of each objective."""
+        for part, value in zip(self.parts, values, strict=True):
+            part.report(step, value)
 
     def update(self, reports: dict[Any, float]) -> None:
         """Take in what is new among all the run's reports, which are in the order made."""
@@ -86,15 +98,22 @@ class Run:
         return stop is not None and not stop.dry_run and [stop.step] == self.steps[-1:]
 
     @property
+    def pause(self) -> Decision | None:
+        """The stop in whose place it was paused, if it has made no report since."""
+        fields = self.notes.get("pause")
+        return from_fields(fields, "") if fields and [fields["step"]] == self.steps[-1:] else None
+
+    @property
     def can_win(self) -> bool:
         return self.feasible and (self.objective is None or math.isfinite(self.objective))
 
 
 class Ledger:
-    """Every trial that an adapter has told us of."""
+    """Every trial that an adapter has told us of. Each further objective has one in `others`."""
 
-    def __init__(self, ignored: Collection[int | str] = ()) -> None:
+    def __init__(self, ignored: Collection[int | str] = (), objectives: int = 1) -> None:
         self._ignored = ignored
+        self.others: list[Ledger] = [Ledger(ignored) for _ in range(objectives - 1)]
         self.runs: dict[int | str, Run] = {}
         self.running: dict[int | str, Run] = {}
         # Runs with a finite report, in the order in which they ended.
@@ -112,13 +131,20 @@ class Ledger:
         if len(params) != len(run.params):
             run.params = dict(params)
             run.revision += 1
+        if self.others:
+            run.others = [ledger.open(name, number, params) for ledger in self.others]
         return run
 
-    def close(self, run: Run, status: Status, ended_at: float, objective: float | None) -> None:
+    def close(
+        self, run: Run, status: Status, ended_at: float, objectives: Sequence[float] | None
+    ) -> None:
         """Record how a run ended. A second call for the same run changes nothing."""
         if self.running.pop(run.name, None) is None:
             return
-        run.status, run.ended_at, run.objective = status, ended_at, objective
+        for i, (ledger, part) in enumerate(zip(self.others, run.others, strict=True), 1):
+            ledger.close(part, status, ended_at, objectives and objectives[i:])
+        run.status, run.ended_at = status, ended_at
+        run.objective = objectives[0] if objectives else None
         run.revision += 1
         self.n_finished += status == "finished"
         self._n_ended_with_reports += bool(run.steps)

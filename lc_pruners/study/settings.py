@@ -59,6 +59,19 @@ class Settings:
         given = {item.name: getattr(self, item.name) for item in fields(self) if item.init}
         return given | ({} if isinstance(self.predictor, str) else {"predictor": self.template})
 
+    def for_several(self) -> Settings:
+        """The settings of a study with several objectives. Some have no meaning there."""
+        given = {
+            "direction": self.direction,
+            "top_k": self.top_k > 1,
+            "min_delta": self.min_delta,
+            "history": len(self.history),
+            "a fitted predictor": self.template.fitted,
+        }
+        if unfit := [name for name, value in given.items() if value]:
+            raise ValueError(f"With several objectives, leave out {' and '.join(unfit)}.")
+        return self
+
     def __post_init__(self) -> None:
         if not 0 < as_number(self.risk) < 1:
             raise ValueError(f"risk must be above 0 and below 1; got {self.risk!r}.")

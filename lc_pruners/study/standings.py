@@ -14,6 +14,7 @@ from lc_pruners.study.results import (
     link_unknown,
     looks_reversed,
     no_curves,
+    reports_objective,
 )
 from lc_pruners.study.settings import Settings
 
@@ -25,7 +26,7 @@ class Standings:
         ranked: Those with a finite score, best objective first.
         bar: The result to beat: of the best `top_k`, the one with the worst score.
         allowance: By how much a score may miss the bar's and still win.
-        link: How the objective follows a score, unless there is a hindrance.
+        link: How the objective follows a score, if that is known.
         hindrance: Why the reports do not yet say who will win, if that is so.
     """
 
@@ -48,7 +49,8 @@ class Standings:
             self.hindrance = "no_curves"
         elif settings.direction is None and looks_reversed(results):
             self.hindrance = "opposed"
-        self.link = None if self.hindrance else Link.of(self.ranked, self.judge_by)
+        unlinked = self.hindrance and not reports_objective(results)
+        self.link = None if unlinked else Link.of(self.ranked, self.judge_by)
 
     def score(self, result: Result) -> float:
         return result.score(self.judge_by)

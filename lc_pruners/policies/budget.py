@@ -1,0 +1,62 @@
+"""What a budget still allows, and what a trial costs beside the others."""
+
+from __future__ import annotations
+
+import math
+from statistics import median
+from typing import NamedTuple
+
+from lc_pruners.curves import origin_of
+from lc_pruners.policies.knobs import K
+from lc_pruners.study.forecaster import Forecaster
+from lc_pruners.study.ledger import Ledger, Run
+
+# How many of the latest trials show what one costs.
+LATEST = 20
+# A trial's cost moves its threshold by at most this factor, either way.
+DEAREST = 4.0
+# Until a trial has finished, one is given up only if it seems to need this many times the seconds
+# that are left. Its first steps may be its slowest.
+BENEFIT_OF_DOUBT = 2.0
+
+
+class Left(NamedTuple):
+    """What remains of a budget."""
+
+    trials: float = math.inf
+    steps: float = math.inf
+    seconds: float = math.inf
+
+
+def pace(run: Run) -> float:
+    """Seconds a step. It is noted only under a budget of time, and is otherwise 0."""
+    return run.notes.get("pace", 0.0)
+
+
+def price(run: Run, ledger: Ledger) -> float:
+    """What its steps cost, over what the latest trials' did."""
+    paces = [pace(other) for other in ledger.ended[-LATEST:] if pace(other)] if pace(run) else []
+    return min(max((pace(run) / median(paces)) ** K["price"], 1 / DEAREST), DEAREST) if paces else 1.0
+
+
+def can_finish(run: Run, study: Forecaster, left: Left) -> bool:
+    """True too if its length is not known."""
+    need = (study.horizon(run) or 0.0) - (run.steps[-1] if run.steps else 0.0)
+    slack = 1.0 if study.ledger.n_finished else BENEFIT_OF_DOUBT
+    return need <= left.steps and (need - 1) * pace(run) < slack * left.seconds
+
+
+def can_start(study: Forecaster, left: Left) -> bool:
+    """Whether a new trial could finish, if it is among the quicker ones."""
+    if min(left) <= 0:
+        return False
+    latest = study.ledger.ended[-LATEST:]
+    lengths = [(study.horizon(run) or 0.0) - origin_of(run.steps) for run in latest]
+    times = [n * pace(run) for n, run in zip(lengths, latest, strict=True) if pace(run)]
+    given = study.settings.max_step
+    steps = _quartile(lengths) if lengths else given if isinstance(given, int | float) else 0
+    return steps <= left.steps and (not study.ledger.n_finished or _quartile(times) <= left.seconds)
+
+
+def _quartile(values: list[float]) -> float:
+    return sorted(values)[len(values) // 4] if values else 0.0

@@ -1,0 +1,88 @@
+"""With several objectives, a trial stops when it is unlikely to reach the Pareto front."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+from lc_pruners.checkpoints import latest_checkpoint
+from lc_pruners.decision import Decision
+from lc_pruners.policies import stop
+from lc_pruners.policies.audit import audit_due
+from lc_pruners.policies.budget import price
+from lc_pruners.policies.knobs import K
+from lc_pruners.study.front import Front
+from lc_pruners.study.ledger import Run
+
+# The rules for one objective that hold for several too.
+RULES = (
+    stop.last_step,
+    stop.warming_up,
+    stop.infeasible,
+    stop.diverged,
+    stop.under_audit,
+    stop.unknown_horizon,
+    stop.nearly_done,
+)
+
+
+def decide(run: Run, front: Front, exempt: bool) -> Decision:
+    if exempt:
+        return stop.keep(run, "exempt")
+    if not run.steps:
+        return stop.wait(run, "no_reports")
+    study = front.forecasters[0]
+    case = stop.Case(run, study, study.outlook.standings, study.horizon(run), True)
+    answers = (rule(case) for rule in RULES)
+    return next(filter(None, answers), None) or _hindered(run, front) or _dominated(case, front)
+
+
+def _hindered(run: Run, front: Front) -> Decision | None:
+    for study, noise in zip(front.forecasters, front.members.noises, strict=True):
+        hindrance = study.outlook.standings.hindrance
+        # The reports of a steady objective are no curves, and need not be.
+        if hindrance and (noise is None or hindrance == "objective_unknown"):
+            return stop.wait(run, hindrance)
+    return None
+
+
+def _dominated(case: stop.Case, front: Front) -> Decision:
+    """Judge at the latest checkpoint. Any newer reports also get their say."""
+    run, horizon = case.run, case.horizon or 0.0
+    for count in sorted({latest_checkpoint(len(run.steps)), len(run.steps)}):
+        finite = all(math.isfinite(part.values[count - 1]) for part in run.parts)
+        if finite and not (decision := _weigh(case, front, count)).stop:
+            return decision
+    if audit_due(run, case.study, 1 - stop.share(run.steps, -1, horizon)):
+        return replace(decision, stop=False, reason="audit")
+    return decision
+
+
+def _weigh(case: stop.Case, front: Front, count: int) -> Decision:
+    run, ledger, horizon = case.run, case.study.ledger, case.horizon or 0.0
+    if (hope := front.hope(run, count, horizon)) is None:
+        return stop.wait(run, "too_few_trials", horizon=horizon)
+    risk, spent = case.study.settings.risk * price(run, ledger), stop.share(run.steps, count - 1, horizon)
+    # Trial n reaches a front of k with chance about k/n, as it would the top k.
+    limit = stop.threshold(K["pb"] * risk, ledger.n_reporting(), len(front.members.rows), spent, count)
+    objectives = [
+        {
+            "name": name,
+            "forecast": study.sign * ending.median,
+            "interval": sorted([study.sign * ending.low, study.sign * ending.high]),
+            "bar": study.sign * bar,
+        }
+        for name, study, ending, bar in zip(
+            front.names, front.forecasters, hope.endings, hope.bars, strict=True
+        )
+    ]
+    return Decision(
+        stop=hope.chance < limit,
+        reason="unlikely" if hope.chance < limit else "promising",
+        step=run.steps[-1],
+        horizon=horizon,
+        bar_trial=hope.rival.name,
+        chance=hope.chance,
+        threshold=limit,
+        objectives=objectives,
+    )

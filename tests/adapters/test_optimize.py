@@ -1,0 +1,299 @@
+"""`optimize`: budgets, pauses, and what is left behind."""
+
+import math
+import pickle
+import weakref
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+
+import numpy as np
+import optuna
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from optuna.trial import TrialState
+
+from lc_pruners import RolloutPruner, RolloutSampler, optimize
+from lc_pruners.adapters import optuna_loop, training
+
+STEPS = 20
+
+
+class Model:
+    """Counts the steps made, and the models that are open or still in memory."""
+
+    def __init__(self, fail=lambda trial, step: None):
+        self.steps, self.open, self.most_open, self.fail = 0, set(), 0, fail
+        self.alive = weakref.WeakSet()
+
+    def __call__(self, trial):
+        x, weights = trial.suggest_float("x", 0, 1), Model()
+        self.alive.add(weights)
+        self.open.add(trial.number)
+        self.most_open = max(self.most_open, len(self.open))
+        try:
+            for step in range(1, STEPS + 1):
+                self.fail(trial, step)
+                self.steps += 1
+                yield 0.2 + x + math.exp(-step / 4) + 0.003 * math.sin(999 * x * step)
+        finally:
+            self.open.remove(trial.number)
+
+
+def new_study(seed=0, **arguments):
+    return optuna.create_study(sampler=optuna.samplers.RandomSampler(seed), **arguments)
+
+
+def states(study):
+    return Counter(trial.state.name for trial in study.trials)
+
+
+@settings(max_examples=25, deadline=None, derandomize=True)
+@given(
+    st.integers(STEPS, 8 * STEPS), st.sampled_from([0, 2, None]), st.booleans(), st.integers(0, 9)
+)
+def test_any_budget_of_one_run_or_more_is_kept_and_gives_a_result(budget, max_paused, told, seed):
+    study, model = new_study(seed), Model()
+    optimize(
+        study, model, budget_steps=budget, max_paused=max_paused, max_step=STEPS if told else None
+    )
+    assert budget - STEPS < model.steps <= budget
+    assert study.best_trial.last_step == STEPS
+    assert set(states(study)) <= {"COMPLETE", "PRUNED"} and not model.open
+    assert sum(len(trial.intermediate_values) for trial in study.trials) == model.steps
+    assert max_paused is None or model.most_open <= max_paused + 1
+
+
+def test_less_than_one_run_starts_nothing_or_overruns_by_one_step():
+    study, model = new_study(), Model()
+    optimize(study, model, budget_steps=5, max_step=STEPS)
+    assert not study.trials
+    optimize(study, model, budget_steps=5)
+    assert model.steps == 6
+    assert study.trials[0].user_attrs["lc_pruners.reason"] == "out_of_budget"
+
+
+def test_closed_trials_are_pruned_with_reasons_that_a_new_pruner_reads():
+    study = new_study()
+    optimize(study, Model(), n_trials=25)
+    pruned = study.get_trials(states=[TrialState.PRUNED])
+    assert len(study.trials) == 25 and len(pruned) > 15
+    for trial in pruned:
+        decision = RolloutPruner().explain(study, trial)
+        assert decision.stop and not decision.recomputed and decision.step == trial.last_step
+    assert study.best_params["x"] == min(trial.params["x"] for trial in study.trials)
+
+
+def late_winner(trial):
+    """Odd trials trail for long and then win. The first of them looks hopeless."""
+    slow = trial.suggest_categorical("slow", [False, True])
+    level = trial.suggest_float("level", 0, 1)
+    for step in range(1, STEPS + 1):
+        yield level + math.exp(-step / 3) + slow * (0.5 if step < 14 else -0.3)
+
+
+@pytest.mark.parametrize(("max_paused", "state"), [(0, "PRUNED"), (None, "COMPLETE")])
+def test_a_paused_trial_resumes_once_a_like_one_has_shown_how_it_ends(max_paused, state):
+    study = new_study(pruner=RolloutPruner(exempt=lambda trial: trial.number != 4))
+    points = [(False, 0.3), (False, 0.35), (False, 0.32), (False, 0.4), (True, 0.2)]
+    for slow, level in [*points, (True, 0.3), (True, 0.25), (True, 0.35)]:
+        study.enqueue_trial({"slow": slow, "level": level})
+    optimize(study, late_winner, n_trials=8, max_paused=max_paused)
+    assert study.trials[4].state.name == state
+    assert ("Resumed 1 after a pause" in study.pruner.summary(study)) == (state == "COMPLETE")
+
+
+def test_the_last_of_the_budget_goes_to_a_trial_that_can_finish():
+    study, model = new_study(), Model()
+    for x in (0.5, 0.9, 0.1, 0.0):
+        study.enqueue_trial({"x": x})
+    optimize(study, model, budget_steps=3 * STEPS - 1)
+    assert study.best_params == {"x": 0.1}
+    assert study.trials[3].state == TrialState.WAITING
+
+
+def test_the_objective_is_what_is_returned_or_else_the_last_or_best_yield():
+    def train(trial):
+        yield from (3, np.float32(1), np.array(2.0))
+        return 7 if trial.number else None
+
+    study = new_study()
+    optimize(study, train, n_trials=2, max_step=3)
+    assert [trial.value for trial in study.trials] == [2, 7]
+    study = new_study(pruner=RolloutPruner(judge_by="best"))
+    optimize(study, train, n_trials=1)
+    assert study.best_value == 1
+
+
+def test_max_step_ends_an_endless_generator():
+    study = new_study()
+    optimize(study, lambda trial: (1 / n for n in range(1, 10**9)), n_trials=1, max_step=4)
+    assert study.best_value == 0.25 and study.best_trial.last_step == 4
+
+
+@pytest.mark.parametrize("error", [KeyboardInterrupt, RuntimeError])
+def test_an_error_leaves_no_trial_running_and_all_reports_stored(error, tmp_path):
+    def fail(trial, step):
+        if trial.number == 9 and step == 2:
+            raise error
+
+    url = f"sqlite:///{tmp_path}/study.db"
+    study, model = new_study(storage=url), Model(fail)
+    with pytest.raises(error):
+        optimize(study, model, n_trials=30)
+    study = optuna.load_study(study_name=None, storage=url)
+    assert states(study)["FAIL"] == 1 and not states(study)["RUNNING"] and not model.open
+    assert sum(len(trial.intermediate_values) for trial in study.trials) == model.steps
+
+
+def test_catch_callbacks_and_stop_work_as_in_optuna():
+    def fail(trial, step):
+        if trial.number in (1, 2):
+            raise (ValueError if trial.number == 1 else optuna.TrialPruned)()
+
+    study, seen = new_study(), []
+    callbacks = [
+        lambda _, trial: seen.append(trial.number),
+        optuna.study.MaxTrialsCallback(8, None),
+    ]
+    optimize(study, Model(fail), catch=ValueError, callbacks=callbacks, show_progress_bar=True)
+    assert sorted(seen) == list(range(len(study.trials))) and 8 <= len(seen) <= 10
+    assert [trial.state.name for trial in study.trials[1:3]] == ["FAIL", "PRUNED"]
+
+
+def test_trials_that_always_fail_still_use_up_the_budget():
+    study = new_study()
+    optimize(study, Model(lambda *_: 1 / 0), budget_steps=7, catch=[ZeroDivisionError])
+    assert states(study) == {"FAIL": 7}
+
+
+def test_out_of_memory_closes_the_paused_and_tries_again():
+    def fail(trial, step):
+        if len(model.alive) > 2 and step == 2:
+            hits.append(trial.number)
+            raise RuntimeError("CUDA out of memory. Tried to allocate 2 GiB")
+
+    study, model, hits = new_study(), Model(fail), []
+    optimize(study, model, n_trials=20, max_paused=8)
+    assert len(hits) == 1 and set(states(study)) == {"COMPLETE", "PRUNED"}
+    assert study.trials[hits[0]].last_step >= 2
+    with pytest.raises(MemoryError):
+        optimize(new_study(), Model(lambda *_: bytearray(10**15)), n_trials=1)
+
+
+def test_models_are_let_go():
+    most, model = [], Model()
+    optimize(new_study(), model, n_trials=60, callbacks=[lambda *_: most.append(len(model.alive))])
+    assert max(most) <= 3 and not model.alive
+
+
+@pytest.mark.parametrize(
+    ("train", "error", "message"),
+    [
+        (lambda trial: 0.5, TypeError, "must be a generator function.*returned 0.5"),
+        (lambda trial: (x for x in ["0.5"]), TypeError, "Expected a number.*'0.5'"),
+        (lambda trial: (x for x in [{"loss": 1}]), TypeError, "Expected a number.*'loss'"),
+        (lambda trial: (x for x in [(1, 2)]), ValueError, "1 objective.*got 2"),
+        (lambda trial: (x for x in []), ValueError, "neither yielded nor returned"),
+    ],
+)
+def test_misuse_is_named_whatever_is_caught(train, error, message):
+    study = new_study()
+    with pytest.raises(error, match=message):
+        optimize(study, train, n_trials=3, catch=Exception)
+    assert states(study) == {"FAIL": 1}
+
+
+@pytest.mark.parametrize(
+    "bad", [{"n_trials": -1}, {"timeout": "1h"}, {"max_step": 0}, {"max_paused": 1.5}, {"catch": 3}]
+)
+def test_bad_arguments_are_named(bad):
+    with pytest.raises((ValueError, TypeError), match=next(iter(bad))):
+        optimize(new_study(), Model(), **bad)
+
+
+def test_nop_pruner_and_dry_run_stop_nothing():
+    for pruner in (optuna.pruners.NopPruner(), RolloutPruner(dry_run=True)):
+        study = new_study(pruner=pruner)
+        optimize(study, Model(), n_trials=8)
+        assert states(study) == {"COMPLETE": 8}
+    assert "would have stopped" in study.pruner.summary(study)
+
+
+def test_a_seed_repeats_and_a_pickled_study_carries_on():
+    def search():
+        study = optuna.create_study(sampler=RolloutSampler(seed=1), pruner=RolloutPruner())
+        optimize(study, Model(), budget_steps=100)
+        study = pickle.loads(pickle.dumps(study))
+        optimize(study, Model(), budget_steps=60)
+        return [(trial.params, trial.last_step) for trial in study.trials]
+
+    assert search() == search()
+
+
+def test_after_a_kill_the_next_run_carries_on():
+    study = new_study()
+    for _ in range(3):
+        trial = study.ask()
+        for step in range(1, 12):
+            trial.report(0.1 + math.exp(-step / 4), step)
+    optimize(study, Model(), n_trials=15, max_step=STEPS)
+    assert study.best_params["x"] == min(trial.params["x"] for trial in study.trials[3:])
+
+
+def work(url):
+    optimize(optuna.load_study(study_name=None, storage=url), Model(), n_trials=8, max_step=STEPS)
+
+
+@pytest.mark.slow
+def test_processes_share_one_storage(tmp_path):
+    study = new_study(storage=(url := f"sqlite:///{tmp_path}/study.db"))
+    with ProcessPoolExecutor(3) as pool:
+        list(pool.map(work, [url] * 3))
+    assert len(study.trials) == 24 and set(states(study)) == {"COMPLETE", "PRUNED"}
+
+
+class Clock:
+    """Stands in for the `time` module. It moves when a step says so, or a little when read."""
+
+    def __init__(self, monkeypatch, tick=0.0):
+        self.now, self.tick = 0.0, tick
+        for module in (optuna_loop, training):
+            monkeypatch.setattr(module, "time", self)
+
+    def monotonic(self):
+        self.now += self.tick
+        return self.now
+
+    perf_counter = monotonic
+
+
+def test_under_a_timeout_cheap_trials_are_preferred_and_the_end_is_planned(monkeypatch):
+    clock = Clock(monkeypatch, tick=1e-4)
+
+    def train(trial):
+        x, y = trial.suggest_float("x", 0, 1), trial.suggest_float("y", 0, 1)
+        cost = trial.suggest_float("cost", 1, 30, log=True)
+        for step in range(1, STEPS + 1):
+            clock.now += cost
+            yield (x - 0.2) ** 2 + (y - 0.7) ** 2 + 1 / step
+
+    study = optuna.create_study(sampler=RolloutSampler(seed=0))
+    optimize(study, train, timeout=1200)
+    assert 1100 < clock.now < 1230 and not states(study)["RUNNING"]
+    assert np.median([trial.params["cost"] for trial in study.trials[8:]]) < 2
+
+
+def test_quick_steps_are_judged_less_often(monkeypatch):
+    clock, judged = Clock(monkeypatch), []
+
+    def exempt(trial):
+        clock.now += 1
+        judged.append(trial.last_step)
+        return False
+
+    def step(*_):
+        clock.now += 0.5
+
+    optimize(new_study(pruner=RolloutPruner(exempt=exempt)), Model(step), n_trials=1, timeout=999)
+    assert 3 <= len(judged) <= 5
