@@ -14,6 +14,7 @@ COMMANDS = {
     "demo": "race a real search against Optuna's defaults",
     "replay": "show what pruning would have done to a saved search",
     "forecast": "say where a run will end",
+    "report": "write one page about a saved search",
     "bench": "compare pruners on tables of recorded runs",
     "bench-forecast": "compare the predictors' forecasts on tables of recorded runs",
 }
