@@ -16,7 +16,7 @@ jobs:
       fail-fast: false
       matrix:
         include:
-          # The oldest supported versions, then the newest Optuna.
+          # The oldest Python and Optuna, then the newest Optuna.
           - { python: "3.10", constraint: "optuna==4.0.*" }
           - { python: "3.11", constraint: "optuna" }
     steps:
@@ -28,3 +28,17 @@ jobs:
       - run: .ci/run
         env:
           PIP_CONSTRAINT: ${{ runner.temp }}/constraints.txt
+
+  lowest-versions:
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.10"
+      - run: .github/lowest-versions.sh > "$RUNNER_TEMP/lowest.txt"
+      - run: pip install -c "$RUNNER_TEMP/lowest.txt" -e ".[ray,tensorboard,torch,wandb]" hypothesis pytest
+      # The pickles and decisions in tests/compat were recorded under NumPy 2.
+      - run: python -m pytest -q -m "not slow" --ignore tests/compat
+      - run: python -m pytest -q tests/cli/test_demo.py

@@ -7,6 +7,8 @@ import sys
 import zipfile
 from pathlib import Path
 
+import lc_pruners
+
 ROOT = Path(__file__).parents[2]
 
 
@@ -31,3 +33,14 @@ def test_wheel_holds_every_file_of_the_package_and_nothing_else(tmp_path):
     assert any(re.fullmatch(r"lc_pruners/predictors/pretrained/.+\.npz", name) for name in names)
     assert any(re.fullmatch(r"lc_pruners/bench/.+\.csv\.gz", name) for name in names)
     assert any(name.endswith("/LICENSE") for name in names)
+
+
+def test_every_file_that_names_the_version_agrees():
+    version = re.escape(lc_pruners.__version__)
+    lines = {
+        "pyproject.toml": f'version = "{version}"',
+        "CITATION.cff": f"version: {version}",
+        "CHANGELOG.md": f"## {version}",
+    }
+    for name, line in lines.items():
+        assert re.search(f"^{line}$", (ROOT / name).read_text(encoding="utf-8"), re.MULTILINE), name
