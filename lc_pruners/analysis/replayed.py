@@ -15,7 +15,7 @@ from lc_pruners.analysis import sections
 from lc_pruners.analysis.findings import Findings
 from lc_pruners.analysis.spending import spending_of
 from lc_pruners.analysis.trials import Record, Trials
-from lc_pruners.analysis.words import STOPS_KEY, counted, duration, stops_table
+from lc_pruners.analysis.words import STOPS_KEY, counted, duration, quick_steps, stops_table
 from lc_pruners.bench.pruners import OPTUNA, Contender
 from lc_pruners.bench.replay import Outcome, Tuned, replay
 from lc_pruners.bench.scoring import objective_losses
@@ -28,8 +28,6 @@ from lc_pruners.report import Section, skipped_line
 RISKS = [0.02, 0.1, 0.3]
 # So few trials may be the metrics of one run.
 FEW = 4
-# Steps shorter than this many seconds may take less time than a database takes to record them.
-QUICK_STEP = 0.05
 
 
 class Replayed:
@@ -116,11 +114,7 @@ class Replayed:
             f"training. Deciding takes {duration(self.chosen.search.seconds)}, in memory: that "
             "leaves out the time that a storage takes."
         )
-        if (step := self.seconds / self.steps) < QUICK_STEP:
-            yield (
-                f"A step here takes only {1000 * step:.2g} ms, and a database such as SQLite takes "
-                "milliseconds for each report and decision. With one, pruning may save no time."
-            )
+        yield from quick_steps(self.seconds / self.steps)
 
     def _fate(self) -> Iterator[str]:
         chosen = self.chosen
@@ -186,7 +180,8 @@ class Replayed:
             sections.best_trials: "The best trials that would have finished",
         }
         shared = [replace(s, heading=text) for make, text in headings.items() if (s := make(found))]
-        return [self.summary(), *shared, self.trade_off(), self.stops()]
+        tables = [self.trade_off(), self.stops()] if len(cut) > 1 else []
+        return [self.summary(), *shared, *tables]
 
     def trade_off(self) -> Section:
         rows = [

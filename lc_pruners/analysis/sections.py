@@ -18,6 +18,7 @@ from lc_pruners.analysis.words import (
     chance,
     counted,
     duration,
+    quick_steps,
     ranged,
     setting,
     stops_table,
@@ -123,6 +124,10 @@ def spending(found: Findings) -> Section:
             + f" A trial takes about {duration(setup)} besides its steps, which no stop saves."
             * (setup >= 0.001)
         )
+    if spent.seconds_spent and spent.seconds_saved:
+        lines.append("The time saved is what those steps would have taken, before pruning's cost.")
+        timed = [trial.curve for trial in found.trials if trial.seconds is not None]
+        lines += quick_steps(spent.seconds_spent / sum(map(len, timed)))
     if spent.dry_stops:
         fate = {True: " Its best trial would have finished.", None: ""}
         lines.append(

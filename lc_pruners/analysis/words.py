@@ -9,6 +9,8 @@ import pandas as pd
 
 from lc_pruners.decision import Decision, digits_for, percents
 
+# Steps shorter than this many seconds may take less time than a database takes to record them.
+QUICK_STEP = 0.1
 STOP_COLUMNS = ["trial", "step", "reason", "forecast [90%]", "bar (trial)", "chance", "threshold"]
 STOPS_KEY = (
     "unlikely: the chance of beating the bar is under the threshold. "
@@ -40,6 +42,15 @@ def duration(seconds: float) -> str:
     if seconds >= 3600:
         return f"{seconds / 3600:,.1f} hours"
     return f"{seconds / 60:.1f} minutes" if seconds >= 60 else f"{seconds:.3g} seconds"
+
+
+def quick_steps(seconds: float) -> list[str]:
+    """A warning, if a report comes this often."""
+    warning = (
+        f"A step here takes only {1000 * seconds:.2g} ms, and a database such as SQLite takes "
+        "milliseconds for each report and decision. With one, pruning may save no time."
+    )
+    return [warning] * (seconds < QUICK_STEP)
 
 
 def counted(count: float, noun: str) -> str:

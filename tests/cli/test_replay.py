@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 import optuna
+import pandas as pd
 import pytest
 from cli_runs import Page, write_table
 from cli_runs import cli as cli
@@ -129,6 +130,8 @@ def test_trials_already_cut_short_count_and_are_called_unknown(cli, tmp_path):
     text = " ".join(cli("replay", tmp_path / "study.log").split())
     assert f"{len(cut)} trials were already cut short, and are unknown" in text
     assert "trial 16: no reports" in text
+    assert result["steps_saved_before"] == 192 - sum(lengths(study))
+    assert f"had saved about {result['steps_saved_before'] / 192:.0%} of its steps" in text
 
 
 def test_short_runs_in_a_table_without_states_are_pointed_out(cli, tmp_path):
@@ -137,10 +140,68 @@ def test_short_runs_in_a_table_without_states_are_pointed_out(cli, tmp_path):
     assert "1 of the finished trials made fewer reports" in text
 
 
-def test_the_log_of_one_run_is_pointed_out(cli, tmp_path):
-    (tmp_path / "log.csv").write_text("epoch,train,valid\n1,0.9,1.0\n2,0.5,0.7\n")
+def test_a_table_of_few_columns_is_pointed_out(cli, tmp_path):
+    (tmp_path / "log.csv").write_text("epoch,red,blue\n1,0.9,1.0\n2,0.5,0.7\n")
     text = " ".join(cli("replay", tmp_path / "log.csv", "--direction", "minimize").split())
-    assert "few trials: 'train', 'valid'" in text
+    assert "few trials: 'red', 'blue'" in text
+
+
+def test_one_runs_log_is_called_one_run_and_sent_to_forecast(cli, tmp_path):
+    header = (
+        "epoch,train/box_loss,train/cls_loss,metrics/mAP50(B),metrics/recall(B),val/loss,lr/pg0"
+    )
+    rows = [f"{e},{2 / e},{3 / e},{e / 10},{e / 11},{2.5 / e},0.01" for e in range(1, 9)]
+    (path := tmp_path / "results.csv").write_text("\n".join([header, *rows]))
+    words = ["replay", path, "--metric", "val/loss", "--direction", "minimize"]
+    text = " ".join(cli(*words, "--report", tmp_path / "page.html").split())
+    assert "This is one run" in text and "lc-pruners forecast" in text
+    assert "Stops" not in text and "median" not in Page(tmp_path / "page.html").texts
+    result = cli.json(*words)
+    assert result["trials"] == 1 and "forecast" in result["warnings"][0]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("arguments", [{"top_k": 4}, {"min_delta": 0.4}])
+def test_top_k_and_min_delta_replay_as_the_pruner_would_run(cli, table, arguments):
+    ((name, value),) = arguments.items()
+    words = ["replay", *table, "--" + name.replace("_", "-"), value]
+    result, live = cli.json(*words), lengths(play(SCRIPTS, **arguments))
+    assert result["steps_spent"] == sum(live) != sum(lengths(play(SCRIPTS)))
+    best = np.argsort([script.result() for script in SCRIPTS])[: result["top_k"]]
+    assert result["top_kept"] == sum(live[row] == 12 for row in best)
+    assert f"RolloutPruner(risk=0.1, {name}={value})" in cli(*words)
+
+
+@pytest.mark.parametrize("words", ["--top-k 0", "--min-delta -1", "--min-delta nan"])
+def test_a_bad_top_k_or_min_delta_is_refused(cli, table, words):
+    assert "must be" in cli.usage_error("replay", *table, *words.split())
+
+
+def test_infeasible_trials_are_not_called_cut_short(cli, tmp_path):
+    storage = optuna.storages.JournalStorage(
+        optuna.storages.journal.JournalFileBackend(str(path := tmp_path / "study.log"))
+    )
+    study = optuna.create_study(storage=storage)
+    for number, script in enumerate(SCRIPTS[:6]):
+        trial = optuna.trial.create_trial(
+            value=script.result(),
+            intermediate_values=dict(script.reports()),
+            system_attrs={"constraints": [number % 2]},
+        )
+        study.add_trial(trial)
+    result = cli.json("replay", path)
+    assert (result["infeasible"], result["cut_short"], result["unknown"]) == (3, 0, 0)
+    text = " ".join(cli("replay", path).split())
+    assert "3 trials finished but broke a constraint" in text and "cut short" not in text
+
+
+def test_quick_steps_are_told_that_storage_time_is_left_out(cli, tmp_path):
+    for seconds, warned in [(0.036, True), (600, False)]:
+        frame = pd.read_csv(write_table(path := tmp_path / "runs.csv", SCRIPTS[:5]))
+        frame.assign(seconds=seconds).to_csv(path, index=False)
+        text = " ".join(cli("replay", path, "--direction", "minimize").split())
+        assert "leaves out the time that a storage takes" in text
+        assert ("takes only 3 ms" in text) == warned
 
 
 def test_a_table_takes_its_direction_and_objective_from_an_index_beside_it(cli, tmp_path):
