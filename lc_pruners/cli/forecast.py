@@ -39,8 +39,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--until",
         type=options.finite,
         metavar="STEP",
-        help="the step to forecast to (default: where the longest other run ends, or else twice "
-        "as far as this one has come)",
+        help="the step to forecast to (default: the run's max_steps, or the end of the longest "
+        "finished run, or twice as far as the run has come)",
     )
     parser.add_argument(
         "--target",
@@ -82,11 +82,13 @@ def run(args: argparse.Namespace) -> None:
     others = [] if args.alone else [curve for curve in every if curve not in runs]
     traces = [as_trace(curve, direction) for curve in others]
     known = [*traces, *(as_trace(curve, direction) for curve in runs)]
-    bounds = bounds_for(known, direction, args.bounds, curves.metric)
+    # A table with one column of values is one run, named after that column.
+    metric = curves.metric or (every[0].name if len(every) == 1 else None)
+    bounds = bounds_for(known, direction, args.bounds, metric)
 
     answers = []
     for curve in runs:
-        until = default_until(curve, every) if args.until is None else args.until
+        until = default_until(curve, every)[0] if args.until is None else args.until
         if until <= curve.steps[-1]:
             raise ValueError(
                 f"Run {curve.name} is already at step {curve.steps[-1]:.12g}; "
@@ -170,12 +172,12 @@ def _notes(
         notes.append(f"Finished runs used as context: {context:,}. --alone leaves them out.")
     else:
         notes.append(
-            "With no finished run that went as far, this carries on the run's own trend. It cannot "
+            "With no finished run to show the way, this carries on the run's own trend. It cannot "
             "foresee a drop in the learning rate, or overfitting."
         )
-    furthest = max(curve.steps[-1] for curve in every)
-    if args.until is None and any(answer.forecast.steps[-1] > furthest for answer in answers):
-        notes.append("The run's last step is unknown, so this looks twice as far; give --until.")
+    if args.until is None:
+        ways = sorted({default_until(answer.curve, every)[1] for answer in answers})
+        notes.append(f"This looks {', or '.join(ways)}; --until changes that.")
     if args.bounds is None and bounds != UNBOUNDED:
         low, high = bounds
         within = f"between {low:g} and {high:g}" if high < math.inf else f"above {low:g}"

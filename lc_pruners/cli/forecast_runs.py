@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import copy
+import math
 import re
 from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
+from lc_pruners._checks import as_number
 from lc_pruners.curves import Curve, CurveSet, origin_of
 from lc_pruners.readers import read_curves
 from lc_pruners.readers.choices import choose
@@ -40,12 +42,15 @@ def chosen_runs(runs: list[Curve], name: str | None, until: float | None) -> lis
     return running or short or runs[-1:]
 
 
-def default_until(run: Curve, every: list[Curve]) -> float:
-    """Where the longest run ends, unless it is still going; else twice as far as `run` has come."""
+def default_until(run: Curve, every: list[Curve]) -> tuple[float, str]:
+    """The step to forecast to, and how it was chosen."""
+    now = run.steps[-1]
+    if now < (planned := as_number(run.params.get("max_steps"))) < math.inf:
+        return planned, "to the run's max_steps"
     ends = [other.steps[-1] for other in every if other.status == "finished"]
-    if (end := max(ends, default=run.steps[-1])) > run.steps[-1]:
-        return float(end)
-    return float(2 * run.steps[-1] - origin_of(run.steps))
+    if (end := max(ends, default=now)) > now:
+        return float(end), "to the end of the longest finished run"
+    return float(2 * now - origin_of(run.steps)), "twice as far as the run has come"
 
 
 def runs_beside(source: str, run: Curve, metric: str | None) -> list[Curve]:

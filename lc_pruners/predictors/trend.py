@@ -2,7 +2,7 @@
 
 Time is counted in e-folds of the steps trained. The run's gain per e-fold dies away as a power law,
 and a heavy-tailed doubt surrounds that. The constants were fitted to the synthetic tasks and the
-bundled tables.
+bundled tables, then adjusted for even coverage early and late in a run.
 """
 
 from __future__ import annotations
@@ -25,7 +25,7 @@ EXPONENT = 0.7
 WORSENING = 0.2
 # The weights of four doubts, for endings better than the median and for worse: the noise, the gain
 # expected, the error of the slope, and the level itself where there is little else to go by.
-BETTER, WORSE = (1.0, 1.0, 2.5, 0.1), (1.5, 0.4, 1.0, 0.01)
+BETTER, WORSE = (0.75, 1.0, 2.5, 0.15), (1.2, 0.4, 1.2, 0.01)
 # Of Student's t. Fewer leave more room for a late take-off or collapse.
 DEGREES = 2
 
@@ -94,7 +94,7 @@ class TrendRollouts(Rollouts):
             size * (0.01 + 1 / len(trace.steps) ** 2) * ahead**2,
         ]
         self._better, self._worse = (np.hypot.reduce(doubts * w, axis=1) for w in (BETTER, WORSE))
-        self._jitter = np.minimum(trend.jitter / (1.5 * self._better), 1)
+        self._jitter = np.minimum(trend.jitter / self._better, 1)
 
     @property
     def steps(self) -> Array:

@@ -62,11 +62,18 @@ def test_a_lone_run_gets_a_forecast_an_interval_and_a_chance(cli, lone):
 
 def test_without_an_end_it_looks_twice_as_far_and_says_so(cli, lone):
     assert cli.json("forecast", lone, *MIN)["runs"][0]["until"] == 30
-    assert "give --until" in cli("forecast", lone, *MIN)
+    assert "twice as far" in cli("forecast", lone, *MIN)
+
+
+@pytest.mark.parametrize(("max_steps", "until"), [(200, 200), (-1, 30), ("auto", 30)])
+def test_a_run_that_names_its_last_step_is_forecast_to_it(cli, lone, max_steps, until):
+    pd.read_csv(lone).assign(params_max_steps=max_steps).to_csv(lone, index=False)
+    assert cli.json("forecast", lone, *MIN)["runs"][0]["until"] == until
 
 
 def test_a_target_that_was_matched_is_reached(cli, tmp_path):
-    path = write_runs(tmp_path / "a.csv", {"a": [50, 80, 100, 98, 99]}, "accuracy")
+    path = tmp_path / "log.csv"
+    path.write_text("epoch,accuracy\n1,50\n2,80\n3,100\n4,98\n5,99\n")
     result = cli.json("forecast", path, "--direction", "max", "--target", 100)
     assert result["bounds"] == [0, 100]
     assert result["runs"][0]["chance_to_reach"] == 1 > result["runs"][0]["chance_at_end"]
