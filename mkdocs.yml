@@ -41,6 +41,8 @@ nav:
   - Guides:
       - guides/migrating.md
       - guides/samplers.md
+      - guides/budget.md
+      - guides/objectives.md
       - guides/risk.md
       - guides/decisions.md
       - guides/replay.md
@@ -69,6 +71,8 @@ nav:
       - evidence/method.md
       - evidence/searches.md
       - evidence/live.md
+      - evidence/budgets.md
+      - evidence/objectives.md
       - evidence/risk.md
       - evidence/forecasts.md
       - evidence/costs.md

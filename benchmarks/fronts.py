@@ -1,0 +1,165 @@
+"""Races searches with two objectives on real training jobs, by hypervolume.
+
+    python benchmarks/fronts.py RESULTS_FOLDER
+
+Studies are saved as they end and are not run again, so empty the folder after a change.
+"""
+
+import argparse
+import json
+import time
+import warnings
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import optuna
+import pandas as pd
+import quick_jobs
+from joblib import Parallel, delayed
+from optuna import pruners, samplers
+from quick_jobs import STEPS
+
+from lc_pruners import RolloutPruner, RolloutSampler, optimize
+from lc_pruners.study.dominance import Region
+
+FORMAT = 1
+# Random searches run this many trials. Samplers get this many full runs, and peers REACH times more.
+TRIALS, BUDGET, REACH = 100, 20, 4
+
+
+def size(trial, seed):
+    """Matrix completion: its loss against its number of weights."""
+    for loss in quick_jobs.factors(trial, seed):
+        yield loss, 110 * trial.params["rank"]
+
+
+def latency(trial, seed):
+    """Regression on random features: its loss against the measured microseconds to predict."""
+    x = quick_jobs.ripples()[0][:300]
+    for loss in quick_jobs.features(trial, seed):
+        weights, times = np.ones((4, trial.params["features"]), np.float32), []
+        for _ in range(3):
+            began = time.perf_counter()
+            np.cos(x @ weights) @ weights[0]
+            times.append(time.perf_counter() - began)
+        yield loss, 1e6 * min(times)
+
+
+def tasks(trial, seed):
+    """Two curves: one small network learns two targets, which compete for its units."""
+    (x, y), rng = quick_jobs.ripples(), np.random.default_rng(seed)
+    y = np.column_stack([y, np.abs(x[:, 3]) * np.tanh(x[:, 1]) + np.sin(2 * x[:, 2])])
+    share = trial.suggest_float("share", 0.02, 0.98)
+    rate = trial.suggest_float("rate", 1e-3, 1, log=True)
+    friction = trial.suggest_float("friction", 0.02, 1, log=True)
+    decay = trial.suggest_float("decay", 1e-5, 1e-1, log=True)
+    scale = trial.suggest_float("scale", 0.05, 4, log=True)
+    batch = trial.suggest_int("batch", 4, 64, log=True)
+    x = np.column_stack([x, np.ones(len(x))])
+    weights, mean, square = rng.normal(0, scale / 2, (7, 8)), 0, 0
+    for step in range(STEPS):
+        for rows in rng.integers(600, size=(8, batch)):
+            hidden = np.tanh(x[rows] @ weights[:5])
+            error = (hidden @ weights[5:].T - y[rows]) * [share, 1 - share] / batch
+            back = error @ weights[5:] * (1 - hidden**2)
+            slope = np.vstack([x[rows].T @ back, error.T @ hidden]) + decay * weights
+            mean, square = mean + friction * (slope - mean), 0.95 * square + 0.05 * slope**2
+            weights -= rate * (1 - step / STEPS) * mean / (np.sqrt(square) + 1e-8)
+        yield ((np.tanh(x[600:] @ weights[:5]) @ weights[5:].T - y[600:]) ** 2).mean(axis=0)
+
+
+JOBS = {job.__name__: job for job in (size, latency, tasks)}
+OURS, LONG = "RolloutSampler + RolloutPruner", {"n_trials": REACH * BUDGET}
+# Each one's sampler, pruner and budget.
+ENTRANTS = {
+    "random": (samplers.RandomSampler, pruners.NopPruner, {"n_trials": TRIALS}),
+    "random + RolloutPruner": (samplers.RandomSampler, RolloutPruner, {"n_trials": TRIALS}),
+    "TPE": (samplers.TPESampler, pruners.NopPruner, LONG),
+    "NSGA-II": (samplers.NSGAIISampler, pruners.NopPruner, LONG),
+    OURS: (RolloutSampler, RolloutPruner, {"budget_steps": BUDGET * STEPS}),
+}
+
+
+def search(name, entrant, seed):
+    """The full runs spent in all; and for each finished trial, those spent by then, and its values."""
+    warnings.simplefilter("ignore")
+    optuna.logging.set_verbosity(optuna.logging.CRITICAL)
+    sampler, pruner, budget = ENTRANTS[entrant]
+    study = optuna.create_study(
+        directions=["minimize"] * 2, sampler=sampler(seed=seed), pruner=pruner()
+    )
+    record = {"spent": 0.0, "finished": []}
+
+    def counted(trial):
+        for values in JOBS[name](trial, seed):
+            record["spent"] += 1 / STEPS
+            yield values
+        record["finished"].append([record["spent"], *np.nan_to_num(values, nan=1e300).tolist()])
+
+    optimize(study, counted, max_step=STEPS, **budget)
+    return record
+
+
+def saved(folder, *case):
+    path = folder / f"v{FORMAT}-{'-'.join(map(str, case))}.json"
+    if not path.exists():
+        path.write_text(json.dumps(search(*case)))
+    return json.loads(path.read_text())
+
+
+def volume(record, scale, until=np.inf):
+    """Hypervolume, with each objective scaled from its best, 0, to its random median, 1."""
+    table, (best, middle) = np.reshape(record["finished"], (-1, 3)), scale
+    points = (table[table[:, 0] <= until + 1e-6, 1:].clip(best, middle) - best) / (middle - best)
+    return 1 - Region.left_by(points, np.ones(2)).measure([lambda levels: levels] * 2)
+
+
+def figures(records, draws):
+    """For one job: each figure, for each draw of seeds."""
+    random = np.concatenate([r["finished"] for r in records["random"]])[:, 1:]
+    every = np.concatenate([r["finished"] for some in records.values() for r in some])[:, 1:]
+    scale = every.min(axis=0), np.median(random, axis=0)
+
+    def mean(entrant, measure):
+        return np.array([measure(record) for record in records[entrant]])[draws].mean(axis=1)
+
+    def final(entrant):
+        return mean(entrant, lambda record: volume(record, scale))
+
+    runs = np.geomspace(BUDGET / REACH, BUDGET * REACH, 9)
+    peers = [mean(p, lambda r: [volume(r, scale, n) for n in runs]) for p in ("TPE", "NSGA-II")]
+    curves = np.maximum(*peers) + 1e-9 * runs
+    needed = [np.interp(*pair, np.log(runs)) for pair in zip(final(OURS), curves, strict=True)]
+    return {
+        "hypervolume kept": final("random + RolloutPruner") / final("random"),
+        "steps spent": mean("random + RolloutPruner", lambda record: record["spent"]) / TRIALS,
+        "speed-up": np.exp(needed) / BUDGET,
+    }
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--seeds", type=int, default=30)
+    parser.add_argument("--first-seed", type=int, default=2000)
+    parser.add_argument("--processes", type=int, default=-1)
+    args = parser.parse_args()
+    args.folder.mkdir(parents=True, exist_ok=True)
+    seeds = range(args.first_seed, args.first_seed + args.seeds)
+    Parallel(args.processes)(
+        delayed(saved)(args.folder, *c) for c in product(JOBS, ENTRANTS, seeds)
+    )
+    draws = np.random.default_rng(0).integers(args.seeds, size=(1000, args.seeds))
+    draws[0], rows = np.arange(args.seeds), {}
+    for name in JOBS:
+        records = {e: [saved(args.folder, name, e, seed) for seed in seeds] for e in ENTRANTS}
+        rows[name] = {
+            label: "{:.3f} ({:.3f} to {:.3f})".format(x[0], *np.quantile(x, [0.05, 0.95]))
+            for label, x in figures(records, draws).items()
+        }
+    print(pd.DataFrame(rows).T.to_string())
+
+
+if __name__ == "__main__":
+    main()
