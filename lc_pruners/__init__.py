@@ -13,6 +13,7 @@ from lc_pruners.forecast import Forecast
 if TYPE_CHECKING:
     from lc_pruners.adapters.ray_scheduler import RolloutScheduler
     from lc_pruners.adapters.ray_searcher import RolloutSearcher
+    from lc_pruners.analysis import analyze
     from lc_pruners.predictors.forest import ForestPredictor
     from lc_pruners.predictors.one_run import forecast_run
     from lc_pruners.predictors.pretrained import PretrainedPredictor
@@ -34,6 +35,7 @@ __all__ = [
     "RolloutScheduler",
     "RolloutSearcher",
     "VRNNPredictor",
+    "analyze",
     "forecast_run",
     "load_predictor",
     "optimize",
@@ -47,6 +49,7 @@ _MODULES = {
     "RolloutScheduler": "adapters.ray_scheduler",
     "RolloutSearcher": "adapters.ray_searcher",
     "VRNNPredictor": "predictors.vrnn",
+    "analyze": "analysis",
     "forecast_run": "predictors.one_run",
     "load_predictor": "predictors.saving",
     "read_curves": "readers",
