@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import io
+import re
 import textwrap
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ from matplotlib.figure import Figure
 
 # In inches. A page holds each drawn picture twice, so that its text can be read on a phone.
 WIDE, NARROW = (8, 4.2), (4, 4.6)
+COMMAND = re.compile(r"`(lc-pruners \w+)`")
 
 
 @dataclass
@@ -74,7 +76,9 @@ def _printable(text: object) -> str:
 def write_report(path: str | Path, title: str, sections: Sequence[Section]) -> None:
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
     template = environment.from_string(PAGE)
-    page = template.render(title=title, sections=sections, png=_png, drawn=_drawn)
+    page = template.render(
+        title=title, sections=sections, png=_png, drawn=_drawn, parts=COMMAND.split
+    )
     Path(path).write_text(page, encoding="utf-8", errors="replace")
 
 
@@ -155,7 +159,9 @@ th:first-child, td:first-child { text-align: left; padding-left: 0;
 </table></div>
 {% endif %}
 {% for line in section.text.splitlines() %}
-<p>{{ line }}</p>
+<p>{% for part in parts(line) %}
+{% if loop.index is even %}<code>{{ part }}</code>{% else %}{{ part }}{% endif %}
+{% endfor %}</p>
 {% endfor %}
 {% if section.folded %}
 </details>

@@ -11,6 +11,7 @@ from lc_pruners.analysis.prospects import another_of, trends_of
 from lc_pruners.analysis.results import best_of, fixed_params, progress_of
 from lc_pruners.analysis.spending import spending_of
 from lc_pruners.analysis.trials import Trials
+from lc_pruners.bench.direction import direction_warning
 from lc_pruners.decision import to_fields
 
 # The version of what `to_dict` gives.
@@ -31,6 +32,7 @@ class Findings:
         self.checks = checks_of(trials)
         self.trends = trends_of(trials)
         self.another = another_of(trials)
+        self.warnings = list(filter(None, [direction_warning(trials.curves, trials.direction)]))
 
     def to_dict(self) -> dict[str, Any]:
         """The facts as JSON values, as `lc-pruners report --json` prints them."""
@@ -57,4 +59,5 @@ class Findings:
             "trends": list(map(asdict, self.trends)),
             "another": self.another and asdict(self.another),
             "skipped": self.trials.curves.skipped,
+            "warnings": self.warnings,
         }

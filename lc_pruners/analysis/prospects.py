@@ -119,4 +119,6 @@ def _gathering(trials: Trials) -> float:
         leader = row if trials[row].loss < trials[leader].loss else leader
     # Each share is uniform from -1 to 1, and the trials that it is compared with are chance too.
     count = len(shares)
-    return float(sum(shares)) / math.sqrt(count / 3 * (1 + count / MOST_COMPARED)) if shares else 0.0
+    return (
+        float(sum(shares)) / math.sqrt(count / 3 * (1 + count / MOST_COMPARED)) if shares else 0.0
+    )

@@ -56,10 +56,11 @@ def _record(curve: Curve, stored: _Stored) -> Record:
     # A retry begins with a copy of its parent's attributes, and a trial may have ignored its stop.
     obeyed = stop and curve.status == "stopped" and (stop.step or 0) >= curve.steps[-1]
     own = obeyed or (stop and stop.dry_run and (stop.step or 0) <= curve.steps[-1])
-    audit = notes.get("audit", {}) if str(notes.get("trial")) == curve.name else {}
+    notes = notes if str(notes.get("trial")) == curve.name else {}
+    audit = from_fields(notes.get("audit", {}), "")
     start = datetime.fromisoformat(stored.start) if isinstance(stored.start, str) else stored.start
     started = start.timestamp() if isinstance(start, datetime) else start
-    return Record(stop if own else None, from_fields(audit, ""), started)
+    return Record(stop if own else None, audit, started, "pause" in notes, notes.get("pace"))
 
 
 def _read(source: Any, study: str | None) -> Mapping[str, _Stored]:

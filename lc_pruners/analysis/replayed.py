@@ -16,6 +16,7 @@ from lc_pruners.analysis.findings import Findings
 from lc_pruners.analysis.spending import spending_of
 from lc_pruners.analysis.trials import Record, Trials
 from lc_pruners.analysis.words import STOPS_KEY, counted, duration, quick_steps, stops_table
+from lc_pruners.bench.direction import direction_warning
 from lc_pruners.bench.pruners import OPTUNA, Contender
 from lc_pruners.bench.replay import Outcome, Tuned, replay
 from lc_pruners.bench.scoring import objective_losses
@@ -54,6 +55,10 @@ class Replayed:
         contenders = [*ours, *map(Contender, OPTUNA)]
         self.outcomes = replay(Recording(curves, way, self.losses), contenders)
         self.chosen = self.outcomes[risks.index(risk)]
+        self.warnings = list(self.chosen.search.warnings)
+        # The pruner has its own warning for reports that oppose the objective.
+        if (doubt := direction_warning(curves, way)) and "direction=" not in str(self.warnings):
+            self.warnings.insert(0, doubt)
         self.steps = sum(map(len, self.curves))
         times = [curve.seconds for curve in self.curves if curve.seconds is not None]
         self.seconds = sum(times) if times else None
@@ -74,7 +79,7 @@ class Replayed:
         lines = [*self._savings(), *self._times(), *self._fate(), *self._caveats()]
         lines = lines if len(self.curves) > 1 else [sections.ONE_RUN]
         lines += [skipped_line(self.curves.skipped)] if self.curves.skipped else []
-        lines += [f"Warning: {line}" for line in self.chosen.search.warnings]
+        lines += [f"Warning: {line}" for line in self.warnings]
         return Section(f"RolloutPruner({arguments}), to {goal}", "\n".join(lines))
 
     def _savings(self) -> Iterator[str]:
@@ -232,7 +237,7 @@ class Replayed:
             ],
             "pruners": [self._outcome_fields(outcome) for outcome in self.outcomes],
             "skipped": self.curves.skipped,
-            "warnings": self.chosen.search.warnings + [sections.ONE_RUN] * (len(self.curves) == 1),
+            "warnings": self.warnings + [sections.ONE_RUN] * (len(self.curves) == 1),
         }
 
     def _outcome_fields(self, outcome: Outcome) -> dict[str, Any]:

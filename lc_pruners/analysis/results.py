@@ -89,7 +89,7 @@ def _busy_times(trials: list[Trial]) -> list[float]:
     ends, idle, latest = [], 0.0, 0.0
     for trial in trials:
         start = (trial.record.started or 0.0) - (trials[0].record.started or 0.0)
-        end = start + (trial.seconds or 0.0)
+        end = start + (trial.span or 0.0)
         idle, latest = idle + max(0.0, start - latest), max(latest, end)
         ends.append(end - idle)
     return ends

@@ -20,6 +20,7 @@ from lc_pruners.analysis.words import (
     duration,
     quick_steps,
     ranged,
+    rough,
     setting,
     stops_table,
 )
@@ -60,6 +61,7 @@ def summary(found: Findings) -> Section:
         )
     if len(trials) == 1:
         lines.append(ONE_RUN)
+    lines += [f"Warning: {line}" for line in found.warnings]
     return Section("In short", "\n".join(lines), answer=answer)
 
 
@@ -128,6 +130,8 @@ def spending(found: Findings) -> Section:
         lines.append("The time saved is what those steps would have taken, before pruning's cost.")
         timed = [trial.curve for trial in found.trials if trial.seconds is not None]
         lines += quick_steps(spent.seconds_spent / sum(map(len, timed)))
+    if paused := sum(trial.record.paused for trial in found.trials):
+        lines.append(f"The time of {counted(paused, 'paused trial')} is estimated, less the wait.")
     if spent.dry_stops:
         fate = {True: " Its best trial would have finished.", None: ""}
         lines.append(
@@ -195,7 +199,7 @@ def more_steps(found: Findings) -> Section | None:
     trends = [trend for trend in found.trends if trend.gain is not None]
     if not trends:
         return None
-    rows = [[trend.trial, trend.verdict, f"{trend.gain:.3g}"] for trend in trends]
+    rows = [[trend.trial, trend.verdict, rough(trend.gain or 0.0)] for trend in trends]
     best, improving = found.trends[0], sum(trend.verdict == "improving" for trend in trends)
     if best.verdict == "improving":
         text = "Probably: the best trial was still improving when it ended."
@@ -236,7 +240,7 @@ def more_trials(found: Findings) -> Section | None:
     if another.ties > 1 and not another.perfect:
         lines.append(f"{another.ties:,} trials tie for the best value, which lowers the chance.")
     if another.late_gain is not None:
-        gain = f"improved on the first by {another.late_gain:.3g}"
+        gain = f"improved on the first by {rough(another.late_gain)}"
         gain = gain if another.late_gain else "did not improve on the first"
         lines.append(f"For scale, the second half of this search {gain}.")
     return Section("Would more trials help?", "\n".join(lines[1:]), answer=lines[0])

@@ -31,21 +31,29 @@ class Record:
         stop: Our decision to stop it, which a dry run did not act on.
         audit: Our decision to let it finish, as a test of its forecast.
         started: In seconds, on any clock that all trials share.
+        paused: Whether its curve's time includes a wait while other trials ran.
+        pace: Its seconds for a step, where `optimize` measured them.
     """
 
     stop: Decision | None = None
     audit: Decision | None = None
     started: float | None = None
+    paused: bool = False
+    pace: float | None = None
 
 
 @dataclass(eq=False)
 class Trial:
-    """`loss` is its objective, lower being better; it is infinite unless the trial can win."""
+    """Attributes:
+    loss: Its objective, lower being better. It is infinite unless the trial can win.
+    seconds: How long it trained.
+    """
 
     name: str
     curve: Curve
     record: Record
     loss: float
+    seconds: float | None = None
 
     @property
     def state(self) -> str:
@@ -62,7 +70,8 @@ class Trial:
         return self.last_step - origin_of(self.curve.steps)
 
     @property
-    def seconds(self) -> float | None:
+    def span(self) -> float | None:
+        """The seconds from its start to its end."""
         seconds = self.curve.seconds
         return float(seconds) if seconds is not None and 0 <= seconds < math.inf else None
 
@@ -94,6 +103,16 @@ class Trials(list[Trial]):
         self.stopped = [trial for trial in self if trial.state == "stopped"]
         self._finished = [trial for trial in self if trial.state == "finished"]
         self._horizons = Horizons(None, [trial.run for trial in self._finished])
+        self._time()
+
+    def _time(self) -> None:
+        """A paused trial's wait is no training, so it is timed by its pace, or the rest's."""
+        timed = [t for t in self if t.span is not None and not t.record.paused]
+        usual = sum(t.span or 0.0 for t in timed) / (sum(t.steps for t in timed) or 1.0)
+        for trial in self:
+            trial.seconds = trial.span
+            if trial.span and trial.record.paused and (pace := trial.record.pace or usual):
+                trial.seconds = min(trial.span, pace * trial.steps)
 
     def value(self, trial: Trial) -> float:
         """A ranked trial's objective."""

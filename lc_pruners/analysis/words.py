@@ -61,6 +61,11 @@ def amount(steps: float) -> str:
     return f"{steps:,.0f}" if abs(steps) >= 10 else f"{steps:.2g}"
 
 
+def rough(number: float) -> str:
+    """Three digits, and no exponent for thousands."""
+    return f"{float(f'{number:.3g}'):,g}"
+
+
 def chance(share: float) -> str:
     return "under 0.1%" if share < 0.001 else f"{share:.1%}" if share < 0.1 else f"{share:.0%}"
 

@@ -10,8 +10,8 @@ import pytest
 from cli_runs import Page
 from scripted import easy, lengths, mapped, new_study, play, stopped
 
-from lc_pruners import Curve
-from lc_pruners.analysis import Analysis, analyze
+from lc_pruners import Curve, analyze, optimize
+from lc_pruners.analysis import Analysis
 from lc_pruners.analysis.prospects import another_of
 from lc_pruners.analysis.trials import Record, Trials
 from lc_pruners.curves import CurveSet
@@ -156,6 +156,20 @@ def test_time_saved_leaves_out_setting_up_and_follows_each_trials_pace():
     spending = of(curves).spending
     assert spending.setup_seconds == pytest.approx(30, rel=0.1)
     assert spending.seconds_saved == pytest.approx(truth, rel=0.1)
+
+
+def test_a_paused_trials_wait_is_not_counted_as_training():
+    def train(trial):
+        yield from SCRIPTS[trial.number].values
+
+    optimize(study := new_study(), train, max_step=15, n_trials=12)
+    paused = [trial for trial in analyze(study).trials if trial.record.paused]
+    notes = [trial.system_attrs.get("lc_pruners.notes", {}) for trial in study.trials]
+    assert 0 < len(paused) == sum("pause" in note for note in notes)
+
+    curves = CurveSet(Curve(FALL, seconds=seconds) for seconds in (40, 900, 900))
+    records = [Record(), Record(paused=True), Record(paused=True, pace=3.0)]
+    assert Analysis("", Trials(curves, "minimize", records)).spending.seconds_spent == 40 + 40 + 60
 
 
 def test_steps_counted_from_zero_or_in_batches_are_counted_whole():

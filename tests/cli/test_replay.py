@@ -246,6 +246,13 @@ def test_reports_that_oppose_the_objective_warn_once_and_replay_with_a_direction
     assert result["stopped"] > 5
 
 
+def test_a_falling_loss_that_is_maximised_gives_one_warning(cli, tmp_path):
+    path = write_table(tmp_path / "runs.csv", SCRIPTS[:5])
+    for command in ("replay", "report"):
+        (warning,) = cli.json(command, path, "--direction", "maximize")["warnings"]
+        assert "--direction minimize" in warning and not cli.stderr
+
+
 def test_the_chosen_risk_heads_the_trade_off(cli, table):
     result = cli.json("replay", *table, "--risk", 0.6)
     ours = {row["risk"]: row["steps_spent"] for row in result["pruners"] if row["risk"]}
