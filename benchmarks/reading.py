@@ -9,9 +9,12 @@ resident set; neither counts imports. Linux only. It needs 2 GB of disk.
 import argparse
 import json
 import multiprocessing
+import os
 import re
+import shutil
 import sqlite3
 import time
+import zlib
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
@@ -21,12 +24,24 @@ import numpy as np
 import optuna
 import pandas as pd
 from optuna.storages.journal import JournalFileBackend, JournalStorage
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from tensorboardX import SummaryWriter
 
 from lc_pruners import read_curves
+from lc_pruners.readers.wandb_folder import CHUNK, MAGIC
+
+# MLflow and W&B read these on import, and then contact no one.
+os.environ.update(
+    MLFLOW_DISABLE_TELEMETRY="true", WANDB_MODE="offline", WANDB_ERROR_REPORTING="false"
+)
+import wandb
+from mlflow import MlflowClient
 
 STEPS = 1000
 # The peers that take minutes on more reports than this.
-LARGEST_FOR_PEER = {"ray": 1_000_000, "sqlite": 100_000, "journal": 100_000}
+LARGEST_FOR_PEER = {"ray": 1_000_000} | dict.fromkeys(
+    ["sqlite", "journal", "tensorboard", "mlflow"], 100_000
+)
 VALUES = [round(value, 6) for value in np.random.default_rng(0).random(STEPS).tolist()]
 
 
@@ -72,14 +87,18 @@ def write_ray(path: Path, runs: int) -> None:
         (folder / "params.json").write_text("{}")
 
 
+def add_one_run(database: sqlite3.Connection) -> None:
+    database.execute("CREATE TEMP TABLE one (step, value)")
+    database.executemany("INSERT INTO one VALUES (?, ?)", enumerate(VALUES))
+
+
 def write_sqlite(path: Path, runs: int) -> None:
     optuna.create_study(storage=f"sqlite:///{path}", study_name="s")
     with closing(sqlite3.connect(path)) as database, database:
         database.executemany(
             "INSERT INTO trials (number, study_id, state) VALUES (?, 1, 'PRUNED')", zip(range(runs))
         )
-        database.execute("CREATE TEMP TABLE one (step, value)")
-        database.executemany("INSERT INTO one VALUES (?, ?)", enumerate(VALUES))
+        add_one_run(database)
         database.execute(
             "INSERT INTO trial_intermediate_values "
             "SELECT NULL, trial_id, step, value, 'FINITE' FROM trials CROSS JOIN one"
@@ -92,6 +111,69 @@ def write_journal(path: Path, runs: int) -> None:
     report = '{"op_code":7,"worker_id":"w","trial_id":RUN,"step":STEP,"intermediate_value":VALUE}'
     with path.open("a") as file:
         file.writelines(f"{create}\n{block}" for block in lines(report, runs))
+
+
+def write_tensorboard(path: Path, runs: int) -> None:
+    with SummaryWriter(str(path / "0")) as writer:
+        for step, value in enumerate(VALUES):
+            writer.add_scalar("value", value, step)
+    for run in range(1, runs):
+        shutil.copytree(path / "0", path / str(run))
+
+
+def write_mlruns(path: Path, runs: int) -> None:
+    for run, block in enumerate(lines("1700000000000 VALUE STEP", runs)):
+        folder = path / "1" / f"{run:032x}"
+        (folder / "metrics").mkdir(parents=True)
+        (folder / "metrics" / "value").write_text(block)
+        (folder / "meta.yaml").write_text(f"status: 3\nstart_time: {run}\n")
+
+
+def write_mlflow(path: Path, runs: int) -> None:
+    MlflowClient(f"sqlite:///{path}")
+    with closing(sqlite3.connect(path)) as database, database:
+        database.executemany(
+            "INSERT INTO runs "
+            "(run_uuid, experiment_id, user_id, status, lifecycle_stage, start_time) "
+            "VALUES (?, 0, '', 'FINISHED', 'active', 1)",
+            ([f"{run:032x}"] for run in range(runs)),
+        )
+        add_one_run(database)
+        database.execute(
+            "INSERT INTO metrics (key, value, timestamp, step, run_uuid) "
+            "SELECT 'value', value, step, step, run_uuid FROM runs CROSS JOIN one"
+        )
+
+
+def write_transformers(path: Path, runs: int) -> None:
+    log = [{"epoch": n / 100, "step": n, "value": value} for n, value in enumerate(VALUES, 1)]
+    text = json.dumps({"log_history": log}, indent=2)
+    for run in range(runs):
+        (path / str(run)).mkdir(parents=True)
+        (path / str(run) / "trainer_state.json").write_text(text)
+
+
+def write_wandb(path: Path, runs: int) -> None:
+    settings = wandb.Settings(x_disable_stats=True, x_disable_meta=True, silent=True)
+    with TemporaryDirectory() as folder:
+        with wandb.init(dir=folder, id="original", mode="offline", settings=settings) as run:
+            for value in VALUES:
+                run.log({"value": value})
+        wandb.teardown()
+        content = Path(folder, "wandb/latest-run/run-original.wandb").read_bytes()
+    # Each copy needs an id of its own, in the record that names the run, and so a new checksum.
+    end = len(MAGIC)
+    while True:
+        start, end = end, end + CHUNK.size + CHUNK.unpack_from(content, end)[1]
+        if wandb.proto.wandb_internal_pb2.Record.FromString(content[start + 7 : end]).run.run_id:
+            break
+    for number in range(runs):
+        chunk = content[start + 4 : end].replace(b"original", b"%08d" % number)
+        checksum = zlib.crc32(chunk[2:]).to_bytes(4, "little")
+        (path / str(number)).mkdir(parents=True)
+        (path / f"{number}/run.wandb").write_bytes(
+            content[:start] + checksum + chunk + content[end:]
+        )
 
 
 def ours(path: Path) -> int:
@@ -116,6 +198,17 @@ def pandas_ray(path: Path) -> int:
     return sum(map(len, [pd.read_json(log, lines=True).value.to_numpy(copy=True) for log in logs]))
 
 
+def accumulator(path: Path) -> int:
+    logs = (EventAccumulator(str(run), {"scalars": 0}).Reload() for run in path.iterdir())
+    return sum(len(log.Scalars("value")) for log in logs)
+
+
+def mlflow_client(path: Path) -> int:
+    client = MlflowClient(f"sqlite:///{path}")
+    runs = client.search_runs(["0"])
+    return sum(len(client.get_metric_history(run.info.run_id, "value")) for run in runs)
+
+
 def optuna_loader(path: Path) -> int:
     journal = path.name == "journal"
     storage = JournalStorage(JournalFileBackend(str(path))) if journal else f"sqlite:///{path}"
@@ -130,6 +223,11 @@ FORMATS = {
     "ray": (write_ray, pandas_ray),
     "sqlite": (write_sqlite, optuna_loader),
     "journal": (write_journal, optuna_loader),
+    "tensorboard": (write_tensorboard, accumulator),
+    "mlruns": (write_mlruns, None),
+    "mlflow": (write_mlflow, mlflow_client),
+    "transformers": (write_transformers, None),
+    "wandb": (write_wandb, None),
 }
 
 
@@ -159,7 +257,7 @@ def main() -> None:
                     path = Path(folder, name)
                     pool.apply(write, (path, reports // STEPS))
                     cells = [pool.apply(measure, (ours, path, reports)), "not run"]
-                    if reports <= LARGEST_FOR_PEER.get(name, reports):
+                    if peer and reports <= LARGEST_FOR_PEER.get(name, reports):
                         cells[1] = pool.apply(measure, (peer, path, reports))
                 print(f"| {name} | {reports:,} | {' | '.join(cells)} |", flush=True)
 

@@ -44,7 +44,7 @@ def read_folder(folder: Path, metric: str | None, study: str | None) -> CurveSet
         try:
             curves = READERS[kind](folder, paths, metric, study)
         except ValueError as error:
-            also = f" That is of its {kind} logs; it also has {' and '.join(others)}."
+            also = f" That is of its {kind} logs; it also has {'; '.join(others)}."
             refusals.append(f"{error}{also if others else ''}")
             if isinstance(error, NoSuchChoice):
                 continue

@@ -30,6 +30,7 @@ class LoggedRun:
         sessions: What each process logged, oldest first. A resumed run has several.
         spans: When each process began and last wrote, in seconds since 1970.
         status: None where the logger does not say.
+        last_step: Where the trainer has worked out that it will end.
         goals: The metrics that the run set out to improve.
     """
 
@@ -43,6 +44,7 @@ class LoggedRun:
     spans: list[tuple[float, float]] = field(default_factory=list)
     seconds: float | None = None
     status: Status | None = None
+    last_step: float | None = None
     goals: dict[str, Direction] = field(default_factory=dict)
 
 
@@ -85,10 +87,11 @@ def as_curves(runs: list[LoggedRun], metric: str | None, skipped: list[str]) -> 
     metric = _metric(runs, metric, goals)
     _tell_apart(runs)
     runs = _trials(runs, metric, skipped)
+    placed, by_epoch = place([run.sessions for run in runs], metric, _planned_in_steps(runs))
     curves = []
-    for run, (steps, values, left_out) in zip(
-        runs, place([run.sessions for run in runs], metric), strict=True
-    ):
+    for run, (steps, values, left_out) in zip(runs, placed, strict=True):
+        if run.last_step and not by_epoch:
+            run.params["max_steps"] = run.last_step
         if left_out:
             skipped.append(
                 f"run {run.name}: {left_out:,} of {left_out + len(steps):,} reports, "
@@ -155,6 +158,14 @@ def _trials(runs: list[LoggedRun], metric: str, skipped: list[str]) -> list[Logg
         elif run.key not in parents and run not in reporting:
             skipped.append(f"run {run.name}: no reports of {metric!r}")
     return [run for run in runs if run in reporting and run.key not in parents]
+
+
+def _planned_in_steps(runs: list[LoggedRun]) -> bool:
+    """Whether a run was given `max_steps`, or all will end at one step."""
+    limits = [run.params.get("max_steps") for run in runs]
+    ends = {run.last_step for run in runs}
+    given = any(isinstance(limit, int | float) and limit > 0 for limit in limits)
+    return given or (len(ends) == 1 and None not in ends)
 
 
 def _covered(spans: Iterable[tuple[float, float]]) -> float | None:

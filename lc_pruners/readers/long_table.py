@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from typing import Any
 
 import numpy as np
@@ -79,14 +80,26 @@ def read_long(sheet: Sheet, run: str, step: str, metric: str | None, study: str 
             f"{n_clashes} rows repeat a {run!r} and {step!r} with another value; keep one split, "
             "fold or seed, or name the column that tells them apart 'metric'."
         )
-    return CurveSet(curves, metric=metric, skipped=skipped)
+    return CurveSet(curves, metric=metric, skipped=skipped + _misspelt(curves))
+
+
+def _misspelt(curves: list[Curve]) -> list[str]:
+    """A line for each two runs that look like one: alike in name, and with no step in common."""
+    seen: dict[str, Curve] = {}
+    lines = []
+    for curve in curves:
+        twin = seen.setdefault(columns.plain(unicodedata.normalize("NFKC", str(curve.name))), curve)
+        if twin is not curve and not np.isin(curve.steps, twin.steps).any():
+            lines.append(f"runs {twin.name!r} and {curve.name!r}: read apart, but may be one")
+    return lines
 
 
 def _labels(column: pd.Series) -> tuple[Any, list[str]]:
     """A code for each cell, -1 for a blank, and what the codes stand for."""
     codes, cells = pd.factorize(column)
     whole = (int(c) if isinstance(c, float) and c.is_integer() else c for c in cells.tolist())
-    merged, names = pd.factorize(pd.Series([str(c).strip() or None for c in whole], dtype=object))
+    texts = [unicodedata.normalize("NFC", str(cell)).strip() or None for cell in whole]
+    merged, names = pd.factorize(pd.Series(texts, dtype=object))
     return np.append(merged, -1).astype(np.int32)[codes], list(names)
 
 

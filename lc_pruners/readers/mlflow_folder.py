@@ -35,7 +35,7 @@ def read_mlruns(root: Path, folders: list[Path], metric: str | None, study: str 
                 folder.name,
                 str(experiment.get("name", folder.parent.name)),
                 str(meta.get("run_name") or ""),
-                dict(enumerate(STATUSES, 1)).get(int(_number(meta, "status")), "RUNNING"),
+                dict(enumerate(STATUSES, 1)).get(_number(meta, "status"), "RUNNING"),
                 _number(meta, "start_time"),
                 _number(meta, "end_time"),
                 any(_files(folder / "metrics")),
@@ -68,8 +68,8 @@ def _meta(folder: Path) -> dict[str, Any]:
     return meta if isinstance(meta, dict) else {}
 
 
-def _number(meta: dict[str, Any], key: str) -> float:
-    return meta[key] if isinstance(meta.get(key), int) else 0
+def _number(meta: dict[str, Any], key: str) -> int:
+    return int(text) if (text := str(meta.get(key))).isdecimal() else 0
 
 
 def _text(path: Path) -> str:

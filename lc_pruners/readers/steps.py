@@ -32,21 +32,23 @@ def is_counter(name: str) -> bool:
     return _counter(name) in EPOCHS + STEPS
 
 
-def place(runs: list[list[Session]], metric: str) -> list[tuple[Array, Array, int]]:
-    """Each run's steps and values, and how many of its reports were left out."""
+def place(
+    runs: list[list[Session]], metric: str, prefer_steps: bool
+) -> tuple[list[tuple[Array, Array, int]], bool]:
+    """Each run's steps, values and count of reports left out; and whether the steps are epochs."""
     logs = [_Log(sessions, metric) for sessions in runs]
     steps = _first_usable(logs, STEPS) or [log.steps for log in logs]
     # Epochs compare across batch sizes, but only steps tell apart the reports within an epoch.
     epochs = _first_usable(logs, EPOCHS)
-    placed = []
+    by_epoch, placed = bool(epochs) and not prefer_steps, []
     for index, log in enumerate(logs):
-        axis = (epochs or steps)[index]
+        axis = (epochs if by_epoch else steps)[index]
         rows = _settled(axis, log.starts)
         left_out = len(axis) - len(rows)
-        if epochs and validated_after_fit(axis[rows], steps[index][rows]):
+        if epochs and validated_after_fit(epochs[index][rows], steps[index][rows]):
             rows = rows[:-1]
         placed.append((axis[rows], log.values[rows], left_out))
-    return placed
+    return placed, by_epoch
 
 
 def validated_after_fit(epochs: Array, steps: Array) -> bool:

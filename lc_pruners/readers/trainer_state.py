@@ -94,6 +94,8 @@ def _run(name: str, state: dict[str, Any]) -> LoggedRun:
         run.params["peak_learning_rate"] = max(session["learning_rate"].values)
     if isinstance(state.get("trial_params"), dict):
         run.params |= flat_params(state["trial_params"])
+    if _is_number(state.get("max_steps")) and state["max_steps"] > 0:
+        run.last_step = state["max_steps"]
     run.seconds = sum(entry["train_runtime"] for entry in totals)
     # The state keeps the best value of `metric_for_best_model`, but not its name.
     for key, (_, values) in session.items():

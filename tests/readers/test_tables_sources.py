@@ -197,6 +197,12 @@ def test_start_times_order_the_runs_or_the_doubt_is_named(times, order, note, sa
     assert [note in line for line in curves.skipped] == ([True] if note else [])
 
 
+def test_two_spellings_of_a_run_are_joined_or_named(saved):
+    assert len(read_curves(saved("run,step,value\n\xe9,1,2\ne\u0301,2,1\n"))) == 1
+    curves = read_curves(saved("run,step,value\nLate,1,2\nlate,2,1\n"))
+    assert curves.skipped == ["runs 'Late' and 'late': read apart, but may be one"]
+
+
 def test_dates_and_clock_times_are_not_taken_for_numbers(saved):
     curves = read_curves(
         saved("run,step,loss,day,runtime\na,1,3,2024-05-01,0:01\na,2,2,2024-05-02,0:02\n")

@@ -89,6 +89,11 @@ def test_one_checkpoint_or_its_file_is_a_run_so_far(written):
         )
 
 
+def test_a_lone_run_is_placed_by_step_and_names_its_last(written):
+    (curve,) = read_curves(written[0] / "run-10/checkpoint-4")
+    assert (curve.steps.tolist(), curve.params["max_steps"]) == ([2, 4], 6)
+
+
 def test_its_event_files_give_the_same_curve_and_the_arguments(written):
     folder, ((_, steps, values), _) = written
     (curve,) = read_curves(folder / "run-9/runs")

@@ -29,6 +29,10 @@ def write_logs(library, folder):
 
 def write_mlflow(folder):
     import mlflow
+    from sqlalchemy import Engine, event
+
+    # MLflow makes its tables by a long chain of migrations, each of which would wait for the disk.
+    event.listen(Engine, "connect", lambda link, _: link.execute("PRAGMA synchronous = OFF"))
 
     def log(values, first=0):
         for step, value in enumerate(values, first):
