@@ -129,7 +129,8 @@ def spending(found: Findings) -> Section:
     if spent.seconds_spent and spent.seconds_saved:
         lines.append("The time saved is what those steps would have taken, before pruning's cost.")
         timed = [trial.curve for trial in found.trials if trial.seconds is not None]
-        lines += quick_steps(spent.seconds_spent / sum(map(len, timed)))
+        training = spent.seconds_spent - (spent.setup_seconds or 0.0) * len(timed)
+        lines += quick_steps(max(training, 0.0) / sum(map(len, timed)))
     if paused := sum(trial.record.paused for trial in found.trials):
         lines.append(f"The time of {counted(paused, 'paused trial')} is estimated, less the wait.")
     if spent.dry_stops:
