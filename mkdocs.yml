@@ -46,6 +46,7 @@ nav:
       - guides/risk.md
       - guides/decisions.md
       - guides/replay.md
+      - guides/report.md
       - guides/integrations.md
       - guides/ray.md
       - guides/parallel.md
@@ -75,6 +76,7 @@ nav:
       - evidence/objectives.md
       - evidence/risk.md
       - evidence/forecasts.md
+      - evidence/reports.md
       - evidence/costs.md
       - evidence/public-tables.md
   - Contributing: contributing.md

@@ -19,6 +19,8 @@ from lc_pruners.study.forecaster import BEST, LATEST
 
 # The latest finished trials are forecast again, from this share of their reports.
 MOST_TESTED, SEEN = 100, 1 / 3
+# Stopped trials are forecast in this many groups, each from all the other trials.
+FOLDS = 8
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,7 @@ class Stop:
     """A trial that was cut short, or that a dry run would have stopped.
 
     Attributes:
-        forecast: Its median score at `horizon`, forecast now, from the trials that finished.
+        forecast: Its median score at `horizon`, forecast now, from the other trials.
         interval: The range that holds that score with 90% probability.
         chance: That it would have beaten the search's best trial.
         decision: What our pruner stored when it stopped the trial.
@@ -67,9 +69,13 @@ class Checks:
 
 def stops_of(trials: Trials) -> list[Stop]:
     """The closest to winning comes first."""
-    finished = [trial for trial in trials if trial.loss < math.inf]
-    predictor = _guided(trials, finished, Cache()) if trials.stopped else None
-    stops = [_stop(trials, t, predictor) for t in trials if t.state == "stopped" or t.record.stop]
+    cut, cache = [t for t in trials if t.state == "stopped" or t.record.stop], Cache()
+    stops = []
+    # Finished trials alone are survivors, and flatter the rest; no trial may be its own guide.
+    for fold in filter(None, (cut[start::FOLDS] for start in range(FOLDS))):
+        hidden = {trial for trial in fold if trial.state == "stopped"}
+        predictor = _guided(trials, [t for t in trials if t not in hidden], cache)
+        stops += [_stop(trials, trial, predictor) for trial in fold]
     return sorted(stops, key=lambda stop: 1.0 if stop.chance is None else -stop.chance)
 
 

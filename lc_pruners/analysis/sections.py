@@ -165,8 +165,7 @@ def checks(found: Findings) -> Section | None:
         )
         if found.trials.stopped:
             lines.append(
-                "The trials that finished are those that kept looking good, so more of them beat "
-                "their forecasts than stopped trials would."
+                "The trials that finished are those that kept looking good, so no fair sample."
             )
     return Section("How often forecasts held", "\n".join(lines)) if lines else None
 
@@ -188,7 +187,7 @@ def closest(found: Findings) -> Section | None:
     own = {name: value for name, value in params.items() if name not in found.fixed_params}
     lines = [
         f"The chance is that of beating trial {found.best[0].trial}'s {bar:.6g}, had the trial run "
-        "on. These forecasts are made now, from the trials that finished."
+        "on. These forecasts are made now, from the other trials."
     ]
     lines += [f"Trial {first.trial} in full: {_listed(own)}."] if own else []
     header = ["trial", "chance", "forecast [90%]", "steps run", "last report"]
@@ -236,7 +235,9 @@ def more_trials(found: Findings) -> Section | None:
         lines.append(
             "The trials show no sign of a sampler that learns. If they are drawn at random, the "
             "best of twice as many is as likely to be in either half; a sampler that starts to "
-            "learn would do better."
+            "learn would do better"
+            + ", and a pruner that stops winners worse" * bool(found.trials.stopped)
+            + "."
         )
     if another.ties > 1 and not another.perfect:
         lines.append(f"{another.ties:,} trials tie for the best value, which lowers the chance.")
