@@ -161,8 +161,9 @@ def plain_log_ticks(axis: Axis) -> None:
 
 
 def shorten(text: object, length: int = 24) -> str:
-    text = " ".join(str(text).split())
-    return text if len(text) <= length else text[: length - 1] + "…"
+    """Names of runs often differ only at their ends, so the middle goes."""
+    text, head = " ".join(str(text).split()), length // 3
+    return text if len(text) <= length else f"{text[:head]}…{text[head + 1 - length :]}"
 
 
 def _checked(curve: Curve) -> Curve:

@@ -86,8 +86,9 @@ def _drawn(draw: Callable[[Axes], object], narrow: bool) -> Figure:
     figure = Figure(figsize=NARROW if narrow else WIDE, layout="constrained")
     draw(ax := figure.subplots())
     if narrow and (beside := ax.get_legend()):
+        columns = 2 if max(len(text.get_text()) for text in beside.get_texts()) <= 26 else 1
         beside.remove()
-        below = figure.legend(loc="outside lower center", ncols=2, frameon=False, fontsize=8)
+        below = figure.legend(loc="outside lower center", ncols=columns, frameon=False, fontsize=8)
         for text in below.get_texts():
             text.set_parse_math(False)
     return figure
@@ -126,7 +127,11 @@ th, td { padding: .3rem .7rem; border-bottom: 1px solid #ddd; vertical-align: to
 th { border-bottom: 2px solid #1a1a1a; white-space: normal; vertical-align: bottom; }
 th:first-child, td:first-child { text-align: left; padding-left: 0;
                                  position: sticky; left: 0; background: #fff; }
-@media (max-width: 600px) { th, td { padding: .3rem .45rem; } table { font-size: .85rem; } }
+@media (max-width: 600px) {
+  table { font-size: .85rem; }
+  th, td { padding: .3rem .45rem; }
+  td:first-child { white-space: normal; overflow-wrap: break-word; max-width: 8.5rem; }
+}
 </style>
 </head>
 <body>
