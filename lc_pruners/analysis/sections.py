@@ -33,7 +33,7 @@ MOST_CLOSEST = 5
 MOST_COLUMNS = 12
 CLOCKS = {
     "elapsed": "Time is the clock's, less any pause in which no trial ran.",
-    "training": "The source has no start times, so the trials' times are added up.",
+    "training": "The trials' times are added up, as if they ran one after another.",
     "steps": "The source does not time every trial, so their steps are added up.",
 }
 
