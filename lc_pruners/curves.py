@@ -113,7 +113,11 @@ class CurveSet(Sequence[Curve]):
         metric: The name of what was reported, where the source gives one.
         direction: "minimize" or "maximize", where it is known.
         skipped: One line for each part of the source that could not be used.
+        objectives: If the search had several, the same runs' curves for each; otherwise empty.
     """
+
+    # Older pickles lack it.
+    objectives: Sequence[CurveSet] = ()
 
     def __init__(
         self,
@@ -122,12 +126,14 @@ class CurveSet(Sequence[Curve]):
         metric: str | None = None,
         direction: Direction | None = None,
         skipped: Iterable[str] = (),
+        objectives: Iterable[CurveSet] = (),
     ) -> None:
         check_choice("direction", direction, [*SIGNS, None])
         self._curves = list(curves)
         self.metric = metric
         self.direction = direction
         self.skipped = list(skipped)
+        self.objectives = tuple(objectives)
 
     @overload
     def __getitem__(self, index: int) -> Curve: ...
@@ -135,7 +141,10 @@ class CurveSet(Sequence[Curve]):
     def __getitem__(self, index: slice) -> CurveSet: ...
     def __getitem__(self, index: int | slice) -> Curve | CurveSet:
         if isinstance(index, slice):
-            return CurveSet(self._curves[index], metric=self.metric, direction=self.direction)
+            parts = [part[index] for part in self.objectives]
+            return CurveSet(
+                self._curves[index], metric=self.metric, direction=self.direction, objectives=parts
+            )
         return self._curves[index]
 
     def __iter__(self) -> Any:

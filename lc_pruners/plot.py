@@ -212,15 +212,16 @@ def _fit_value_axis(ax: Axes, curves: Sequence[Curve], sign: float) -> None:
     set_value_range(ax, every, sign)
 
 
-def set_value_range(ax: Axes, losses: Array, sign: float) -> tuple[float, float]:
+def set_value_range(ax: Axes, losses: Array, sign: float, axis: str = "y") -> tuple[float, float]:
     """Span these losses, on a log scale if they need one, and give the axis's limits."""
     low, high = sorted([sign * losses.min(), sign * losses.max()])
+    set_limits = ax.set_ylim if axis == "y" else ax.set_xlim
     if sign > 0 and 0 < 10 * low < high:
-        ax.set_yscale("log")
+        ax.set(**{f"{axis}scale": "log"})
         if high < 1000 * low:
-            plain_log_ticks(ax.yaxis)
-        return ax.set_ylim(low / 1.15, high * 1.15)
-    return ax.set_ylim(*_padded(low, high))
+            plain_log_ticks(ax.yaxis if axis == "y" else ax.xaxis)
+        return set_limits(low / 1.15, high * 1.15)
+    return set_limits(*_padded(low, high))
 
 
 def _padded(low: float, high: float) -> tuple[float, float]:

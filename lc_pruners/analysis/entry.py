@@ -31,6 +31,8 @@ class Analysis(Findings):
         checks: How often forecasts held.
         trends: Whether the five best trials were still improving.
         another: The `chance` that as many trials again would find a better one.
+        front: With several objectives, the Pareto front's `members`, and the `stops` beside it.
+            Then `best`, `stops`, `checks`, `trends` and `another` are empty. Otherwise None.
     """
 
     def sections(self) -> list[Section]:
@@ -78,6 +80,8 @@ def analyze(
         curves = _given(source, metric, direction)
     else:
         curves = read_curves(source, metric, direction, study)
+    if curves.objectives and direction:
+        raise ValueError("With several objectives, leave out direction.")
     if curves.direction is None:
         raise ValueError(
             f"The source does not say which way {curves.metric or 'its metric'} improves; "
@@ -94,7 +98,10 @@ def _given(source: Any, metric: str | None, direction: Direction | None) -> Curv
         )
     if not any(map(len, known)):
         raise ValueError("There is nothing to analyze: no curve has a report.")
-    way = direction or known.direction
     return CurveSet(
-        filter(len, known), metric=metric or known.metric, direction=way, skipped=known.skipped
+        filter(len, known),
+        metric=metric or known.metric,
+        direction=direction or known.direction,
+        skipped=known.skipped,
+        objectives=known.objectives,
     )

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
-from lc_pruners.analysis.hindsight import checks_of, stops_of
+from lc_pruners.analysis.front import front_of
+from lc_pruners.analysis.hindsight import Checks, Tally, checks_of, stops_of
 from lc_pruners.analysis.prospects import another_of, trends_of
 from lc_pruners.analysis.results import best_of, fixed_params, progress_of
 from lc_pruners.analysis.spending import spending_of
@@ -24,15 +25,21 @@ class Findings:
     def __init__(self, name: str, trials: Trials) -> None:
         self.name, self.trials = name, trials
         self.counts = dict(Counter(trial.state for trial in trials).most_common())
-        self.best = best_of(trials)
         self.fixed_params = fixed_params(trials)
         self.progress = progress_of(trials)
         self.spending = spending_of(trials)
-        self.stops = stops_of(trials)
-        self.checks = checks_of(trials)
-        self.trends = trends_of(trials)
-        self.another = another_of(trials)
-        self.warnings = list(filter(None, [direction_warning(trials.curves, trials.direction)]))
+        self.front = front_of(trials) if trials.curves.objectives else None
+        # The rest rank trials by one objective, which means nothing where there are several.
+        one = self.front is None
+        self.best = best_of(trials) if one else []
+        self.stops = stops_of(trials) if one else []
+        self.checks = checks_of(trials) if one else Checks(*[Tally(0, 0, 0, 0)] * 2)
+        self.trends = trends_of(trials) if one else []
+        self.another = another_of(trials) if one else None
+        self.warnings = _warnings(trials) if one else []
+        if not one:
+            self.progress = replace(self.progress, finishes=[])
+            self.spending = replace(self.spending, dry_best_kept=None)
 
     def to_dict(self) -> dict[str, Any]:
         """The facts as JSON values, as `lc-pruners report --json` prints them."""
@@ -42,7 +49,7 @@ class Findings:
             | {"decision": stop.decision and to_fields(stop.decision, "")}
             for stop in self.stops
         ]
-        return {
+        facts = {
             "format": FORMAT,
             "name": self.name,
             "metric": self.trials.curves.metric,
@@ -61,3 +68,17 @@ class Findings:
             "skipped": self.trials.curves.skipped,
             "warnings": self.warnings,
         }
+        if self.front:
+            facts |= dict.fromkeys(["metric", "direction", "judge_by", "bar"])
+            facts["front"] = self.front.to_dict()
+        return facts
+
+
+def _warnings(trials: Trials) -> list[str]:
+    lines = list(filter(None, [direction_warning(trials.curves, trials.direction)]))
+    if any(trial.record.stop and trial.record.stop.objectives for trial in trials):
+        lines.append(
+            f"the search had several objectives, but this report is on {trials.curves.metric} "
+            "alone. Only an Optuna study's shows the Pareto front."
+        )
+    return lines

@@ -28,8 +28,8 @@ from lc_pruners.adapters.optuna_feed import NOTES
 from lc_pruners.analysis.trials import Record
 from lc_pruners.curves import Curve, CurveSet
 from lc_pruners.decision import from_fields
-from lc_pruners.optuna_endings import PREFIX
-from lc_pruners.readers import optuna_journal, ray_folder
+from lc_pruners.optuna_endings import PREFIX, REPORTS
+from lc_pruners.readers import optuna_database, optuna_journal, ray_folder
 from lc_pruners.readers.choices import choose
 
 
@@ -101,6 +101,7 @@ def _from_database(url: sa.URL, study: str | None) -> Mapping[str, _Stored]:
             return {}
         query = connection.exec_driver_sql
         reported = "SELECT study_id FROM trials JOIN trial_intermediate_values USING (trial_id)"
+        reported += f" UNION {optuna_database.WITH_STORED_REPORTS}"
         names = f"SELECT study_name, study_id FROM studies WHERE study_id IN ({reported})"
         studies = {name: number for name, number in query(names)}  # noqa: C416
         ours = f"study_id = {int(studies[choose('study', study, studies)])}"
@@ -137,6 +138,7 @@ def _from_journal(path: Path, study: str | None) -> Mapping[str, _Stored]:
                     trial.attrs |= log.get("user_attr", {}) | log.get("system_attr", {})
                     trial.start = trial.start or log.get("datetime_start")
                     reported |= {owner} if log["op_code"] == optuna_journal.REPORT else set()
+    reported |= {owner for owner, trial in trials if REPORTS in trial.attrs}
     studies = {name: number for number, name in enumerate(names) if name and number in reported}
     ours = studies[choose("study", study, studies)]
     return {str(n): trial for n, trial in enumerate(t for owner, t in trials if owner == ours)}

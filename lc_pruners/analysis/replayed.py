@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -52,12 +52,12 @@ class Replayed:
         risks = sorted({*RISKS, risk})
         self.way, self.top_k, self.min_delta = way, top_k, min_delta
         ours = [Tuned("pretrained", r, told, top_k, min_delta) for r in risks]
-        contenders = [*ours, *map(Contender, OPTUNA)]
-        self.outcomes = replay(Recording(curves, way, self.losses), contenders)
+        self.outcomes = self._replay(ours)
         self.chosen = self.outcomes[risks.index(risk)]
         self.warnings = list(self.chosen.search.warnings)
+        doubt = None if curves.objectives else direction_warning(curves, way)
         # The pruner has its own warning for reports that oppose the objective.
-        if (doubt := direction_warning(curves, way)) and "direction=" not in str(self.warnings):
+        if doubt and "direction=" not in str(self.warnings):
             self.warnings.insert(0, doubt)
         self.steps = sum(map(len, self.curves))
         times = [curve.seconds for curve in self.curves if curve.seconds is not None]
@@ -70,17 +70,23 @@ class Replayed:
             a.row: self._renamed(a.decision) for a in self.chosen.search.attempts if a.decision
         }
 
+    def _replay(self, ours: Sequence[Contender]) -> list[Outcome]:
+        recording = Recording(self.curves, self.way, self.losses)
+        return replay(recording, [*ours, *map(Contender, OPTUNA)])
+
+    def _goal(self) -> str:
+        return f"{self.curves.direction} {self.curves.metric or 'the reports'}"
+
     def summary(self) -> Section:
         given = {"risk": self.chosen.contender.risk}
         given |= {"top_k": self.top_k} if self.top_k > 1 else {}
         given |= {"min_delta": self.min_delta} if self.min_delta else {}
         arguments = ", ".join(f"{name}={value:g}" for name, value in given.items())
-        goal = f"{self.curves.direction} {self.curves.metric or 'the reports'}"
         lines = [*self._savings(), *self._times(), *self._fate(), *self._caveats()]
         lines = lines if len(self.curves) > 1 else [sections.ONE_RUN]
         lines += [skipped_line(self.curves.skipped)] if self.curves.skipped else []
         lines += [f"Warning: {line}" for line in self.warnings]
-        return Section(f"RolloutPruner({arguments}), to {goal}", "\n".join(lines))
+        return Section(f"RolloutPruner({arguments}), to {self._goal()}", "\n".join(lines))
 
     def _savings(self) -> Iterator[str]:
         chosen, before = self.chosen, self.before
@@ -188,6 +194,10 @@ class Replayed:
         tables = [self.trade_off(), self.stops()] if len(cut) > 1 else []
         return [self.summary(), *shared, *tables]
 
+    def tables(self) -> list[Section]:
+        """What a terminal shows before the summary."""
+        return [self.stops(), self.trade_off()] if len(self.curves) > 1 else []
+
     def trade_off(self) -> Section:
         rows = [
             {
@@ -196,14 +206,18 @@ class Replayed:
                 "steps spent": f"{o.steps_spent:,}",
                 "steps saved": f"{1 - o.steps_spent / self.steps:.0%}",
                 "time saved": "-" if o.seconds_saved is None else duration(o.seconds_saved),
-                "best trial": {True: "kept", False: "stopped", None: "-"}[o.best_kept],
-                "best value": "-" if o.best_row is None else f"{self._value(o.best_row):.6g}",
             }
-            | ({f"best {self.top_k} kept": f"{self._top_kept(o):,}"} if self.top_k > 1 else {})
+            | self._kept_cells(o)
             | ({"unknown": f"{o.unknown:,}"} if self.cut_short else {})
             for o in self.outcomes
         ]
         return Section("Other values of risk, and Optuna's pruners", table=pd.DataFrame(rows))
+
+    def _kept_cells(self, o: Outcome) -> dict[str, str]:
+        return {
+            "best trial": {True: "kept", False: "stopped", None: "-"}[o.best_kept],
+            "best value": "-" if o.best_row is None else f"{self._value(o.best_row):.6g}",
+        } | ({f"best {self.top_k} kept": f"{self._top_kept(o):,}"} if self.top_k > 1 else {})
 
     def stops(self) -> Section:
         if not self.decisions:

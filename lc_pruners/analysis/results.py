@@ -52,16 +52,16 @@ class Progress:
 
 def best_of(trials: Trials) -> list[Best]:
     return [
-        Best(t.name, trials.value(t), t.steps, t.seconds, _plain_params(t))
+        Best(t.name, trials.value(t), t.steps, t.seconds, plain_params(t))
         for t in trials.ranked[:MOST_BEST]
     ]
 
 
 def fixed_params(trials: Trials) -> dict[str, Any]:
     """Those that are the same in every trial."""
-    fixed = _plain_params(trials[0]) if len(trials) > 1 else {}
+    fixed = plain_params(trials[0]) if len(trials) > 1 else {}
     for trial in trials[1:]:
-        own = _plain_params(trial) if fixed else {}
+        own = plain_params(trial) if fixed else {}
         fixed = {name: value for name, value in fixed.items() if own.get(name, ...) == value}
     return fixed
 
@@ -95,7 +95,7 @@ def _busy_times(trials: list[Trial]) -> list[float]:
     return ends
 
 
-def _plain_params(trial: Trial) -> dict[str, Any]:
+def plain_params(trial: Trial) -> dict[str, Any]:
     return {str(name): _plain(value) for name, value in trial.curve.params.items()}
 
 

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import pandas as pd
 
-from lc_pruners.analysis import pictures
+from lc_pruners.analysis import front_sections, pictures
 from lc_pruners.analysis.findings import Findings
 from lc_pruners.analysis.hindsight import Tally
 from lc_pruners.analysis.words import (
+    MOST_CLOSEST,
+    MOST_COLUMNS,
     STOPS_KEY,
     amount,
     chance,
@@ -28,9 +31,6 @@ from lc_pruners.decision import digits_for
 from lc_pruners.plot import shorten
 from lc_pruners.report import Section, skipped_line
 
-MOST_CLOSEST = 5
-# More parameters than this make a table that nobody reads across.
-MOST_COLUMNS = 12
 CLOCKS = {
     "elapsed": "Time is the clock's, less any pause in which no trial ran.",
     "training": "The trials' times are added up, as if they ran one after another.",
@@ -42,10 +42,13 @@ def summary(found: Findings) -> Section:
     trials, spent = found.trials, found.spending
     states = ", ".join(f"{count:,} {state}" for state, count in found.counts.items())
     goal = f"{trials.direction} {trials.curves.metric or 'the objective'}"
+    goal = found.front.goal if found.front else goal
     lines = [f"{counted(len(trials), 'trial')} to {goal}: {states}."]
     answer = "No trial finished with a score, so there is no best trial."
     if found.best:
         answer = f"The best is trial {found.best[0].trial}, at {found.best[0].value:.6g}."
+    elif found.front:
+        answer = front_sections.size(found.front)
     cost = f"It took {counted(spent.steps_spent, 'step')}"
     cost += f" and {duration(spent.seconds_spent)} of training" if spent.seconds_spent else ""
     if spent.steps_saved:
@@ -103,7 +106,7 @@ def progress(found: Findings) -> Section | None:
 
 
 def curves(found: Findings) -> Section | None:
-    if not pictures.has_curves(found):
+    if found.front or not pictures.has_curves(found):
         return None
     return Section("Curves", draw=partial(pictures.curves, found))
 
@@ -141,6 +144,7 @@ def spending(found: Findings) -> Section:
             f"({spent.dry_steps_saved / spent.steps_spent:.0%})."
             + fate.get(spent.dry_best_kept, " Its best trial would have been STOPPED.")
         )
+        lines += [front_sections.fate(found.front)] if found.front else []
     elif not stopped and len(found.trials) > 1:
         lines.append(
             "Nothing was stopped. `lc-pruners replay` shows what pruning would have saved."
@@ -252,7 +256,10 @@ def decisions(found: Findings) -> Section | None:
     stops = [(trial.name, trial.record.stop) for trial in found.trials if trial.record.stop]
     if not stops:
         return None
-    return Section("Each stop, as it was decided", STOPS_KEY, stops_table(stops), folded=True)
+    heading = "Each stop, as it was decided"
+    if found.front:
+        return replace(front_sections.stops(found.front), heading=heading, folded=True)
+    return Section(heading, STOPS_KEY, stops_table(stops), folded=True)
 
 
 def fixed(found: Findings) -> Section | None:
@@ -283,7 +290,9 @@ SECTIONS: list[Callable[[Findings], Section | None]] = [
 
 
 def sections_of(found: Findings) -> list[Section]:
-    return [section for make in SECTIONS if (section := make(found))]
+    first, *rest = [section for make in SECTIONS if (section := make(found))]
+    front = front_sections.sections_of(found.front, found.fixed_params) if found.front else []
+    return [first, *front, *rest]
 
 
 def _listed(params: Mapping[str, Any]) -> str:

@@ -11,6 +11,9 @@ from lc_pruners.decision import Decision, digits_for, percents
 
 # Steps shorter than this many seconds may take less time than a database takes to record them.
 QUICK_STEP = 0.1
+# More parameters than this make a table that nobody reads across.
+MOST_COLUMNS = 12
+MOST_CLOSEST = 5
 STOP_COLUMNS = ["trial", "step", "reason", "forecast [90%]", "bar (trial)", "chance", "threshold"]
 STOPS_KEY = (
     "unlikely: the chance of beating the bar is under the threshold. "

@@ -15,6 +15,7 @@ import numpy as np
 import optuna
 from optuna.trial import TrialState
 
+from lc_pruners.adapters.optuna_pruner import RolloutPruner
 from lc_pruners.bench.sampler import RecordedSampler
 from lc_pruners.bench.simulator import simulate
 from lc_pruners.curves import SIGNS, Array, Curve, Direction
@@ -28,11 +29,13 @@ class Recording:
 
     Attributes:
         losses: The objective of each run, lower being better. Only finished runs' are read.
+        others: The same runs under any further objectives, which only our pruner can take.
     """
 
     curves: Sequence[Curve]
     direction: Direction
     losses: Array
+    others: Sequence[Recording] = ()
     # The steps as Optuna takes them, whole and not negative; failing that, the reports' numbers.
     steps: list[Array] = field(init=False)
 
@@ -40,6 +43,10 @@ class Recording:
         self.steps = [curve.steps for curve in self.curves]
         if any((steps % 1).any() or steps[0] < 0 for steps in self.steps):
             self.steps = [np.arange(1.0, len(steps) + 1) for steps in self.steps]
+
+    @property
+    def parts(self) -> list[Recording]:
+        return [self, *self.others]
 
 
 @dataclass
@@ -76,7 +83,7 @@ def play(
         # Hyperband draws its brackets from the study's name.
         study = optuna.create_study(
             study_name=f"study-{seed}",
-            direction=recording.direction,
+            directions=[part.direction for part in recording.parts],
             sampler=sampler,
             pruner=pruner,
         )
@@ -93,9 +100,15 @@ def play(
 def _advance(trial: optuna.Trial, attempt: Attempt, recording: Recording, search: Search) -> bool:
     """Make the trial's next report, and say whether it goes on."""
     study, curve = trial.study, recording.curves[attempt.row]
+    step = int(recording.steps[attempt.row][attempt.spent])
+    if recording.others and isinstance(study.pruner, RolloutPruner):
+        values = [part.curves[attempt.row].values[attempt.spent] for part in recording.parts]
+        began = time.process_time()
+        attempt.stopped = study.pruner.report(trial, values, step)
+        search.seconds += time.process_time() - began
     # Without a pruner the reports change nothing, and they are most of the time taken.
-    if not isinstance(study.pruner, optuna.pruners.NopPruner):
-        trial.report(curve.values[attempt.spent], int(recording.steps[attempt.row][attempt.spent]))
+    elif not isinstance(study.pruner, optuna.pruners.NopPruner):
+        trial.report(curve.values[attempt.spent], step)
         began = time.process_time()
         attempt.stopped = trial.should_prune()
         search.seconds += time.process_time() - began
@@ -106,7 +119,8 @@ def _advance(trial: optuna.Trial, attempt: Attempt, recording: Recording, search
     elif attempt.spent < len(curve):
         return True
     elif curve.status == "finished":
-        study.tell(trial, SIGNS[recording.direction] * float(recording.losses[attempt.row]))
+        scores = [SIGNS[p.direction] * float(p.losses[attempt.row]) for p in recording.parts]
+        study.tell(trial, scores)
     else:
         study.tell(trial, state=TrialState.FAIL if curve.status == "failed" else TrialState.PRUNED)
     return False

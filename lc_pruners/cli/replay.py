@@ -6,6 +6,7 @@ import argparse
 import math
 
 from lc_pruners.analysis import Replayed
+from lc_pruners.analysis.front_replayed import FrontReplayed
 from lc_pruners.bench.pruners import DEFAULT_RISK
 from lc_pruners.bench.tables import read_source, source_name
 from lc_pruners.cli import options
@@ -23,7 +24,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--risk",
         type=options.risk,
         default=DEFAULT_RISK,
-        help=f"how often the best trial may be stopped (default: {DEFAULT_RISK})",
+        help="how often the best trial, or one on the Pareto front, may be stopped "
+        f"(default: {DEFAULT_RISK})",
     )
     parser.add_argument(
         "--top-k",
@@ -51,12 +53,11 @@ def gain(text: str) -> float:
 
 def run(args: argparse.Namespace) -> None:
     curves, direction = read_source(args.source, args.metric, args.direction, args.study)
-    result = Replayed(
+    result = (FrontReplayed if curves.objectives else Replayed)(
         curves, direction, args.risk, args.direction, top_k=args.top_k, min_delta=args.min_delta
     )
     # A terminal shows the end of a long output, and a page its beginning.
-    tables = [result.stops(), result.trade_off()] if len(curves) > 1 else []
-    options.show(args, [*tables, result.summary()], result.fields())
+    options.show(args, [*result.tables(), result.summary()], result.fields())
     if args.report:
         title = f"Replay of {args.study or source_name(args.source)}"
         write_report(args.report, title, result.page())

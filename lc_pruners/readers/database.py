@@ -51,7 +51,7 @@ def read_database(url: sa.URL, metric: str | None, study: str | None) -> CurveSe
         with sa.create_engine(url, poolclass=sa.NullPool).connect() as connection:
             tables = set(sa.inspect(connection).get_table_names())
             if tables >= optuna_database.TABLES:
-                return optuna_database.read_storage(connection, study)
+                return optuna_database.read_storage(connection, metric, study)
             if tables >= mlflow_database.TABLES:
                 return mlflow_database.read_tracking(connection, metric, study)
             raise ValueError("it is a database, but not one of Optuna's or MLflow's.")

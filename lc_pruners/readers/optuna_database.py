@@ -11,6 +11,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from lc_pruners.curves import CurveSet
+from lc_pruners.optuna_endings import REPORTS
 from lc_pruners.readers.limits import check_size
 from lc_pruners.readers.optuna_trials import (
     METRIC_NAMES,
@@ -23,9 +24,14 @@ from lc_pruners.readers.optuna_trials import (
 TABLES = {"studies", "trials", "trial_values"}
 # Since Optuna 3.0 these are stored as NULL, with their kind in a column beside it.
 INFINITIES = {"INF_POS": math.inf, "INF_NEG": -math.inf}
+# The studies with several objectives whose trials hold reports.
+WITH_STORED_REPORTS = (
+    "SELECT DISTINCT study_id FROM trial_system_attributes t JOIN trials USING (trial_id) "
+    f"WHERE t.key = '{REPORTS}'"
+)
 
 
-def read_storage(connection: sa.Connection, wanted: str | None) -> CurveSet:
+def read_storage(connection: sa.Connection, metric: str | None, wanted: str | None) -> CurveSet:
     def query(sql: str) -> Any:
         return connection.exec_driver_sql(sql)
 
@@ -42,7 +48,8 @@ def read_storage(connection: sa.Connection, wanted: str | None) -> CurveSet:
             "GROUP BY study_id"
         ).all()
     )
-    name, skipped = choose_study(wanted, {n: s.study_id in counts for n, s in studies.items()})
+    reported = {*counts, *query(WITH_STORED_REPORTS).scalars()}
+    name, skipped = choose_study(wanted, {n: s.study_id in reported for n, s in studies.items()})
     check_size(reports=counts.get(studies[name].study_id, 0))
     ours = f"study_id = {int(studies[name].study_id)}"
 
@@ -51,7 +58,7 @@ def read_storage(connection: sa.Connection, wanted: str | None) -> CurveSet:
             row.state,
             _time(row.datetime_start),
             _time(row.datetime_complete),
-            row.value if early else None,
+            {0: row.value} if early else {},
             steps=array("d"),
             values=array("d"),
         )
@@ -72,22 +79,25 @@ def read_storage(connection: sa.Connection, wanted: str | None) -> CurveSet:
         trials[trial_id].steps.append(step)
         trials[trial_id].values.append(_number(number, special))
     for row in () if early else rows("trial_values"):
-        trials[row.trial_id].objective = _number(row.value, getattr(row, "value_type", None))
+        number = _number(row.value, getattr(row, "value_type", None))
+        trials[row.trial_id].objectives[row.objective] = number
     for row in rows("trial_params"):
         distribution = json.loads(row.distribution_json)
         trials[row.trial_id].params[row.param_name] = param_value(row.param_value, distribution)
     for row in rows("trial_user_attributes"):
         trials[row.trial_id].user_attrs[row.key] = json.loads(row.value_json)
     for row in rows("trial_system_attributes"):
-        if row.key.startswith("constraints"):
+        if row.key.startswith(("constraints", REPORTS)):
             trials[row.trial_id].system_attrs[row.key] = json.loads(row.value_json)
 
-    table = "studies" if early else "study_directions"
-    direction = query(f"SELECT direction FROM {table} WHERE {ours}").scalar() or "NOT_SET"
+    table, order = ("studies", "study_id") if early else ("study_directions", "objective")
+    directions = query(f"SELECT direction FROM {table} WHERE {ours} ORDER BY {order}").scalars()
+    directions = list(directions) or ["NOT_SET"]
     attrs = {
         r.key: r.value_json for r in query(f"SELECT * FROM study_system_attributes WHERE {ours}")
     }
-    return as_curves(trials.values(), direction, json.loads(attrs.get(METRIC_NAMES, "[]")), skipped)
+    names = json.loads(attrs.get(METRIC_NAMES, "[]"))
+    return as_curves(list(trials.values()), directions, names, metric, skipped)
 
 
 def _number(stored: float | None, kind: Any) -> float:

@@ -14,6 +14,7 @@ from optuna.study import StudyDirection
 from optuna.trial import TrialState
 
 from lc_pruners.curves import CurveSet
+from lc_pruners.optuna_endings import REPORTS
 from lc_pruners.readers.choices import no_reports
 from lc_pruners.readers.limits import check_logs, check_size
 from lc_pruners.readers.optuna_trials import (
@@ -33,12 +34,12 @@ CREATION = re.compile(rb'"op_code": ?[04],')
 @dataclass
 class _Study:
     name: str
-    direction: str
+    directions: list[str]
     attrs: dict[str, Any] = field(default_factory=dict)
     trials: list[SavedTrial] = field(default_factory=list)
 
 
-def read_journal(path: Path, wanted: str | None) -> CurveSet:
+def read_journal(path: Path, metric: str | None, wanted: str | None) -> CurveSet:
     check_logs([path])
     journal, skipped = _Journal(), []
     with path.open("rb") as file:
@@ -54,12 +55,16 @@ def read_journal(path: Path, wanted: str | None) -> CurveSet:
                 skipped.append(f"line {number}: cut short or damaged")
     check_size(runs=len(journal.trials))
     studies = {study.name: study for study in journal.studies.values()}
-    has_reports = {name: any(t.steps for t in study.trials) for name, study in studies.items()}
+    has_reports = {
+        name: any(trial.steps or REPORTS in trial.system_attrs for trial in study.trials)
+        for name, study in studies.items()
+    }
     if skipped and not any(has_reports.values()):
         raise no_reports(skipped)
     name, empty = choose_study(wanted, has_reports)
     study = studies[name]
-    return as_curves(study.trials, study.direction, study.attrs.get(METRIC_NAMES), empty + skipped)
+    names = study.attrs.get(METRIC_NAMES)
+    return as_curves(study.trials, study.directions, names, metric, empty + skipped)
 
 
 class _Journal:
@@ -78,8 +83,8 @@ class _Journal:
                 _update(trial, operation, log)
         elif operation == CREATE_STUDY:
             if all(study.name != log["study_name"] for study in self.studies.values()):
-                direction = StudyDirection(log["directions"][0]).name
-                self.studies[self._n_created] = _Study(log["study_name"], direction)
+                directions = [StudyDirection(code).name for code in log["directions"]]
+                self.studies[self._n_created] = _Study(log["study_name"], directions)
                 self._n_created += 1
         elif log.get("study_id") not in self.studies:
             return
@@ -96,7 +101,7 @@ def _create(log: dict[str, Any]) -> SavedTrial:
     reports = log.get("intermediate_values", {})
     trial = SavedTrial(
         "RUNNING",
-        objective=log.get("value"),
+        objectives={0: log["value"]} if log.get("value") is not None else {},
         params={
             name: param_value(stored, json.loads(log["distributions"][name]))
             for name, stored in log.get("params", {}).items()
@@ -127,7 +132,7 @@ def _update(trial: SavedTrial, operation: int, log: dict[str, Any]) -> None:
         trial.start = trial.start or _time(log.get("datetime_start"))
         trial.end = _time(log.get("datetime_complete"))
         if log.get("values"):
-            trial.objective = log["values"][0]
+            trial.objectives = dict(enumerate(log["values"]))
 
 
 def _time(text: str | None) -> datetime | None:

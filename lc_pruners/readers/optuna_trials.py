@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, cast
 
 from optuna import Study
 
 from lc_pruners.curves import Curve, CurveSet, Direction, Status
-from lc_pruners.optuna_endings import ENDINGS, is_feasible, obeyed_stop
+from lc_pruners.optuna_endings import ENDINGS, is_feasible, obeyed_stop, reports_of
 from lc_pruners.readers.choices import choose
 from lc_pruners.readers.limits import check_size
 
@@ -22,7 +22,7 @@ class SavedTrial:
     state: str
     start: datetime | None = None
     end: datetime | None = None
-    objective: float | None = None
+    objectives: dict[int, float] = field(default_factory=dict)
     params: dict[str, Any] = field(default_factory=dict)
     user_attrs: dict[str, Any] = field(default_factory=dict)
     system_attrs: dict[str, Any] = field(default_factory=dict)
@@ -30,7 +30,7 @@ class SavedTrial:
     values: Any = field(default_factory=list)
 
 
-def read_study(study: Study, wanted: str | None) -> CurveSet:
+def read_study(study: Study, metric: str | None, wanted: str | None) -> CurveSet:
     choose("study", wanted, [study.study_name])
     trials = study.get_trials(deepcopy=False)
     check_size(reports=sum(len(trial.intermediate_values) for trial in trials), runs=len(trials))
@@ -43,7 +43,7 @@ def read_study(study: Study, wanted: str | None) -> CurveSet:
                 trial.state.name,
                 trial.datetime_start,
                 trial.datetime_complete,
-                trial.values[0] if trial.values else None,
+                dict(enumerate(trial.values or ())),
                 trial.params,
                 trial.user_attrs,
                 trial.system_attrs,
@@ -51,7 +51,8 @@ def read_study(study: Study, wanted: str | None) -> CurveSet:
                 list(reports.values()),
             )
         )
-    return as_curves(saved, study.directions[0].name, study.metric_names, [])
+    directions = [direction.name for direction in study.directions]
+    return as_curves(saved, directions, study.metric_names, metric, [])
 
 
 def choose_study(wanted: str | None, has_reports: Mapping[str, bool]) -> tuple[str, list[str]]:
@@ -65,7 +66,38 @@ def choose_study(wanted: str | None, has_reports: Mapping[str, bool]) -> tuple[s
 
 
 def as_curves(
-    trials: Iterable[SavedTrial], direction: str, metrics: list[str] | None, skipped: list[str]
+    trials: Sequence[SavedTrial],
+    directions: Sequence[str],
+    names: Sequence[str] | None,
+    metric: str | None,
+    skipped: list[str],
+) -> CurveSet:
+    """With several objectives, the curves of `metric` or else of the first, carrying them all."""
+    if len(directions) == 1 or any(len(trial.steps) for trial in trials):
+        return _objective(trials, 0, directions[0], names[0] if names else None, skipped)
+    stored = [reports_of(trial.system_attrs, number) for number, trial in enumerate(trials)]
+    check_size(reports=sum(len(reports) for own in stored for reports in own))
+    if not any(stored):
+        raise ValueError(
+            f"the study has {len(directions)} objectives and no reports; run it with "
+            "lc_pruners.optimize, or call a RolloutPruner's report(trial, values, step)."
+        )
+    names, parts = list(names or (f"values[{j}]" for j in range(len(directions)))), []
+    chosen = 0 if metric is None else names.index(choose("metric", metric, names))
+    for j, (name, direction) in enumerate(zip(names, directions, strict=True)):
+        reported = [
+            replace(trial, steps=list(own[j]), values=list(own[j].values())) if own else trial
+            for trial, own in zip(trials, stored, strict=True)
+        ]
+        parts.append(_objective(reported, j, direction, name, list(skipped)))
+    one = parts[chosen]
+    return CurveSet(
+        one, metric=one.metric, direction=one.direction, skipped=one.skipped, objectives=parts
+    )
+
+
+def _objective(
+    trials: Sequence[SavedTrial], index: int, direction: str, name: str | None, skipped: list[str]
 ) -> CurveSet:
     curves = []
     for number, trial in enumerate(trials):
@@ -74,6 +106,7 @@ def as_curves(
             continue
         status = _status(trial)
         infeasible = status == "finished" and not is_feasible(trial.system_attrs)
+        scored = status == "finished" and not infeasible
         seconds = (trial.end - trial.start).total_seconds() if trial.start and trial.end else -1
         curves.append(
             Curve(
@@ -82,7 +115,7 @@ def as_curves(
                 steps=trial.steps,
                 status=status,
                 name=str(number),
-                objective=trial.objective if status == "finished" and not infeasible else None,
+                objective=trial.objectives.get(index) if scored else None,
                 # Optuna has kept local times, which jump back in autumn.
                 seconds=seconds if seconds >= 0 else None,
                 infeasible=infeasible,
@@ -92,7 +125,7 @@ def as_curves(
         raise ValueError("the study has no reports; its objective must call trial.report().")
     return CurveSet(
         curves,
-        metric=metrics[0] if metrics else None,
+        metric=name,
         direction=None if direction == "NOT_SET" else cast(Direction, direction.lower()),
         skipped=skipped,
     )

@@ -45,7 +45,8 @@ def read_curves(
         source: An Optuna study, SQLite file, storage URL or journal file; a Ray Tune `ResultGrid`
             or folder; the logs of TensorBoard, MLflow, transformers, W&B or Lightning's
             `CSVLogger`; or a table, long or wide, as a DataFrame, a CSV file or a gzipped one.
-        metric: Which metric to read, where there are several.
+        metric: Which metric to read, where there are several. Of an Optuna study's objectives,
+            the default is the first.
         direction: "minimize" or "maximize", for the reports. By default it is the source's own, or
             what a logged metric's name makes plain, and otherwise None.
         study: Which study or experiment to read, where there are several.
@@ -128,13 +129,13 @@ def _read_log(path: Path, metric: str | None, study: str | None) -> CurveSet:
 
 # The first reader that suits a source is given it, with the metric and the study.
 READERS: list[tuple[Callable[[Any], bool], Callable[[Any, Any, Any], CurveSet]]] = [
-    (lambda s: isinstance(s, Study), lambda s, _, study: read_study(s, study)),
+    (lambda s: isinstance(s, Study), read_study),
     (lambda s: isinstance(s, pd.DataFrame), read_frame),
     (lambda s: isinstance(s, sa.URL), read_database),
     (lambda s: not isinstance(s, Path), _read_grid),
     (Path.is_dir, read_folder),
     (lambda s: _head(s).startswith(SQLITE_MAGIC), read_sqlite),
-    (lambda s: b'"op_code"' in _head(s), lambda s, _, study: read_journal(s, study)),
+    (lambda s: b'"op_code"' in _head(s), read_journal),
     (lambda s: bool(log_reader(s)), _read_log),
     (Path.is_file, lambda s, metric, study: read_table(read_csv(s), metric, study)),
 ]

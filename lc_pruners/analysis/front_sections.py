@@ -1,0 +1,101 @@
+"""A Pareto front, and the stops beside it, in words and tables."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection
+from functools import partial
+from itertools import combinations
+
+import pandas as pd
+
+from lc_pruners.analysis.front import ParetoFront
+from lc_pruners.analysis.front_picture import draw_pair
+from lc_pruners.analysis.words import MOST_CLOSEST, MOST_COLUMNS, counted, ranged, setting
+from lc_pruners.decision import Decision, digits_for, percents
+from lc_pruners.plot import shorten
+from lc_pruners.report import Section
+
+KEY = (
+    "Forecasts are those made at the stop, with 90% intervals. The chance is that of reaching the "
+    "front as it then stood, and 'behind' is the trial that was likeliest to dominate."
+)
+
+
+def sections_of(front: ParetoFront, fixed: Collection[str]) -> list[Section]:
+    """The front's table and pictures, and the stops that came closest."""
+    if not front.members:
+        return []
+    pairs = list(combinations(range(len(front.names)), 2))
+    note = "A trial on the front may look dominated in a picture of two objectives."
+    pictures = [
+        Section(f"{front.names[y]} against {front.names[x]}", draw=partial(draw_pair, front, x, y))
+        for y, x in pairs
+    ]
+    closest = [(name, stop) for name, stop in front.stops.items() if stop.objectives]
+    table = _stops_table(front, closest[:MOST_CLOSEST]).drop(columns=["reason", "threshold"])
+    return [
+        members(front, fixed, note * (len(pairs) > 1)),
+        *pictures,
+        *[Section("Stopped trials that came closest", KEY, table)] * bool(closest),
+    ]
+
+
+def size(front: ParetoFront) -> str:
+    if not front.members:
+        return "No trial finished with a score on every objective, so there is no Pareto front."
+    finished = counted(len(front.members) + len(front.dominated), "finished trial")
+    return f"The Pareto front holds {len(front.members):,} of {finished}."
+
+
+def fate(front: ParetoFront) -> str:
+    """What a dry run or a replay would have done to it."""
+    if not front.members:
+        return size(front)
+    return (
+        f"Of {counted(len(front.members), 'trial')} on the Pareto front, {front.kept:,} would "
+        f"have finished ({front.kept / len(front.members):.0%})."
+    )
+
+
+def members(front: ParetoFront, fixed: Collection[str], note: str = "") -> Section:
+    counts = Counter(name for one in front.members for name in one.params if name not in fixed)
+    names = [name for name, _ in counts.most_common(MOST_COLUMNS)]
+    lost = front.kept < len(front.members)
+    rows = [
+        [one.trial, *(f"{value:.6g}" for value in one.values)]
+        + ["kept" if one.kept else "STOPPED"] * lost
+        + [shorten(setting(one.params.get(name, "-")), 40) for name in names]
+        for one in front.members
+    ]
+    # An objective, such as a size, may share its name with a parameter.
+    labels = [name + " (parameter)" * (name in front.names) for name in names]
+    table = pd.DataFrame(rows, columns=["trial", *front.names, *["if pruned"] * lost, *labels])
+    text = f"These are the finished trials that no other dominates. {note}"
+    return Section("The Pareto front", text.strip(), table)
+
+
+def stops(front: ParetoFront) -> Section:
+    if not front.stops:
+        return Section("Stops", "None.")
+    return Section("Stops", KEY, _stops_table(front, list(front.stops.items())))
+
+
+def _stops_table(front: ParetoFront, stops: list[tuple[str, Decision]]) -> pd.DataFrame:
+    grounds = [*(f"{name} [90%]" for name in front.names), "behind", "chance", "threshold"]
+    rows = [
+        [name, f"{stop.step:.12g}", stop.reason, *(_grounds(stop) or ["-"] * len(grounds))]
+        for name, stop in stops
+    ]
+    return pd.DataFrame(rows, columns=["trial", "step", "reason", *grounds])
+
+
+def _grounds(stop: Decision) -> list[str]:
+    if not stop.objectives:
+        return []
+    cells = []
+    for one in stop.objectives:
+        low, high = one["interval"]
+        digits = digits_for(one["bar"], low, high)
+        cells.append(ranged(one["forecast"], (low, high), digits) if low < high else f"{low:.6g}")
+    return [*cells, str(stop.bar_trial), *percents(stop.chance or 0.0, stop.threshold or 0.0)]
