@@ -21,10 +21,10 @@ from optuna import pruners, samplers
 from quick_jobs import STEPS
 
 from lc_pruners import RolloutPruner, RolloutSampler, optimize
-from lc_pruners.study.dominance import Region
+from lc_pruners.study.dominance import Region, on_front
 
 FORMAT = 1
-# Random searches run this many trials. Samplers get this many full runs, and peers REACH times more.
+# Random searches run TRIALS trials. Our sampler gets BUDGET full runs, and peers REACH times more.
 TRIALS, BUDGET, REACH = 100, 20, 4
 
 
@@ -82,7 +82,7 @@ ENTRANTS = {
 
 
 def search(name, entrant, seed):
-    """The full runs spent in all; and for each finished trial, those spent by then, and its values."""
+    """The full runs spent; and for each finished trial, those spent by then, and its values."""
     warnings.simplefilter("ignore")
     optuna.logging.set_verbosity(optuna.logging.CRITICAL)
     sampler, pruner, budget = ENTRANTS[entrant]
@@ -115,6 +115,12 @@ def volume(record, scale, until=np.inf):
     return 1 - Region.left_by(points, np.ones(2)).measure([lambda levels: levels] * 2)
 
 
+def front_kept(whole, pruned):
+    """The share of an unpruned search's front that finished, known by its first objective."""
+    table = np.array(whole["finished"])[:, 1:]
+    return np.isin(table[on_front(table), 0], np.array(pruned["finished"])[:, 1]).mean()
+
+
 def figures(records, draws):
     """For one job: each figure, for each draw of seeds."""
     random = np.concatenate([r["finished"] for r in records["random"]])[:, 1:]
@@ -131,7 +137,9 @@ def figures(records, draws):
     peers = [mean(p, lambda r: [volume(r, scale, n) for n in runs]) for p in ("TPE", "NSGA-II")]
     curves = np.maximum(*peers) + 1e-9 * runs
     needed = [np.interp(*pair, np.log(runs)) for pair in zip(final(OURS), curves, strict=True)]
+    kept = list(map(front_kept, records["random"], records["random + RolloutPruner"]))
     return {
+        "front kept": np.array(kept)[draws].mean(axis=1),
         "hypervolume kept": final("random + RolloutPruner") / final("random"),
         "steps spent": mean("random + RolloutPruner", lambda record: record["spent"]) / TRIALS,
         "speed-up": np.exp(needed) / BUDGET,

@@ -9,11 +9,11 @@ from lc_pruners.controller import Controller, News
 from lc_pruners.decision import Decision, to_fields
 from lc_pruners.policies import budget
 from lc_pruners.policies.budget import Left
-from lc_pruners.policies.knobs import K
 from lc_pruners.study.ledger import Run
 
-# Once no trial can start, a paused one goes on if its chance is this share of its threshold.
-LAST_CALL = 0.1
+# Once no trial can start, a paused one goes on if it has this chance.
+LAST_CALL = 0.002
+UNPLANNED = "the end of the budget could not be planned"
 
 
 class Planner:
@@ -28,6 +28,11 @@ class Planner:
     def judge(self, run: Run, trial: Any, left: Left, can_pause: bool = True) -> News:
         """As the controller's. Afterwards the run is in `paused`, `cut_short`, or to go on."""
         controller = self._controller
+        with controller.guard(UNPLANNED):
+            if (haste := budget.haste(run, controller.forecaster, left)) != run.notes.get(
+                "haste", 1
+            ):
+                run.notes = run.notes | {"haste": haste}
         news = controller.judge(run, trial)
         if run.stop and run.cut_short and run.stop.reason == "unlikely" and can_pause:
             self.hold(run, trial, run.stop)
@@ -42,7 +47,7 @@ class Planner:
         run.stop, run.notes = None, run.notes | {"pause": to_fields(decision, "")}
 
     def can_start(self, left: Left) -> bool:
-        with self._controller.guard("the end of the budget could not be planned"):
+        with self._controller.guard(UNPLANNED):
             return budget.can_start(self._controller.forecaster, left)
         return min(left) > 0
 
@@ -62,7 +67,7 @@ class Planner:
 
     def deserves(self, run: Run, left: Left, last_call: bool) -> bool:
         decision = self.paused[run][1]
-        near = last_call and _hope(decision) >= K["last"] * (decision.threshold or 1)
+        near = last_call and _hope(decision) >= LAST_CALL
         return (near or not decision.stop) and self._can_finish(run, left)
 
     def surplus(self, room: float | None = None) -> list[Run]:
@@ -83,7 +88,7 @@ class Planner:
         return sorted(self.paused, key=lambda run: _hope(self.paused[run][1]))
 
     def _can_finish(self, run: Run, left: Left) -> bool:
-        with self._controller.guard("the end of the budget could not be planned"):
+        with self._controller.guard(UNPLANNED):
             return budget.can_finish(run, self._controller.forecaster, left)
         return True
 

@@ -18,7 +18,7 @@ from lc_pruners.adapters.optuna_feed import OptunaFeed, logger
 from lc_pruners.adapters.optuna_pruner import check_study, settings_of
 from lc_pruners.adapters.training import Misuse, Training, is_out_of_memory
 from lc_pruners.controller import News
-from lc_pruners.planner import Planner
+from lc_pruners.planner import UNPLANNED, Planner
 from lc_pruners.policies.budget import Left
 from lc_pruners.study.ledger import Run
 from lc_pruners.study.settings import Settings
@@ -219,7 +219,7 @@ class _Loop:
         self._feed.store(self._study, training.trial, run, news)
 
     def _at_last_step(self, run: Run) -> bool:
-        with self._feed.controller.guard("the end of the budget could not be planned"):
+        with self._feed.controller.guard(UNPLANNED):
             return self._feed.controller.forecaster.horizons.at_last_step(run)
         return False
 

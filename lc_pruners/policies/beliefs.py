@@ -13,7 +13,6 @@ from scipy.special import erfcx, log_ndtr
 from lc_pruners.cache import Cache
 from lc_pruners.curves import Array
 from lc_pruners.policies.budget import pace
-from lc_pruners.policies.knobs import K
 from lc_pruners.policies.space import Space
 from lc_pruners.policies.surrogate import Surrogate, tune
 from lc_pruners.study.dominance import Region, on_front
@@ -27,6 +26,17 @@ BEST, LATEST, OTHERS = 60, 50, 50
 RETUNE = 1.15
 # How many of the best points a search sets out from.
 LEADERS = 4
+# It takes this many estimates to fit a model.
+ENOUGH = 6
+# Deviations are widened by this factor. More explores more, which pays in longer searches.
+OPTIMISM = 1.5
+# A target is linear up to this share of the way from the best to the median, and capped at this
+# quantile of the trials.
+LINEAR, CAP = 0.5, 0.9
+# A forecast's noise, as a share of its deviation. Part of its error is common to all forecasts.
+NOISE = 0.8
+# Hypervolume counts up to this many deviations beyond the front's worst, or the median trial.
+MARGIN = 0.2
 
 
 class Targets(NamedTuple):
@@ -42,7 +52,7 @@ class Beliefs(NamedTuple):
     models: One for each objective.
     region: Where a point would improve on what the models expect of the feasible trials.
     limits: Models of what must be under 0: each constraint, failure, and running out of time.
-    cost: Under a budget of time, a model of the log of what a point's worth is divided by.
+    cost: Under a budget of time, a model of log seconds, and the weight that it has.
     """
 
     models: list[Surrogate]
@@ -50,7 +60,6 @@ class Beliefs(NamedTuple):
     limits: list[Surrogate]
     cost: tuple[Surrogate, float] | None
     leaders: Array
-    beta: float
 
     @classmethod
     def of(
@@ -81,7 +90,7 @@ class Beliefs(NamedTuple):
         aims = [partial(_objectives, study, j) for j, study in enumerate(studies)]
         targets = [aim(chosen) for aim in aims]
         blank = set(chosen) - set(chosen).intersection(*(one.runs for one in targets))
-        if len(known := [run for run in chosen if run not in blank]) < K["n0"]:
+        if len(known := [run for run in chosen if run not in blank]) < ENOUGH:
             return None
         models = list(map(fitted, aims, targets))
         names = sorted({name for run in chosen for name in run.constraints})
@@ -89,7 +98,7 @@ class Beliefs(NamedTuple):
         limits = [fitted(kind, now) for kind in kinds if ((now := kind(chosen)).y > 0).any()]
         cost, costs = None, partial(_costs, studies[0])
         if "seconds_left" in new.notes and len((now := costs(chosen)).runs) > 1:
-            cost = fitted(costs, now), K["cost"] * new.notes["share_left"] ** K["cool"]
+            cost = fitted(costs, now), new.notes["share_left"]
             overrun = partial(_costs, studies[0], unit=new.notes["seconds_left"])
             if ((now := overrun(chosen)).y > 0).any():
                 limits.append(fitted(overrun, now))
@@ -104,10 +113,13 @@ class Beliefs(NamedTuple):
             leaders = np.lexsort([means[:, 0], ~usable])[:LEADERS]
             limit = means[front].min(axis=0) if len(front) else means.max(axis=0)
         else:
-            leaders = np.random.default_rng(new.number).permutation(front if len(front) else len(known))
-            limit = np.quantile(means, K["ref"], axis=0)
-            limit = np.maximum(means[front].max(axis=0, initial=-np.inf) if K["nadir"] else limit, limit) + K["margin"]
-        busy = [run for run in chosen if run in blank or (run.status == "running" and not run.pause)]
+            leaders = np.random.default_rng(new.number).permutation(
+                front if len(front) else len(known)
+            )
+            limit = np.max([np.median(means, axis=0), *means[front]], axis=0) + MARGIN
+        busy = [
+            run for run in chosen if run in blank or (run.status == "running" and not run.pause)
+        ]
         held = means[front]
         if busy:
             # Running and failed trials are taken to bring no gain, so the next goes elsewhere.
@@ -115,20 +127,16 @@ class Beliefs(NamedTuple):
             y = np.maximum(np.array([model.predict(x)[0] for model in models]).T, means.min(axis=0))
             models = [model.told(x, column) for model, column in zip(models, y.T, strict=True)]
             held = np.concatenate([held, y]) if len(front) else held
-        beta = K["beta"] if len(models) == 1 else K["mbeta"]
-        if K["endbeta"] and "share_left" in new.notes:
-            beta = beta - K["endbeta"] * max(0, 1 - new.notes["share_left"] / 0.4)
-        return cls(models, Region.left_by(held, limit), limits, cost, table[leaders], beta)
+        return cls(models, Region.left_by(held, limit), limits, cost, table[leaders])
 
     def log_worth(self, features: Array) -> Array:
         """The log of the expected improvement, times the chance of being within each limit."""
-        gains = [partial(_log_improvement, *model.predict(features), self.beta) for model in self.models]
+        gains = [partial(_log_improvement, *model.predict(features)) for model in self.models]
         if len(gains) == 1:
             worth = gains[0](self.region.levels[0][self.region.high[0]])[:, 0]
         else:
             gain = self.region.measure([partial(_exp, log_gain) for log_gain in gains])
             worth = np.log(gain + 1e-300)
-        worth -= K["edge"] * ((2 * features) ** 8).sum(axis=1)
         for limit in self.limits:
             mean, deviation = limit.predict(features)
             worth += log_ndtr(-mean / deviation)
@@ -162,16 +170,15 @@ def _objectives(study: Forecaster, j: int, runs: Sequence[Run]) -> Targets:
     if not len(medians):
         return Targets([], np.zeros(0), np.zeros(0))
     gaps = medians[1:] - medians[0] if len(medians) > 1 else np.ones(1)
-    scale = K["warp"] * gaps[int(K["wq"] * (len(gaps) - 1))]
+    scale = LINEAR * gaps[(len(gaps) - 1) // 2]
     with np.errstate(over="ignore"):
         warped = np.arcsinh((estimates - medians[0]) / scale)
-        cap = min(5.0, np.arcsinh(gaps[int(K["cap"] * (len(gaps) - 1))] / scale))
+        cap = min(5.0, np.arcsinh(gaps[int(CAP * (len(gaps) - 1))] / scale))
     low, y, high = warped.clip(-cap, [cap, cap + 0.2, cap + 1]).T
     # Whatever is surely past the cap is known well enough.
     width = np.where(low >= cap, 0, high - low) / 3.29
-    y = y - K["skew"] * np.minimum(width, 1)
     deviation = y.std() or 1.0
-    return Targets(list(found), (y - y.mean()) / deviation, (K["noise"] * width / deviation) ** 2)
+    return Targets(list(found), (y - y.mean()) / deviation, (NOISE * width / deviation) ** 2)
 
 
 def _failures(study: Forecaster, runs: Sequence[Run]) -> Targets:
@@ -203,9 +210,9 @@ def _tuned(table: bytes, n: int) -> Array:
     return tune(columns[:, :-2], columns[:, -2], columns[:, -1])
 
 
-def _log_improvement(mean: Array, deviation: Array, beta: float, levels: Array) -> Array:
+def _log_improvement(mean: Array, deviation: Array, levels: Array) -> Array:
     """Under each level, in columns. It is up to a constant, and accurate far into the tail."""
-    deviation = beta * deviation[:, None]
+    deviation = OPTIMISM * deviation[:, None]
     z = ((levels - mean[:, None]) / deviation).clip(-1e3, None)
     deviation, z = deviation * np.maximum(z / 20, 1), np.minimum(z, 20)
     return np.log(deviation) - z * z / 2 + np.log1p(z * (np.pi / 2) ** 0.5 * erfcx(-z / 2**0.5))

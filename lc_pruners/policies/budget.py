@@ -7,7 +7,6 @@ from statistics import median
 from typing import NamedTuple
 
 from lc_pruners.curves import origin_of
-from lc_pruners.policies.knobs import K
 from lc_pruners.study.forecaster import Forecaster
 from lc_pruners.study.ledger import Ledger, Run
 
@@ -15,6 +14,8 @@ from lc_pruners.study.ledger import Ledger, Run
 LATEST = 20
 # A trial's cost moves its threshold by at most this factor, either way.
 DEAREST = 4.0
+# A budget of this many more runs leaves thresholds alone. Fewer raise them, up to this factor.
+AMPLE, HASTIEST = 40, 9.0
 # Until a trial has finished, one is given up only if it seems to need this many times the seconds
 # that are left. Its first steps may be its slowest.
 BENEFIT_OF_DOUBT = 2.0
@@ -34,9 +35,20 @@ def pace(run: Run) -> float:
 
 
 def price(run: Run, ledger: Ledger) -> float:
-    """What its steps cost, over what the latest trials' did."""
+    """What its threshold is multiplied by: its haste, and its cost over the latest trials'."""
     paces = [pace(other) for other in ledger.ended[-LATEST:] if pace(other)] if pace(run) else []
-    return min(max((pace(run) / median(paces)) ** K["price"], 1 / DEAREST), DEAREST) if paces else 1.0
+    cost = min(max(pace(run) / median(paces), 1 / DEAREST), DEAREST) if paces else 1.0
+    return cost * run.notes.get("haste", 1.0)
+
+
+def haste(run: Run, study: Forecaster, left: Left) -> float:
+    """The fewer whole runs a budget has left, the more new trials a doubtful one displaces."""
+    length = study.horizon(run) or 0.0
+    paces = [pace(other) for other in study.ledger.ended[-LATEST:] if pace(other)]
+    share = max(
+        length / max(left.steps, 1), length * median(paces or [0]) / max(left.seconds, 1e-9)
+    )
+    return min(max(1.0, AMPLE * share), HASTIEST) if left.trials > 0 else 1.0
 
 
 def can_finish(run: Run, study: Forecaster, left: Left) -> bool:

@@ -10,10 +10,11 @@ from lc_pruners.decision import Decision
 from lc_pruners.policies import stop
 from lc_pruners.policies.audit import audit_due
 from lc_pruners.policies.budget import price
-from lc_pruners.policies.knobs import K
 from lc_pruners.study.front import Front
 from lc_pruners.study.ledger import Run
 
+# Thresholds are this many times those of the top k, which lose less of a front than `risk` allows.
+BOLDNESS = 2.0
 # The rules for one objective that hold for several too.
 RULES = (
     stop.last_step,
@@ -62,9 +63,14 @@ def _weigh(case: stop.Case, front: Front, count: int) -> Decision:
     run, ledger, horizon = case.run, case.study.ledger, case.horizon or 0.0
     if (hope := front.hope(run, count, horizon)) is None:
         return stop.wait(run, "too_few_trials", horizon=horizon)
-    risk, spent = case.study.settings.risk * price(run, ledger), stop.share(run.steps, count - 1, horizon)
+    risk, spent = (
+        case.study.settings.risk * price(run, ledger),
+        stop.share(run.steps, count - 1, horizon),
+    )
     # Trial n reaches a front of k with chance about k/n, as it would the top k.
-    limit = stop.threshold(K["pb"] * risk, ledger.n_reporting(), len(front.members.rows), spent, count)
+    limit = stop.threshold(
+        BOLDNESS * risk, ledger.n_reporting(), len(front.members.rows), spent, count
+    )
     objectives = [
         {
             "name": name,

@@ -10,14 +10,13 @@ from numpy.random import Generator
 
 from lc_pruners.curves import Array
 from lc_pruners.policies.beliefs import Beliefs
-from lc_pruners.policies.knobs import K
 from lc_pruners.policies.space import Conditions, Mask, Space
 
 # How many points are weighed: at random, then in each round of moves around the best so far.
 RANDOM, ROUNDS = 100, (400, 150, 150, 100)
 # Before there is a model, points come from this share of each range, around its middle. The very
 # first is nearer still: it sets the bar, and users centre a range on their best guess.
-START, FIRST = 0.8, 0.2
+START, FIRST = 0.6, 0.2
 # How many of the latest points show which parameters are conditional, and where is crowded.
 RECENT = 200
 
@@ -29,7 +28,7 @@ def propose(
     d, conditions = len(pinned), Conditions(tried[-RECENT:])
     if beliefs is None:
         others = space.features(tried[-RECENT:])
-        units = _central(space, 20, K["start"] if len(tried) else K["first"], rng)
+        units = _central(space, 20, START if len(tried) else FIRST, rng)
         rounds: Sequence[int] = ()
 
         def appeal(features: Array) -> Array:
@@ -40,7 +39,7 @@ def propose(
         drawn = space.from_unit(rng.random((1, d)))[0]
         pinned = np.where(np.isnan(pinned) & np.isnan(tried).all(axis=0), drawn, pinned)
         moves = _moves(space, space.to_unit(beliefs.leaders), ROUNDS[0], rng)
-        units, rounds = np.concatenate([rng.random((K["rand"], d)), moves]), ROUNDS[1:]
+        units, rounds = np.concatenate([rng.random((RANDOM, d)), moves]), ROUNDS[1:]
         appeal = beliefs.log_worth
 
     def weighed(points: Array) -> Array:

@@ -11,9 +11,12 @@ from scipy.linalg.lapack import dpotrf, dtrtri
 from scipy.optimize import minimize
 
 from lc_pruners.curves import Array
-from lc_pruners.policies.knobs import K
 
 ITERATIONS = 15
+# The priors' medians, the first three for one feature. Longer lengths explore less.
+LENGTH, SLOPE, BEND, SIZE, NOISE = 0.25, 1.5, 0.8, 0.8, 0.08
+# The deviations of their logs.
+WIDTHS = 0.8, 0.8, 0.8, 0.7, 1.5
 
 
 class Surrogate:
@@ -26,24 +29,19 @@ class Surrogate:
 
     def __init__(self, x: Array, y: Array, noise: Array, theta: Array) -> None:
         d, self._given = x.shape[1], (x, y, noise, theta)
-        self.lengths, self._trend = np.exp(theta[:d]), np.exp(theta[d : 3 * d]) * K["trend"]
+        self.lengths, self._trend = np.exp(theta[:d]), np.exp(theta[d : 3 * d])
         self._size, self._noise = np.exp(2 * theta[-2:])
         self._x, self._basis = x / self.lengths, self._trends(x)
         self._r = self._distances(self._x)
         self._decay = self._size * np.exp(-self._r)
         gram = (1 + self._r + self._r**2 / 3) * self._decay + self._basis @ self._basis.T + 1
-        doubt = np.sqrt(np.maximum(noise, 0))
-        gram += np.outer(doubt, doubt) * (K["shared"] + K["corr"] * np.exp(-2 * ((x[:, None] - x) ** 2).sum(axis=2) * 6 / d)) if K["corr"] else np.outer(doubt, doubt) * K["shared"]
         gram.flat[:: len(x) + 1] += noise + self._noise + 1e-6
         factor, failed = dpotrf(gram, lower=True)
         if failed:
             raise np.linalg.LinAlgError("the covariance is not positive definite")
         self._root = dtrtri(factor, lower=True)[0]
-        self._y = y - self._prior(x)
+        self._y = y
         self._alpha = self._root.T @ (self._root @ self._y)
-
-    def _prior(self, x):
-        return K["mean"] + K["bowl"] * ((x * x).sum(axis=1) - x.shape[1] / 12) / x.shape[1] ** 0.5
 
     def predict(self, x: Array) -> tuple[Array, Array]:
         """The mean and the deviation of the target, without its noise."""
@@ -52,7 +50,7 @@ class Surrogate:
         variance = (
             self._size + (basis**2).sum(axis=1) + 1 - ((cross @ self._root.T) ** 2).sum(axis=1)
         )
-        return cross @ self._alpha + self._prior(x), np.sqrt(np.maximum(variance, 1e-12))
+        return cross @ self._alpha, np.sqrt(np.maximum(variance, 1e-12))
 
     def told(self, x: Array, y: Array) -> Surrogate:
         """The model that has also seen these targets, without any noise."""
@@ -83,8 +81,8 @@ def tune(x: Array, y: Array, noise: Array) -> Array:
     """The likeliest `theta`, under log-normal priors."""
     d = x.shape[1]
     counts = [d, d, d, 1, 1]
-    centre = np.log([K["length"] * d**0.5, K["slope"] / d**0.5, K["bend"] / d**0.5, K["size"], K["nug"]]).repeat(counts)
-    width = np.array([K["lsd"], 0.8, 0.8, 0.7, 1.5]).repeat(counts)
+    medians = [LENGTH * d**0.5, SLOPE / d**0.5, BEND / d**0.5, SIZE, NOISE]
+    centre, width = np.log(medians).repeat(counts), np.repeat(WIDTHS, counts)
 
     def cost(z: Array) -> tuple[float, Array]:
         value, gradient = Surrogate(x, y, noise, centre + width * z).surprise()

@@ -13,7 +13,6 @@ from scipy.special import stdtr, stdtrit
 
 from lc_pruners.cache import Cache
 from lc_pruners.curves import Array
-from lc_pruners.policies.knobs import K
 from lc_pruners.study.dominance import Region, on_front
 from lc_pruners.study.forecaster import LATEST, Forecaster
 from lc_pruners.study.ledger import Run
@@ -117,9 +116,7 @@ class Front:
     def _forecast(self, run: Run, j: int, count: int, horizon: float, bar: float) -> Ending | None:
         """The predictor takes its best finished guide for the bar, so better ones are left out."""
         study, (runs, scores, rows, *_) = self.forecasters[j], self.members
-        hidden = {
-            r for r, score in zip(runs, scores[:, j], strict=True) if score < bar and K["hide"]
-        }
+        hidden = {r for r, score in zip(runs, scores[:, j], strict=True) if score < bar}
         guides = {*(runs[row] for row in rows), *self._ledger.ended[-LATEST:]} - hidden - {run}
         parts = [r.parts[j] for r in sorted(guides, key=lambda r: r.number)]
         counted = [part for part in parts if study.outlook.counts(part)]

@@ -116,11 +116,12 @@ def test_a_device_that_cannot_be_used_is_refused(device):
         VRNNPredictor(device=device)
 
 
-@pytest.mark.parametrize("seconds, shown", [(0, True), (1e6, False)])
-def test_only_a_long_fit_shows_progress(monkeypatch, capsys, seconds, shown):
+@pytest.mark.parametrize("seconds, terminal", [(0, True), (0, False), (1e6, True)])
+def test_only_a_long_fit_on_a_terminal_shows_progress(monkeypatch, capsys, seconds, terminal):
+    monkeypatch.setattr("sys.stderr.isatty", lambda: terminal)
     monkeypatch.setattr(training, "PROGRESS_AFTER", seconds)
     VRNNPredictor().fit(CURVES)
-    assert ("Fitting the VRNN" in capsys.readouterr().err) == shown
+    assert ("Fitting the VRNN" in capsys.readouterr().err) == (terminal and not seconds)
 
 
 def test_judged_by_its_best_report_a_run_that_overfits_is_forecast_to_keep_its_best():

@@ -32,7 +32,14 @@ def train(network: Network, data: Sequences, rng: np.random.Generator) -> None:
         weights, betas=(0.9, 0.98), weight_decay=WEIGHT_DECAY, foreach=True
     )
     inputs, moves = network.tensor(data.inputs), network.tensor(data.moves)
-    bar = trange(updates, desc="Fitting the VRNN", delay=PROGRESS_AFTER, mininterval=1, leave=False)
+    bar = trange(
+        updates,
+        desc="Fitting the VRNN",
+        delay=PROGRESS_AFTER,
+        mininterval=1,
+        leave=False,
+        disable=None,
+    )
     for update in bar:
         done = update / updates
         optimiser.param_groups[0]["lr"] = LEARNING_RATE * (1 + math.cos(math.pi * done)) / 2

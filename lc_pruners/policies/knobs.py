@@ -1,1 +1,0 @@
-K = dict(n0=6, warp=0.5, wq=0.5, noise=0.8, trend=1, length=0.25, lsd=0.8, mean=0, xi=0.0, beta=1.7, refresh=0, cap=0.9, bowl=0.0, shared=0.0, corr=0.0, rand=100, start=0.8, first=0.2, nug=0.08, bend=0.8, slope=1.5, size=0.8, skew=0.0, edge=0.0, it=15, hide=1, pb=1, price=1, last=0.1, cost=1, cool=1, endbeta=0, ref=0.5, nadir=1, margin=0.2, mbeta=1.3)
