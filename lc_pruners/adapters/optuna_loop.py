@@ -83,7 +83,8 @@ def optimize(
     if not callable(train):
         raise TypeError(f"train must be a generator function; got {train!r:.60}.")
 
-    arguments = settings_of(study.pruner).arguments | ({"max_step": max_step} if max_step else {})
+    arguments = settings_of(study.pruner).arguments
+    arguments["max_step"] = max_step or arguments["max_step"]
     if isinstance(study.pruner, optuna.pruners.NopPruner):
         arguments["exempt"] = lambda trial: True
     feed = OptunaFeed(study, Settings(**arguments))

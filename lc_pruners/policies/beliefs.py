@@ -74,8 +74,8 @@ class Beliefs(NamedTuple):
         outlook = studies[0].outlook
         runs = [run for run in points if outlook.counts(run) or run is outlook.doubted]
         ended = [run for run in runs if run.status != "running"]
-        early = ended[: refit_size(len(ended), RETUNE)]
-        chosen, early = (_subset(some, studies) for some in (runs, early))
+        chosen = _subset(runs, studies)
+        early = _subset(ended[: refit_size(len(ended), RETUNE)], studies)
 
         def features(some: Sequence[Run]) -> Array:
             return space.features(np.array([points[run] for run in some]))

@@ -86,7 +86,7 @@ def tune(x: Array, y: Array, noise: Array) -> Array:
 
     def cost(z: Array) -> tuple[float, Array]:
         value, gradient = Surrogate(x, y, noise, centre + width * z).surprise()
-        return value + z @ z / 2, width * gradient + z
+        return value + float(z @ z) / 2, width * gradient + z
 
     options = {"maxiter": ITERATIONS, "maxfun": 2 * ITERATIONS, "ftol": 1e-4}
     bounds = [(-4, 4)] * len(centre)

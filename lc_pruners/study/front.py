@@ -80,7 +80,7 @@ class Front:
         pairs = np.array([[table[run.name] for table in tables] for run in runs])
         scores, objectives = pairs.reshape(len(runs), len(tables), 2).transpose(2, 0, 1)
         # The objectives say who is on the front; reports can be compared only with reports.
-        rows = on_front(np.where(np.isnan(objectives), scores, objectives)).tolist()
+        rows = on_front(scores if np.isnan(objectives).any() else objectives).tolist()
         noises = [noise_of([run.parts[j] for run in runs]) for j in range(len(tables))]
         region = Region.left_by(scores[rows], np.full(len(tables), np.inf))
         return Members(runs, scores, rows, region, noises)
@@ -152,4 +152,4 @@ def _steady(losses: Array, noise: float) -> Ending:
 
 
 def _student(centre: float, width: float, levels: Array) -> Array:
-    return stdtr(TAILS, (levels - centre) / width) if width else 1.0 * (centre < levels)
+    return stdtr(TAILS, (levels - centre) / width) if width else (centre < levels).astype(float)
