@@ -61,7 +61,7 @@ class Controller:
         self.forecaster = self.forecasters[0]
         self.front = Front(self.forecasters, names) if len(directions) > 1 else None
         self._horizon_argument = horizon_argument
-        self._warned: set[str] = set()
+        self.warned: set[str] = set()
         self._judged: set[Run] = set()
         self._diagnosed: object = None
 
@@ -108,8 +108,8 @@ class Controller:
 
     def warn_once(self, topic: str, message: str) -> None:
         # Logged, not raised with `warnings`, which a user's filter can turn into an error.
-        if topic not in self._warned:
-            self._warned.add(topic)
+        if topic not in self.warned:
+            self.warned.add(topic)
             logger.warning("lc_pruners: %s", message)
 
     @contextmanager

@@ -36,7 +36,9 @@ logger = optuna.logging.get_logger("optuna.lc_pruners")
 
 class OptunaFeed:
     def __init__(self, study: Study, settings: Settings) -> None:
-        directions: Any = [direction.name.lower() for direction in study.directions]
+        # A wrapper's stand-in for the study may have only `direction`.
+        given = getattr(study, "directions", None) or [study.direction]
+        directions: Any = [direction.name.lower() for direction in given]
         names = getattr(study, "metric_names", None)
         self.controller = Controller(settings, directions, names=names)
         self._n_listed = 0
@@ -47,6 +49,9 @@ class OptunaFeed:
 
     def sync(self, trials: list[FrozenTrial]) -> list[FrozenTrial]:
         """Bring the ledger up to date with all the study's trials, and return them."""
+        if len(trials) < self._n_listed:
+            # Another thread has brought a newer list.
+            return trials
         still_open = []
         for index in (*self._open, *range(self._n_listed, len(trials))):
             trial = trials[index]

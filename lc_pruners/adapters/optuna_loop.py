@@ -121,7 +121,8 @@ class _Loop:
         self._timed = budget.seconds < math.inf
         self._open: dict[Run, Training] = {}
         self._trials = self._steps = 0
-        self._began = self._collect_at = time.monotonic()
+        self._began = time.monotonic()
+        self._collect_at = self._began + 1
 
     def run(self, show: Callable[[float], object]) -> None:
         try:

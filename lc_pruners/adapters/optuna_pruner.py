@@ -76,9 +76,11 @@ class RolloutPruner(optuna.pruners.BasePruner):
         self._settings = Settings.among(locals() | {"history": read_history(history)})
         self._lock = threading.RLock()
         self._feeds: WeakKeyDictionary[Study, OptunaFeed] = WeakKeyDictionary()
+        # By the study's name, since a wrapper may make a new stand-in for it at every call.
+        self._warned: dict[str, set[str]] = {}
 
     def __getstate__(self) -> dict[str, Any]:
-        own = ("_settings", "_lock", "_feeds")
+        own = ("_settings", "_lock", "_feeds", "_warned")
         others = {name: value for name, value in vars(self).items() if name not in own}
         return {"format": FORMAT, "arguments": self._settings.arguments, "attributes": others}
 
@@ -149,6 +151,9 @@ class RolloutPruner(optuna.pruners.BasePruner):
     def _feed(self, study: Study) -> OptunaFeed:
         if (feed := self._feeds.get(study)) is None:
             feed = self._feeds[study] = OptunaFeed(study, self._settings)
+            feed.controller.warned = self._warned.setdefault(
+                getattr(study, "study_name", ""), set()
+            )
         return feed
 
 

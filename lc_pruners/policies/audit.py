@@ -29,14 +29,15 @@ class Audits(NamedTuple):
     @classmethod
     def of(cls, study: Forecaster) -> Audits:
         done = held = surprised = 0
-        for run in study.ledger.finished:
+        for run in [run for run in study.ledger.finished if "audit" in run.notes]:
             audit = audit_of(run)
             if audit and audit.interval and audit.bar is not None:
                 by_best = study.outlook.standings.judge_by == "best"
                 score = run.best_loss(study.sign) if by_best else study.sign * run.values[-1]
                 low, high = sorted(study.sign * end for end in audit.interval)
                 done, held = done + 1, held + (low <= score <= high)
-                surprised += score < max(low, study.sign * audit.bar)
+                bar = study.sign * audit.bar
+                surprised += score < max(low, bar) and score != bar
         return cls(done, held, surprised)
 
 

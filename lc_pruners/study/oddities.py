@@ -49,6 +49,8 @@ def change_of_scale(firsts: Array, bests: Array) -> int:
         gap, rarity = np.maximum(worse, better), comb(len(firsts), n_new) / odds
         clear, width = gap > old_high - old_low, new_high - new_low
         apart = clear & (gap > width) & (n_new >= least) & (rarity >= 1)
+        # A few trials may lie close together by chance.
+        clear &= (len(firsts) - n_new > 6) | (gap > 5 * (old_high - old_low))
         apart |= (clear | (worse > width)) & (n_new > least) & (rarity >= LOOSE_ODDS)
         if len(found := np.flatnonzero(apart[LEAST_BEFORE - 1 :])):
             return int(found[-1]) + LEAST_BEFORE

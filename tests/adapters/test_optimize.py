@@ -48,6 +48,7 @@ def states(study):
     return Counter(trial.state.name for trial in study.trials)
 
 
+@pytest.mark.slow
 @settings(max_examples=25, deadline=None, derandomize=True)
 @given(
     st.integers(STEPS, 8 * STEPS), st.sampled_from([0, 2, None]), st.booleans(), st.integers(0, 9)
@@ -260,6 +261,8 @@ class Clock:
         self.now, self.tick = 0.0, tick
         for module in (optuna_loop, training):
             monkeypatch.setattr(module, "time", self)
+        # On this clock a collection takes no time, so one would follow every trial.
+        monkeypatch.setattr(optuna_loop, "COLLECTING", 1e-12)
 
     def monotonic(self):
         self.now += self.tick

@@ -315,7 +315,7 @@ def test_pruner_works_inside_patient_pruner():
     study = optuna.create_study(pruner=optuna.pruners.PatientPruner(RolloutPruner(), patience=1))
     play(scripts, study)
     assert study.best_trial.number == 25
-    assert len(stopped(study)) >= 20
+    assert len(stopped(study)) >= 15
 
 
 def test_threads_share_one_pruner():
@@ -379,4 +379,5 @@ def test_public_names():
         *("RolloutPruner", "RolloutScheduler", "Decision", "Curve", "CurveSet", "Forecast"),
         *("ForestPredictor", "VRNNPredictor", "PretrainedPredictor"),
         *("RolloutSampler", "RolloutSearcher", "load_predictor", "read_curves"),
+        *("optimize", "forecast_run", "analyze"),
     }

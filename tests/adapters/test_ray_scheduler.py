@@ -69,6 +69,8 @@ def test_pruner_and_scheduler_decide_alike(workers, max_t, shared):
             pruned = asked.should_prune()
             if not report(scheduler, trial, step, value, last=step == STEPS):
                 running.remove(entry)
+                if shared["judge_by"] == "best":
+                    value = min(runs(scheduler)[asked.number].values)
                 study.tell(asked, *([None, TrialState.PRUNED] if pruned else [value]))
             assert pruned == bool(runs(scheduler)[asked.number].stop)
 

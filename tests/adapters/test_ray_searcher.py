@@ -131,7 +131,7 @@ def test_state_of_format_1_is_read_and_a_later_one_refused(tmp_path):
 def test_missing_mode_or_space_is_named():
     with pytest.raises(ValueError, match="needs a metric and a mode"):
         RolloutSearcher().suggest("0")
-    with pytest.raises(ValueError, match="mode='max', but TuneConfig has 'min'"):
+    with pytest.raises(ValueError, match="mode='max', but TuneConfig has 'loss' and 'min'"):
         new_searcher(mode="max")
 
 

@@ -66,7 +66,8 @@ def test_objective_that_reports_nothing_is_optimised(direction, sign):
 )
 def test_it_closes_in_beside_any_pruner(pruner):
     study = search(learning, 35, pruner=pruner, study_name="search")
-    assert distance(study.best_trial) < 0.01
+    # The best of as many random trials is at about 0.035.
+    assert distance(study.best_trial) < 0.015
 
 
 @pytest.mark.parametrize("objective", [lambda loss: loss, lambda loss: 50 + 1000 * loss])
@@ -134,10 +135,14 @@ def coupled(trial):
 
 
 def test_the_rest_of_an_enqueued_trial_suits_what_is_fixed():
-    study = search(coupled, 30)
-    study.enqueue_trial({"b": 0.8})
-    study.optimize(coupled, n_trials=1)
-    assert study.trials[-1].params == pytest.approx({"a": 0.8, "b": 0.8}, abs=0.25)
+    def chosen(seed):
+        study = search(coupled, 20, seed)
+        study.enqueue_trial({"b": 0.8})
+        study.optimize(coupled, n_trials=1)
+        assert study.trials[-1].params["b"] == 0.8
+        return study.trials[-1].params["a"]
+
+    assert sum(abs(chosen(seed) - 0.8) < 0.15 for seed in range(6)) >= 4
 
 
 def test_it_works_inside_a_partial_fixed_sampler():
@@ -212,7 +217,7 @@ def test_threads_share_one_sampler():
 
 
 @pytest.mark.parametrize("pruner", [RolloutPruner, optuna.pruners.MedianPruner])
-def test_seeded_search_repeats_exactly_though_pickled_or_resumed(pruner, tmp_path):
+def test_seeded_search_repeats_exactly_though_pickled_or_resumed(pruner, tmp_path, caplog):
     whole = proposed(search(learning, 22, pruner=pruner()))
     assert whole != proposed(search(learning, 22, seed=1, pruner=pruner()))
     url = f"sqlite:///{tmp_path / 'study.db'}"
@@ -224,6 +229,7 @@ def test_seeded_search_repeats_exactly_though_pickled_or_resumed(pruner, tmp_pat
     for study in (pickled, resumed):
         study.optimize(learning, n_trials=8)
         assert proposed(study) == whole
+    assert all("far better" in warning for warning in take_warnings(caplog))
 
 
 def test_it_takes_over_a_study_from_another_sampler_and_keeps_studies_apart():

@@ -9,7 +9,7 @@ cases = pytest.importorskip("optuna.testing.pytest_samplers", reason="not in thi
 
 
 class TestRolloutSampler(
-    cases.BasicSamplerTestCase, cases.RelativeSamplerTestCase, cases.SingleOnlySamplerTestCase
+    cases.BasicSamplerTestCase, cases.RelativeSamplerTestCase, cases.MultiObjectiveSamplerTestCase
 ):
     @pytest.fixture
     def sampler(self):

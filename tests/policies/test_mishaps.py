@@ -119,10 +119,16 @@ def test_audits_are_few_the_same_in_any_process_and_counted():
 
 
 def test_audits_that_surprise_bring_a_warning(caplog):
-    """Each trial looks worse than the last, until it drops below them all at the very end."""
-    scripts = [Script(np.r_[1 + 0.01 * n + 1 / K[:-3], [0.9 - 0.01 * n] * 3]) for n in range(1, 60)]
-    study = play([Script(0.9 + 1 / K), *scripts])
-    assert study.best_trial.number > 40
+    """Whichever trial is audited drops at the very end, nearly to the bar."""
+    scripts, study = easy(n=80, winner=0), new_study()
+
+    def objective(trial):
+        value = scripts[trial.number](trial)
+        if study.pruner.explain(study, trial).reason == "audit":
+            trial.report(value := scripts[0].result() + 0.01, 31)
+        return value
+
+    study.optimize(objective, n_trials=80)
     assert sum("as audits did better than forecast" in w for w in take_warnings(caplog)) == 1
 
 
