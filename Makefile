@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Two test processes, each on one thread.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q -n 2 --dist loadfile
 
 .PHONY: demo test test-fast lint docs
 
@@ -7,10 +9,10 @@ demo: .venv/.base
 	$(BIN)/lc-pruners demo
 
 test: .venv/.dev
-	$(BIN)/python -m pytest -q
+	$(PYTEST)
 
 test-fast: .venv/.dev
-	$(BIN)/python -m pytest -q -m "not slow"
+	$(PYTEST) -m "not slow"
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

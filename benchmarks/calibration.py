@@ -1,6 +1,6 @@
 """Draws the forecast chance against how often trials really beat the bar, in pruned studies.
 
-python benchmarks/calibration.py docs/images/calibration.png [TABLES...]
+python benchmarks/calibration.py calibration.png [TABLES...]
 """
 
 import argparse

@@ -35,6 +35,9 @@ OPTIMISM = 1.5
 LINEAR, CAP = 0.5, 0.9
 # A forecast's noise, as a share of its deviation. Part of its error is common to all forecasts.
 NOISE = 0.8
+# A point's worth is divided by its cost to this power, times the share of the time left. More
+# starves the large models, which are often the best.
+THRIFT = 0.4
 # Hypervolume counts up to this many deviations beyond the front's worst, or the median trial.
 MARGIN = 0.2
 
@@ -98,7 +101,7 @@ class Beliefs(NamedTuple):
         limits = [fitted(kind, now) for kind in kinds if ((now := kind(chosen)).y > 0).any()]
         cost, costs = None, partial(_costs, studies[0])
         if "seconds_left" in new.notes and len((now := costs(chosen)).runs) > 1:
-            cost = fitted(costs, now), new.notes["share_left"]
+            cost = fitted(costs, now), THRIFT * new.notes["share_left"]
             overrun = partial(_costs, studies[0], unit=new.notes["seconds_left"])
             if ((now := overrun(chosen)).y > 0).any():
                 limits.append(fitted(overrun, now))

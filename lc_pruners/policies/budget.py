@@ -1,4 +1,4 @@
-"""What a budget still allows, and what a trial costs beside the others."""
+"""What a budget still allows, and how much it hurries the search."""
 
 from __future__ import annotations
 
@@ -8,12 +8,10 @@ from typing import NamedTuple
 
 from lc_pruners.curves import origin_of
 from lc_pruners.study.forecaster import Forecaster
-from lc_pruners.study.ledger import Ledger, Run
+from lc_pruners.study.ledger import Run
 
 # How many of the latest trials show what one costs.
 LATEST = 20
-# A trial's cost moves its threshold by at most this factor, either way.
-DEAREST = 4.0
 # A budget of this many more runs leaves thresholds alone. Fewer raise them, up to this factor.
 AMPLE, HASTIEST = 40, 9.0
 # Until a trial has finished, one is given up only if it seems to need this many times the seconds
@@ -34,15 +32,8 @@ def pace(run: Run) -> float:
     return run.notes.get("pace", 0.0)
 
 
-def price(run: Run, ledger: Ledger) -> float:
-    """What its threshold is multiplied by: its haste, and its cost over the latest trials'."""
-    paces = [pace(other) for other in ledger.ended[-LATEST:] if pace(other)] if pace(run) else []
-    cost = min(max(pace(run) / median(paces), 1 / DEAREST), DEAREST) if paces else 1.0
-    return cost * run.notes.get("haste", 1.0)
-
-
 def haste(run: Run, study: Forecaster, left: Left) -> float:
-    """The fewer whole runs a budget has left, the more new trials a doubtful one displaces."""
+    """A factor on thresholds. The less is left, the more a doubtful trial displaces new ones."""
     length = study.horizon(run) or 0.0
     paces = [pace(other) for other in study.ledger.ended[-LATEST:] if pace(other)]
     share = max(

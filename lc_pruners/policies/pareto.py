@@ -9,7 +9,6 @@ from lc_pruners.checkpoints import latest_checkpoint
 from lc_pruners.decision import Decision
 from lc_pruners.policies import stop
 from lc_pruners.policies.audit import audit_due
-from lc_pruners.policies.budget import price
 from lc_pruners.study.front import Front
 from lc_pruners.study.ledger import Run
 
@@ -64,7 +63,7 @@ def _weigh(case: stop.Case, front: Front, count: int) -> Decision:
     if (hope := front.hope(run, count, horizon)) is None:
         return stop.wait(run, "too_few_trials", horizon=horizon)
     risk, spent = (
-        case.study.settings.risk * price(run, ledger),
+        case.study.settings.risk * run.notes.get("haste", 1.0),
         stop.share(run.steps, count - 1, horizon),
     )
     # Trial n reaches a front of k with chance about k/n, as it would the top k.

@@ -11,7 +11,6 @@ from lc_pruners.checkpoints import latest_checkpoint
 from lc_pruners.curves import Array, origin_of
 from lc_pruners.decision import CAUSES, Cause, Decision, Reason
 from lc_pruners.policies.audit import audit_due, audit_of
-from lc_pruners.policies.budget import price
 from lc_pruners.study.forecaster import Forecaster
 from lc_pruners.study.ledger import Run
 from lc_pruners.study.standings import Standings
@@ -186,7 +185,7 @@ def _weigh(case: Case, reports: int) -> Decision:
 def _limit(case: Case, reports: int) -> float:
     settings, ledger = case.study.settings, case.study.ledger
     spent = share(case.run.steps, reports - 1, case.horizon or 0.0)
-    risk = settings.risk * price(case.run, ledger)
+    risk = settings.risk * case.run.notes.get("haste", 1.0)
     limit = threshold(risk, ledger.n_reporting(), settings.top_k, spent, reports)
     return limit if case.standings.ranked else UNPROVEN * limit
 

@@ -13,7 +13,7 @@ from lc_pruners.study.ledger import Ledger, Run
 from lc_pruners.study.oddities import change_of_scale, isolation
 from lc_pruners.study.standings import Standings
 
-# A leader is compared with this many of the latest trials, and as many of the best.
+# A leader is compared with this many of the latest trials, and a sample of the finished.
 LATEST = 64
 
 
@@ -45,7 +45,7 @@ class Outlook(NamedTuple):
 
         leader, *others = standings.ranked
         latest = [run for run in runs[start:][-LATEST:] if run is not leader.run and run.feasible]
-        ends = [standings.score(result) for result in others[:LATEST]]
+        ends = [standings.score(result) for result in others[:: 1 + len(others) // LATEST]]
         stops = (run.stop for run in latest if run.status == "stopped")
         ends += [sign * stop.forecast for stop in stops if stop and stop.forecast is not None]
         far = isolation(

@@ -169,3 +169,9 @@ def outcome(name, seed):
     )
     spent = sum(len(trial.intermediate_values) for trial in trials)
     return kept, spent / sum(len(script.values) for script in scripts)
+
+
+if __name__ == "__main__":
+    for name in MISHAPS:
+        kept, spent = np.mean([outcome(name, seed) for seed in range(40)], axis=0)
+        print(f"{name}: kept {kept:.0%}, spent {spent:.0%}", flush=True)
