@@ -75,7 +75,7 @@ def test_reasons_reach_metrics_dataframes_and_logs(experiment):
         assert metrics["lc_pruners/chance"] < metrics["lc_pruners/threshold"]
         assert not frame.loc[metrics["lc_pruners/bar_trial"], "lc_pruners/stopped"]
         sentence = metrics["lc_pruners/explanation"]
-        assert sentence.startswith(f"Stopped at step {metrics['training_iteration']} of 30")
+        assert sentence.startswith(f"Stopped at step {metrics['training_iteration']} (runs like it")
         assert frame.loc[metrics["trial_id"], "lc_pruners/explanation"] == sentence
         last_line = Path(result.path, "result.json").read_text().splitlines()[-1]
         assert json.loads(last_line)["lc_pruners/explanation"] == sentence
