@@ -113,6 +113,9 @@ def _has_checkpoint(trial: Trial, result: Mapping[str, Any]) -> bool:
     from ray.tune import Trainable
 
     kind = trial.get_trainable_cls()
-    saves = kind is not None and kind.save_checkpoint is not Trainable.save_checkpoint
-    is_function = hasattr(kind, "_trainable_func")
-    return bool(result.get("should_checkpoint")) if is_function else saves
+    if hasattr(kind, "_trainable_func"):
+        return bool(result.get("should_checkpoint"))
+    methods = "save_checkpoint", "load_checkpoint"
+    return all(
+        getattr(kind, name, None) not in (None, getattr(Trainable, name)) for name in methods
+    )

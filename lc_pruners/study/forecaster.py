@@ -111,8 +111,9 @@ class Forecaster:
 
         Only the best finished trials inform it, so one fit serves all runs, and seldom changes.
         """
-        horizon, guides = self.horizon(run), self.outlook.standings.ranked[:BEST]
-        if not guides or horizon is None or run.lowest == math.inf or run.steps[-1] >= horizon:
+        guides = self.outlook.standings.ranked[:BEST]
+        horizon = self.horizon(run) if guides and run.lowest < math.inf else None
+        if horizon is None or run.steps[-1] >= horizon:
             return None
         return self.forecast_among([result.run for result in guides], self.curve(run), horizon)
 

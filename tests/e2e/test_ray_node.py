@@ -197,7 +197,7 @@ def test_parallel_trials_are_stopped_before_any_has_finished(tmp_path):
         def cleanup(self):
             (tmp_path / "ended").touch()
 
-    scheduler = RolloutScheduler(max_t=STEPS)
+    scheduler = RolloutScheduler(max_t=STEPS, risk=0.3)
     space = grid([0.1, 0.0, 1.0])
     results = tuner(tmp_path, Staged, scheduler, space, workers=3, reuse_actors=False).fit()
     best, runner_up, worst = sorted(runs(scheduler), key=lambda run: run.params["x"])

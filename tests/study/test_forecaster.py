@@ -21,6 +21,7 @@ def test_unfinished_trial_has_a_forecast_and_a_finished_one_has_none(status):
         other = ledger.open(number, number, script.params)
         other.update(dict(script.reports()))
         ledger.close(other, "finished", number, [script.result()])
+        assert forecaster.forecast(ledger.open("silent", 100, {})) is None
     forecast = forecaster.forecast(run)
     assert forecast.score()[1] == pytest.approx(last.result(), abs=0.03)
     assert forecast.chance_to_beat(last.result() - 0.2) < 0.1

@@ -40,6 +40,9 @@ def class_trainable(done_at=None):
         def save_checkpoint(self, folder):
             return {"iteration": self.iteration}
 
+        def load_checkpoint(self, checkpoint):
+            assert checkpoint == {"iteration": self.iteration}
+
         def reset_config(self, config):
             return True
 
