@@ -12,7 +12,7 @@ from lc_pruners.policies.budget import Left
 from lc_pruners.study.ledger import Run
 
 # Once no trial can start, a paused one goes on if it has this chance.
-LAST_CALL = 0.002
+LAST_CALL = 0.01
 UNPLANNED = "the end of the budget could not be planned"
 
 

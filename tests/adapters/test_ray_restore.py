@@ -65,7 +65,9 @@ def test_restore_in_a_new_process_loses_nothing_and_counts_nothing_twice(ray_nod
         metrics = results[run.params["x"]]
         assert run.steps == list(range(1, metrics["training_iteration"] + 1))
         assert run.status == ("stopped" if metrics["lc_pruners/stopped"] else "finished")
-    assert {results[x]["lc_pruners/bar_trial"] for x in XS[15:]} == {results[0.0]["trial_id"]}
+    bars = [results[x]["lc_pruners/bar_trial"] for x in XS[15:] if results[x]["lc_pruners/stopped"]]
+    # One or two may have been audits.
+    assert len(bars) >= len(XS[15:]) - 2 and set(bars) == {results[0.0]["trial_id"]}
     n_stopped = sum(metrics["lc_pruners/stopped"] for metrics in results.values())
     assert f"Stopped {n_stopped} of 30 trials" in scheduler.debug_string()
 

@@ -106,7 +106,8 @@ def test_a_restore_keeps_paused_trials(tmp_path, monkeypatch):
     ended = {r.metrics["trial_id"]: r.metrics for r in results}
     assert len(paused) >= 2 and len(ended) == 7
     for name, steps in list(paused.items())[:2]:
-        assert ended[name]["training_iteration"] == steps and ended[name]["lc_pruners/stopped"]
+        assert steps <= ended[name]["training_iteration"] < STEPS
+        assert ended[name]["lc_pruners/stopped"]
 
 
 def test_no_trial_starts_that_cannot_finish_in_the_time_budget(tmp_path):
