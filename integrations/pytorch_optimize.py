@@ -36,7 +36,9 @@ def train(trial):
 
 def main(n_trials=None):
     study = optuna.create_study(sampler=RolloutSampler(seed=0), pruner=RolloutPruner())
-    optimize(study, train, max_step=EPOCHS, budget_steps=15 * EPOCHS, n_trials=n_trials)
+    optimize(
+        study, train, max_step=EPOCHS, budget_steps=15 * EPOCHS, n_trials=n_trials, max_paused=2
+    )
     print(study.pruner.summary(study))
     print(f"Best: {study.best_value:.4f} with {study.best_params}")
     return study

@@ -37,7 +37,7 @@ def optimize(
     n_trials: int | None = None,
     timeout: float | None = None,
     budget_steps: int | None = None,
-    max_paused: int | None = 2,
+    max_paused: int | None = 0,
     catch: type[Exception] | Iterable[type[Exception]] = (),
     callbacks: Iterable[Callback] | None = None,
     show_progress_bar: bool = False,
@@ -66,7 +66,7 @@ def optimize(
         timeout: Seconds to spend. Then cheap trials are preferred, and a seed no longer repeats.
         budget_steps: Steps to spend, over all trials.
         max_paused: How many doubtful trials may wait in memory, beside the one that runs. None
-            sets no limit.
+            sets no limit. Pausing has shown no gain in benchmarks, so by default none waits.
         catch: Errors that fail only their trial.
         callbacks: Each is called with the study and the trial whenever one ends.
         show_progress_bar: Show how much of the budget is spent.

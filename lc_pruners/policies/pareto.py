@@ -12,8 +12,8 @@ from lc_pruners.policies.audit import audit_due
 from lc_pruners.study.front import Front
 from lc_pruners.study.ledger import Run
 
-# Thresholds are this many times those of the top k, which lose less of a front than `risk` allows.
-BOLDNESS = 2.0
+# Thresholds are this share of those for the top k, since a front is read from few like trials.
+CAUTION = 0.5
 # The rules for one objective that hold for several too.
 RULES = (
     stop.last_step,
@@ -68,7 +68,7 @@ def _weigh(case: stop.Case, front: Front, count: int) -> Decision:
     )
     # Trial n reaches a front of k with chance about k/n, as it would the top k.
     limit = stop.threshold(
-        BOLDNESS * risk, ledger.n_reporting(), len(front.members.rows), spent, count
+        CAUTION * risk, ledger.n_reporting(), len(front.members.rows), spent, count
     )
     objectives = [
         {

@@ -141,7 +141,7 @@ def test_an_error_leaves_no_trial_running_and_all_reports_stored(error, tmp_path
     url = f"sqlite:///{tmp_path}/study.db"
     study, model = new_study(storage=url), Model(fail)
     with pytest.raises(error):
-        optimize(study, model, n_trials=30)
+        optimize(study, model, n_trials=30, max_paused=2)
     study = optuna.load_study(study_name=None, storage=url)
     assert states(study)["FAIL"] == 1 and not states(study)["RUNNING"] and not model.open
     assert sum(len(trial.intermediate_values) for trial in study.trials) == model.steps
@@ -184,7 +184,13 @@ def test_out_of_memory_closes_the_paused_and_tries_again():
 
 def test_models_are_let_go():
     most, model = [], Model()
-    optimize(new_study(), model, n_trials=60, callbacks=[lambda *_: most.append(len(model.alive))])
+    optimize(
+        new_study(),
+        model,
+        n_trials=60,
+        max_paused=2,
+        callbacks=[lambda *_: most.append(len(model.alive))],
+    )
     assert max(most) <= 3 and not model.alive
 
 
