@@ -115,10 +115,15 @@ def volume(record, scale, until=np.inf):
     return 1 - Region.left_by(points, np.ones(2)).measure([lambda levels: levels] * 2)
 
 
-def front_kept(whole, pruned):
-    """The share of an unpruned search's front that finished, known by its first objective."""
-    table = np.array(whole["finished"])[:, 1:]
-    return np.isin(table[on_front(table), 0], np.array(pruned["finished"])[:, 1]).mean()
+def kept(whole, pruned, scale):
+    """The shares of an unpruned search's front, and of its hypervolume, that still finished.
+
+    Trials are matched by their first objective, since a latency differs from run to run.
+    """
+    table = np.array(whole["finished"])
+    survived = np.isin(table[:, 1], np.array(pruned["finished"])[:, 1])
+    share = volume({"finished": table[survived]}, scale) / volume(whole, scale)
+    return survived[on_front(table[:, 1:])].mean(), share
 
 
 def figures(records, draws):
@@ -137,10 +142,11 @@ def figures(records, draws):
     peers = [mean(p, lambda r: [volume(r, scale, n) for n in runs]) for p in ("TPE", "NSGA-II")]
     curves = np.maximum(*peers) + 1e-9 * runs
     needed = [np.interp(*pair, np.log(runs)) for pair in zip(final(OURS), curves, strict=True)]
-    kept = list(map(front_kept, records["random"], records["random + RolloutPruner"]))
+    pairs = zip(records["random"], records["random + RolloutPruner"], strict=True)
+    members, volumes = np.array([kept(*pair, scale) for pair in pairs])[draws].mean(axis=1).T
     return {
-        "front kept": np.array(kept)[draws].mean(axis=1),
-        "hypervolume kept": final("random + RolloutPruner") / final("random"),
+        "front kept": members,
+        "hypervolume kept": volumes,
         "steps spent": mean("random + RolloutPruner", lambda record: record["spent"]) / TRIALS,
         "speed-up": np.exp(needed) / BUDGET,
     }

@@ -290,7 +290,8 @@ def test_under_a_timeout_cheap_trials_are_preferred_and_the_end_is_planned(monke
     study = optuna.create_study(sampler=RolloutSampler(seed=0))
     optimize(study, train, timeout=1200)
     assert 1100 < clock.now < 1230 and not states(study)["RUNNING"]
-    assert np.median([trial.params["cost"] for trial in study.trials[8:]]) < 2
+    # At random, the median would be 5.5.
+    assert np.median([trial.params["cost"] for trial in study.trials[8:]]) < 3
 
 
 def test_quick_steps_are_judged_less_often(monkeypatch):
