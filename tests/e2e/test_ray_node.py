@@ -183,21 +183,21 @@ def test_parallel_trials_are_stopped_before_any_has_finished(tmp_path):
             time.sleep(0.05)
 
     class Staged(class_trainable()):
-        """The good trials run half way, and rest there from the bad one's start to its end."""
+        """The good trials wait half way, show that they are alive, and wait for the bad one."""
 
         def step(self):
-            x = self.config["x"]
+            x, done = self.config["x"], self.iteration
+            (tmp_path / f"{x} did {done}").touch()
             if x == 1.0:
-                wait_for("half way *", 2)
-            elif self.iteration == STEPS // 2:
-                (tmp_path / f"half way {x}").touch()
-                wait_for("ended", 1)
-            return {"loss": loss(x, self.iteration + 1)}
+                wait_for(f"0.? did {STEPS // 2 + min(done, 1)}", 2)
+            elif done >= STEPS // 2:
+                wait_for("1.0 did 1" if done == STEPS // 2 else "ended", 1)
+            return {"loss": loss(x, done + 1)}
 
         def cleanup(self):
             (tmp_path / "ended").touch()
 
-    scheduler = RolloutScheduler(max_t=STEPS, risk=0.3)
+    scheduler = RolloutScheduler(max_t=STEPS)
     space = grid([0.1, 0.0, 1.0])
     results = tuner(tmp_path, Staged, scheduler, space, workers=3, reuse_actors=False).fit()
     best, runner_up, worst = sorted(runs(scheduler), key=lambda run: run.params["x"])
