@@ -45,7 +45,9 @@ def chosen_runs(runs: list[Curve], name: str | None, until: float | None) -> lis
 def default_until(run: Curve, every: list[Curve]) -> tuple[float, str]:
     """The step to forecast to, and how it was chosen."""
     now = run.steps[-1]
-    if now < (planned := as_number(run.params.get("max_steps"))) < math.inf:
+    # Steps 0, 1, 2 and so on are epochs, as in Lightning, while `max_steps` counts batches.
+    in_epochs = np.array_equal(run.steps, np.arange(len(run)))
+    if not in_epochs and now < (planned := as_number(run.params.get("max_steps"))) < math.inf:
         return planned, "to the run's max_steps"
     ends = [other.steps[-1] for other in every if other.status == "finished"]
     if (end := max(ends, default=now)) > now:

@@ -71,6 +71,12 @@ def test_a_run_that_names_its_last_step_is_forecast_to_it(cli, lone, max_steps, 
     assert cli.json("forecast", lone, *MIN)["runs"][0]["until"] == until
 
 
+def test_a_number_of_batches_is_not_taken_for_the_last_epoch(cli, tmp_path):
+    path = tmp_path / "log.csv"
+    path.write_text("epoch,loss,params_max_steps\n0,0.9,5000\n1,0.7,5000\n2,0.6,5000\n")
+    assert cli.json("forecast", path, *MIN)["runs"][0]["until"] == 5
+
+
 def test_a_target_that_was_matched_is_reached(cli, tmp_path):
     path = tmp_path / "log.csv"
     path.write_text("epoch,accuracy\n1,50\n2,80\n3,100\n4,98\n5,99\n")
