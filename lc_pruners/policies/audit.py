@@ -8,13 +8,12 @@ from typing import NamedTuple
 
 from lc_pruners.decision import Decision, from_fields
 from lc_pruners.study.forecaster import Forecaster
+from lc_pruners.study.horizon import SMOKE_TEST
 from lc_pruners.study.ledger import Ledger, Run
 
 # A whole run is spent on an audit after about as many stops in a row as there were trials before
 # them, plus this many. So a study of n trials spends at most about log(n / PATIENCE) runs.
 PATIENCE = 8
-# Runs of fewer reports may be smoke tests, so the first PATIENCE trials all finish.
-SMOKE_TEST = 5
 # After a pause of this many seconds, the objective may have been edited.
 PAUSE = 20.0
 
@@ -62,6 +61,7 @@ def audit_due(run: Run, study: Forecaster, left: float) -> bool:
 
 
 def _length_in_doubt(run: Run, ledger: Ledger) -> bool:
+    """While all may be smoke tests, the first PATIENCE trials finish."""
     if len(ledger.ended) < PATIENCE and all(len(r.steps) < SMOKE_TEST for r in ledger.finished):
         return True
     pause = run.began_at - ledger.ended[-1].ended_at

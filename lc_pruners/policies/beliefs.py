@@ -39,7 +39,8 @@ NOISE = 0.8
 # starves the large models, which are often the best.
 THRIFT = 0.4
 # Hypervolume counts up to this many deviations beyond the front's worst, or the median trial.
-MARGIN = 0.2
+# With less, the front grows only from the end that was found first.
+MARGIN = 0.5
 
 
 class Targets(NamedTuple):

@@ -21,16 +21,16 @@ DIVERGED_AFTER = 3
 EARLIEST = 0.75
 # Lowers the threshold until a trial has finished, as no one has yet seen how these curves end.
 UNPROVEN = 0.5
-# With this, simulated studies lose their best trial about as often as `risk` says.
-HEIGHT = 15.0
+# With this, studies lose their best trial about as often as `risk` says.
+HEIGHT = 11.0
 # The first trials are judged as if this many had come before. Each is likely to be the best of a
 # short study, and little is known when they run.
-HEAD_START = 10
+HEAD_START = 6
 # Even a bold setting keeps a trial that is as likely to win as not.
 CEILING = 0.5
 # A trial whose chance was this many times the threshold is kept past the next checkpoint. That
 # forgives one bad report, and saves a forecast.
-COMFORT = 10.0
+COMFORT = 4.0
 
 
 class Case(NamedTuple):
@@ -194,10 +194,9 @@ def threshold(risk: float, trials: int, top_k: int, spent: float, reports: int) 
     """The threshold for one of `trials` that has made `reports` in the share `spent` of its steps.
 
     Trial n reaches the top k with chance k/n before it reports, so the threshold falls likewise.
-    It is low at the very start, where waiting is cheap and a report may be a fluke, and near the
-    end, where little is saved.
+    It is low at first, when a report may be a fluke, and near the end, where little is saved.
     """
-    patience = (1 - spent) * spent**0.3 * reports / (reports + 2)
+    patience = (1 - spent) ** 1.4 * reports / (reports + 2)
     return min(CEILING, HEIGHT * risk * patience * top_k / (trials + HEAD_START * top_k))
 
 

@@ -19,7 +19,7 @@ from lc_pruners.checkpoints import latest_checkpoint
 from lc_pruners.curves import SIGNS, Curve, Direction, as_trace
 from lc_pruners.forecast import Forecast
 from lc_pruners.predictors.base import Evidence, Predictor
-from lc_pruners.study.horizon import Horizons
+from lc_pruners.study.horizon import SMOKE_TEST, Horizons
 from lc_pruners.study.ledger import Ledger, Run
 from lc_pruners.study.outlook import Outlook
 from lc_pruners.study.results import Result
@@ -32,6 +32,9 @@ REFIT_GROWTH = 1.3
 # A predictor that reads context gets this many of the latest trials, and of the best finished.
 # More costs time at every trial.
 LATEST, BEST = 64, 16
+# Reading the context takes as long as two forecasts. So stopped trials join it in batches: when the
+# ended trials have grown by this factor, or by this many.
+CONTEXT_GROWTH, BATCH = 1.12, 8
 
 
 class Prospect(NamedTuple):
@@ -198,8 +201,14 @@ class Forecaster:
             ended = list(filter(outlook.counts, ended))
             return self._conditioned(ended[: refit_size(len(ended), REFIT_GROWTH)])
         best = [result.run for result in outlook.standings.ranked[:BEST]]
-        chosen = {*best, *ended[-LATEST:], *self._others(run)[-LATEST:]} - {run} - set_aside
-        runs = [r for r in chosen if outlook.counts(r) and not self._outshines_bar(r)]
+        count = max(refit_size(len(ended), CONTEXT_GROWTH), len(ended) // BATCH * BATCH)
+        others = self._others(run)[-LATEST:]
+        chosen = frozenset({*best, *ended[:count][-LATEST:], *others} - {run} - set_aside)
+        state = outlook.standings, outlook.since, *map(self.curve, others)
+        return self._cache(self._in_context, chosen, state)
+
+    def _in_context(self, chosen: frozenset[Run], state: Hashable) -> Predictor | None:
+        runs = [r for r in chosen if self._outlook.counts(r) and not self._misleads(r)]
         return self._conditioned(sorted(runs, key=attrgetter("number")))
 
     def _conditioned(self, runs: list[Run]) -> Predictor | None:
@@ -216,12 +225,18 @@ class Forecaster:
             )
         return template
 
-    def _outshines_bar(self, run: Run) -> bool:
-        """A whole curve that beat the best trial's and still lost would pass for the incumbent."""
+    def _misleads(self, run: Run) -> bool:
+        """Whether a finished run is a false guide.
+
+        A curve that beat the best trial's and still lost would pass for the incumbent, and a smoke
+        test for a run that stopped itself.
+        """
         standings = self._outlook.standings
         if run.status != "finished" or not standings.ranked or run not in self._results:
             return False
-        return standings.score(self._results[run]) < standings.score(standings.ranked[0])
+        best = standings.ranked[0]
+        smoke_test = len(run.steps) < min(SMOKE_TEST, len(best.run.steps) / 2)
+        return smoke_test or standings.score(self._results[run]) < standings.score(best)
 
     def _refit(self, runs: list[Run]) -> None:
         """A failure is kept like a result, so that a costly fit is not retried at every report."""

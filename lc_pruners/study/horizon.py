@@ -23,6 +23,8 @@ LENGTH_NAMES = re.compile(
 )
 # A run with more reports than this, one at every step, is probably counting batches too.
 MOST_EPOCHS = 1000
+# Runs of fewer reports may be smoke tests.
+SMOKE_TEST = 5
 # How many of the latest finished runs are read, besides the first and the longest.
 SAMPLE = 50
 # How many finished runs, the earliest, are compared with `max_step`.

@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lc_pruners.curves import LARGEST
 from lc_pruners.study.ledger import Ledger, Run
-from lc_pruners.study.oddities import change_of_scale, isolation
+from lc_pruners.study.oddities import FEW, change_of_scale, isolation
 from lc_pruners.study.standings import Standings
 
 # A leader is compared with this many of the latest trials, and a sample of the finished.
@@ -36,7 +37,7 @@ class Outlook(NamedTuple):
         runs.sort(key=attrgetter("number"))
         firsts = sign * np.array([run.first for run in runs])
         bests = np.array([run.lowest if sign > 0 else -run.highest for run in runs])
-        start = change_of_scale(firsts, bests)
+        start = change_of_scale(firsts.clip(-LARGEST, LARGEST), bests.clip(-LARGEST, LARGEST))
         since, earliest = (runs[start], runs[start].number) if start else (None, -math.inf)
         finished = [r for r in ledger.finished if r.number >= earliest and not r.left_out]
         standings = rank(finished)
@@ -47,7 +48,10 @@ class Outlook(NamedTuple):
         latest = [run for run in runs[start:][-LATEST:] if run is not leader.run and run.feasible]
         ends = [standings.score(result) for result in others[:: 1 + len(others) // LATEST]]
         stops = (run.stop for run in latest if run.status == "stopped")
-        ends += [sign * stop.forecast for stop in stops if stop and stop.forecast is not None]
+        guesses = [sign * stop.forecast for stop in stops if stop and stop.forecast is not None]
+        # Forecasts lean towards the leader, so a few real results overrule the kindest of them.
+        least = min(ends) if len(ends) >= FEW else -math.inf
+        ends += [guess for guess in guesses if guess > least]
         far = isolation(
             leader.losses, standings.score(leader), [sign * r.first for r in latest], ends
         )

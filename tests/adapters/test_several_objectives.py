@@ -142,8 +142,9 @@ def test_a_trial_whose_second_curve_diverges_stops():
     assert study.trials[1].user_attrs["lc_pruners.reason"] == "diverged"
 
 
-def test_the_sampler_fills_the_front():
-    study = new_study(sampler=RolloutSampler(seed=0))
+@pytest.mark.parametrize("seed", range(3))
+def test_the_sampler_fills_the_front(seed):
+    study = new_study(sampler=RolloutSampler(seed=seed))
     optimize(study, loss_and_size, n_trials=25)
     assert np.median([trial.params["flaw"] for trial in study.trials[10:]]) < 0.1
     sizes = [trial.params["size"] for trial in study.best_trials]

@@ -1,5 +1,7 @@
 """What holds for every study, tried on generated ones."""
 
+import warnings
+
 import numpy as np
 import optuna
 import pytest
@@ -86,20 +88,31 @@ def test_no_reports_make_the_pruner_raise_or_its_forecast_fail(predictor, caplog
     check()
 
 
-@both_predictors
-@examples(25)
-@given(searches(), st.sampled_from([-1, 1]), st.floats(-6, 6), st.floats(-100, 100))
-def test_flipping_or_rescaling_the_metric_changes_no_decision(
-    predictor, scripts, sign, power, shift
-):
-    def convert(value):
-        return sign * 10**power * (value + shift)
+def test_a_report_near_the_largest_float_breaks_no_forecast():
+    scripts = [Script(np.array([first, 0.5, 0.4])) for first in (1, 2, 1.7e308, 1, 2, 1, 2)]
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", RuntimeWarning)
+        assert "failed" not in (study := play(scripts)).pruner.summary(study)
 
-    converted = mapped(scripts, convert)
-    for script in converted:
-        script.objective = convert(script.objective)
-    study = play(converted, direction="minimize" if sign > 0 else "maximize", predictor=predictor)
-    assert lengths(study) == lengths(play(scripts, predictor=predictor))
+
+@both_predictors
+def test_flipping_or_rescaling_the_metric_changes_no_decision(predictor, caplog):
+    @examples(25)
+    @given(searches(), st.sampled_from([-1, 1]), st.floats(-6, 6), st.floats(-100, 100))
+    def check(scripts, sign, power, shift):
+        def convert(value):
+            return sign * 10**power * (value + shift)
+
+        converted = mapped(scripts, convert)
+        for script in converted:
+            script.objective = convert(script.objective)
+        direction = "minimize" if sign > 0 else "maximize"
+        study = play(converted, direction=direction, predictor=predictor)
+        assert lengths(study) == lengths(play(scripts, predictor=predictor))
+
+    check()
+    assert "failed" not in caplog.text
+    caplog.clear()
 
 
 @examples(40)
