@@ -79,6 +79,8 @@ class RayPauses:
         # One that is still saving its checkpoint can be neither resumed nor stopped.
         if all(trial.status == trial.PAUSED for trial in held):
             if run := planner.resume(left, self._last_call):
+                # On resuming, Ray replaces the trial's log with the stored copy, which may lag.
+                getattr(tune, "_tune_controller", tune).checkpoint(force=True, wait=True)
                 live.append(self._trials[run])
                 slots.taken.add(self._trials[run].trial_id)
             # With nothing else under way, the search is over or the searcher waits for these.

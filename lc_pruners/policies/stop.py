@@ -22,7 +22,7 @@ EARLIEST = 0.75
 # Lowers the threshold until a trial has finished, as no one has yet seen how these curves end.
 UNPROVEN = 0.5
 # With this, studies lose their best trial about as often as `risk` says.
-HEIGHT = 11.0
+HEIGHT = 10.0
 # The first trials are judged as if this many had come before. Each is likely to be the best of a
 # short study, and little is known when they run.
 HEAD_START = 6

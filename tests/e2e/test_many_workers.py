@@ -132,7 +132,7 @@ def test_the_best_live_trial_outlasts_a_leader_that_cannot_win(fate):
 
 
 def test_it_takes_two_running_trials_to_stop_a_third():
-    study, values = new_study(max_step=STEPS), SCRIPTS[12].values[:15]
+    study, values = new_study(max_step=STEPS, risk=0.3), SCRIPTS[12].values[:15]
     begin(study, values)
     trailing = begin(study, values + 1)
     assert "too few trials" in str(study.pruner.explain(study, trailing))

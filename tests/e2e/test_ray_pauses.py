@@ -149,6 +149,6 @@ def test_lists_of_metrics_stop_dominated_trials_and_spare_small_ones(tmp_path):
         mode=None,
     ).fit()
     stops = [result.metrics["lc_pruners/stopped"] for result in results]
-    assert len(results) == 10 and stops[3] and not stops[4]
-    assert "dominates that with score" in results[3].metrics["lc_pruners/explanation"]
+    assert len(results) == 10 and stops[2] and not stops[4]
+    assert "dominates that with score" in results[2].metrics["lc_pruners/explanation"]
     assert "The Pareto front holds" in scheduler.summary()

@@ -89,7 +89,7 @@ def test_no_reports_make_the_pruner_raise_or_its_forecast_fail(predictor, caplog
 
 
 def test_a_report_near_the_largest_float_breaks_no_forecast():
-    scripts = [Script(np.array([first, 0.5, 0.4])) for first in (1, 2, 1.7e308, 1, 2, 1, 2)]
+    scripts = [Script(np.array([first, 0.5, 0.4])) for first in (1.7e308, 2, 3, 4, 1, 1, 1)]
     with warnings.catch_warnings():
         warnings.simplefilter("error", RuntimeWarning)
         assert "failed" not in (study := play(scripts)).pruner.summary(study)

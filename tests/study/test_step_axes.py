@@ -95,7 +95,9 @@ def test_work_grows_with_neither_the_reports_nor_the_last_step(seed):
                 steps_forecast.append(len(forecast.steps))
                 return forecast
 
-        play(rewards(seed, reports, last_step)[:6], direction="maximize", predictor=Counting())
+        # At this risk no trial stops, so both studies forecast whole runs.
+        scripts = rewards(seed, reports, last_step)[:6]
+        play(scripts, direction="maximize", predictor=Counting(), risk=1e-12)
         return sum(steps_forecast)
 
     assert 0 < work(2000, 1e6) < 3 * work(200, 200)
