@@ -11,7 +11,7 @@ import numpy as np
 
 from lc_pruners.curves import LARGEST
 from lc_pruners.study.ledger import Ledger, Run
-from lc_pruners.study.oddities import FEW, change_of_scale, isolation
+from lc_pruners.study.oddities import change_of_scale, isolation
 from lc_pruners.study.standings import Standings
 
 # A leader is compared with this many of the latest trials, and a sample of the finished.
@@ -49,8 +49,8 @@ class Outlook(NamedTuple):
         ends = [standings.score(result) for result in others[:: 1 + len(others) // LATEST]]
         stops = (run.stop for run in latest if run.status == "stopped")
         guesses = [sign * stop.forecast for stop in stops if stop and stop.forecast is not None]
-        # Forecasts lean towards the leader, so a few real results overrule the kindest of them.
-        least = min(ends) if len(ends) >= FEW else -math.inf
+        # Forecasts lean towards the leader, so a real result overrules any that is kinder.
+        least = min(ends, default=-math.inf)
         ends += [guess for guess in guesses if guess > least]
         far = isolation(
             leader.losses, standings.score(leader), [sign * r.first for r in latest], ends
