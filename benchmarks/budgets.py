@@ -8,31 +8,16 @@ import argparse
 import resource
 import time
 import warnings
-from functools import cache
 
 import numpy as np
 import optuna
 from joblib import Parallel, delayed
-from quick_jobs import STEPS
+from quick_jobs import STEPS, friedman
 
 from lc_pruners import RolloutPruner, RolloutSampler, optimize
 
 # The ordinary loop runs this many times longer, to show what it needs for the same result.
 REACH = 3
-
-
-@cache
-def friedman():
-    rng = np.random.default_rng(0)
-    x = rng.random((6000, 10), np.float32)
-    y = (
-        10 * np.sin(np.pi * x[:, 0] * x[:, 1])
-        + 20 * (x[:, 2] - 0.5) ** 2
-        + 10 * x[:, 3]
-        + 5 * x[:, 4]
-    )
-    y = y + rng.normal(0, 0.5, len(y))
-    return 3.5 * (x - 0.5), np.float32((y - y.mean()) / y.std())[:, None]
 
 
 def network(trial, seed):

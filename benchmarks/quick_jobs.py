@@ -76,6 +76,20 @@ def features(trial, seed):
         yield float(((basis[600:] @ weights - y[600:]) ** 2).mean())
 
 
+@cache
+def friedman():
+    rng = np.random.default_rng(0)
+    x = rng.random((6000, 10), np.float32)
+    y = (
+        10 * np.sin(np.pi * x[:, 0] * x[:, 1])
+        + 20 * (x[:, 2] - 0.5) ** 2
+        + 10 * x[:, 3]
+        + 5 * x[:, 4]
+    )
+    y = y + rng.normal(0, 0.5, len(y))
+    return 3.5 * (x - 0.5), np.float32((y - y.mean()) / y.std())[:, None]
+
+
 JOBS = {"factors": factors, "features": features}
 
 
