@@ -11,7 +11,7 @@ import numpy as np
 
 from lc_pruners.curves import LARGEST
 from lc_pruners.study.ledger import Ledger, Run
-from lc_pruners.study.oddities import change_of_scale, isolation
+from lc_pruners.study.oddities import FEW, change_of_scale, isolation
 from lc_pruners.study.standings import Standings
 
 # A leader is compared with this many of the latest trials, and a sample of the finished.
@@ -49,9 +49,10 @@ class Outlook(NamedTuple):
         ends = [standings.score(result) for result in others[:: 1 + len(others) // LATEST]]
         stops = (run.stop for run in latest if run.status == "stopped")
         guesses = [sign * stop.forecast for stop in stops if stop and stop.forecast is not None]
-        # Forecasts lean towards the leader, so a real result overrules any that is kinder.
+        # Forecasts lean towards the leader, so those kinder than any real result are a last resort.
         least = min(ends, default=-math.inf)
-        ends += [guess for guess in guesses if guess > least]
+        sober = [guess for guess in guesses if guess > least]
+        ends += sober if len(ends) + len(sober) >= FEW else guesses
         far = isolation(
             leader.losses, standings.score(leader), [sign * r.first for r in latest], ends
         )
