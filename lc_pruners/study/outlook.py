@@ -35,9 +35,9 @@ class Outlook(NamedTuple):
         """`sign` makes a report a loss, and `rank` gives the standings of some finished runs."""
         runs = [run for run in ledger.runs.values() if run.lowest < math.inf and not run.left_out]
         runs.sort(key=attrgetter("number"))
-        firsts = sign * np.array([run.first for run in runs])
-        bests = np.array([run.lowest if sign > 0 else -run.highest for run in runs])
-        start = change_of_scale(firsts.clip(-LARGEST, LARGEST), bests.clip(-LARGEST, LARGEST))
+        firsts = np.clip([sign * run.first for run in runs], -LARGEST, LARGEST)
+        bests = np.clip([r.lowest if sign > 0 else -r.highest for r in runs], -LARGEST, LARGEST)
+        start = change_of_scale(firsts, bests)
         since, earliest = (runs[start], runs[start].number) if start else (None, -math.inf)
         finished = [r for r in ledger.finished if r.number >= earliest and not r.left_out]
         standings = rank(finished)
@@ -45,7 +45,8 @@ class Outlook(NamedTuple):
             return cls(standings, since, None, 0.0)
 
         leader, *others = standings.ranked
-        latest = [run for run in runs[start:][-LATEST:] if run is not leader.run and run.feasible]
+        recent = list(zip(runs, firsts.tolist(), strict=True))[start:][-LATEST:]
+        latest = {run: first for run, first in recent if run is not leader.run and run.feasible}
         ends = [standings.score(result) for result in others[:: 1 + len(others) // LATEST]]
         stops = (run.stop for run in latest if run.status == "stopped")
         guesses = [sign * stop.forecast for stop in stops if stop and stop.forecast is not None]
@@ -53,9 +54,7 @@ class Outlook(NamedTuple):
         least = min(ends, default=-math.inf)
         sober = [guess for guess in guesses if guess > least]
         ends += sober if len(ends) + len(sober) >= FEW else guesses
-        far = isolation(
-            leader.losses, standings.score(leader), [sign * r.first for r in latest], ends
-        )
+        far = isolation(leader.losses, standings.score(leader), list(latest.values()), ends)
         if far <= 1:
             return cls(standings, since, None, far)
         return cls(rank([run for run in finished if run is not leader.run]), since, leader.run, far)

@@ -1,7 +1,5 @@
 """What holds for every study, tried on generated ones."""
 
-import warnings
-
 import numpy as np
 import optuna
 import pytest
@@ -88,11 +86,10 @@ def test_no_reports_make_the_pruner_raise_or_its_forecast_fail(predictor, caplog
     check()
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_a_report_near_the_largest_float_breaks_no_forecast():
     scripts = [Script(np.array([first, 0.5, 0.4])) for first in (1.7e308, 2, 3, 4, 1, 1, 1)]
-    with warnings.catch_warnings():
-        warnings.simplefilter("error", RuntimeWarning)
-        assert "failed" not in (study := play(scripts)).pruner.summary(study)
+    assert "failed" not in (study := play(scripts)).pruner.summary(study)
 
 
 @both_predictors
