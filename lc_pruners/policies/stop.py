@@ -22,7 +22,7 @@ EARLIEST = 0.75
 # Lowers the threshold until a trial has finished, as no one has yet seen how these curves end.
 UNPROVEN = 0.5
 # With this, studies lose their best trial about as often as `risk` says.
-HEIGHT = 10.0
+HEIGHT = 15.0
 # The first trials are judged as if this many had come before. Each is likely to be the best of a
 # short study, and little is known when they run.
 HEAD_START = 6
@@ -196,7 +196,7 @@ def threshold(risk: float, trials: int, top_k: int, spent: float, reports: int) 
     Trial n reaches the top k with chance k/n before it reports, so the threshold falls likewise.
     It is low at first, when a report may be a fluke, and near the end, where little is saved.
     """
-    patience = (1 - spent) ** 1.4 * reports / (reports + 2)
+    patience = (1 - spent) * reports / (reports + 4)
     return min(CEILING, HEIGHT * risk * patience * top_k / (trials + HEAD_START * top_k))
 
 

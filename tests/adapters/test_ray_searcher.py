@@ -95,7 +95,9 @@ def test_trial_that_another_scheduler_stopped_is_not_taken_at_its_early_value():
     searcher = new_searcher(points_to_evaluate=[{"x": x} for x in xs])
     for x in xs:
         play(searcher, str(x), steps=12 if x < 0.15 else 5)
-    assert searcher.suggest("next")["x"] == pytest.approx(0.7, abs=0.15)
+    # The forecasts are wide, so the first proposal may try the far edge.
+    assert play(searcher, "first") > 0.55
+    assert searcher.suggest("second")["x"] == pytest.approx(0.7, abs=0.1)
     assert [run.status for run in runs(searcher)[:5]] == ["stopped", *["finished"] * 3, "stopped"]
 
 

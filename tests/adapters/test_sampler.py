@@ -86,7 +86,13 @@ def test_stopped_trials_alone_show_where_to_go(objective):
                 intermediate_values=dict(enumerate(losses[: 12 if whole else 5].tolist(), 1)),
             )
         )
-    assert study.ask().suggest_float("x", 0, 1) == pytest.approx(0.7, abs=0.15)
+    # The forecasts are wide, so the first proposal may try the far edge.
+    assert (x := (first := study.ask()).suggest_float("x", 0, 1)) > 0.55
+    losses = (x - 0.7) ** 2 + np.exp(-np.arange(1, 13) / 4) * 3
+    for step, loss in enumerate(losses.tolist(), 1):
+        first.report(loss, step)
+    study.tell(first, objective(loss))
+    assert study.ask().suggest_float("x", 0, 1) == pytest.approx(0.7, abs=0.1)
 
 
 def test_reports_opposed_to_the_objective_are_read_as_the_pruner_is_told():

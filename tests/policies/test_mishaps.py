@@ -28,9 +28,8 @@ from lc_pruners import RolloutPruner
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", [name for name in MISHAPS if name != "second descent"])
+@pytest.mark.parametrize("name", MISHAPS)
 def test_best_trial_finishes_in_most_studies(name, caplog):
-    """A second descent is a known weak spot: docs/evidence/risk.md has its figure."""
     kept, spent = np.mean([outcome(name, seed) for seed in range(8)], axis=0)
     assert not [message for message in take_warnings(caplog) if "failed" in message]
     # Few studies, for speed: `python tests/support/mishaps.py` plays 40 of each.
@@ -120,13 +119,13 @@ def test_audits_are_few_the_same_in_any_process_and_counted():
 
 
 def test_audits_that_surprise_bring_a_warning(caplog):
-    """Whichever trial is audited drops at the very end, nearly to the bar."""
+    """Whichever trial is audited drops at the very end, to just under its interval."""
     scripts, study = easy(n=80, winner=0), new_study()
 
     def objective(trial):
         value = scripts[trial.number](trial)
-        if study.pruner.explain(study, trial).reason == "audit":
-            trial.report(value := scripts[0].result() + 0.01, 31)
+        if (decision := study.pruner.explain(study, trial)).reason == "audit":
+            trial.report(value := decision.interval[0] - 0.001, 31)
         return value
 
     study.optimize(objective, n_trials=80)

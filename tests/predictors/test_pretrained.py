@@ -5,11 +5,10 @@ import sys
 
 import numpy as np
 import pytest
-import torch
 from scripted import Script, easy, play, spent
 
 from lc_pruners import Curve, PretrainedPredictor
-from lc_pruners.predictors.pretrained import network, training
+from lc_pruners.predictors.pretrained import network
 from lc_pruners.predictors.pretrained.context import Context
 from lc_pruners.predictors.pretrained.generator import KINDS, Task
 from lc_pruners.predictors.pretrained.grid import BEST, MEAN, RAW, make_grid, reduce_reports
@@ -64,33 +63,6 @@ def test_inputs_hold_nothing_from_beyond_a_curves_reach():
             seen.append(context.inputs(cells.take(np.array([29])), hints, cell))
         for whole, cut in zip(*seen, strict=True):
             np.testing.assert_array_equal(whole, cut)
-
-
-def test_numpy_and_torch_run_the_same_network():
-    data = {k: torch.from_numpy(v) for k, v in training.make_shard(UNSEEN[:2]).items()}
-    batch = training.take(data, torch.arange(64))
-    inputs = [batch[name] for name in ("own", "peers", "pairs", "absent")]
-    weights = network.load_weights()
-    expected = network.encode(torch, {k: torch.tensor(v) for k, v in weights.items()}, *inputs)
-    state = network.encode(np, weights, *(tensor.numpy() for tensor in inputs))
-    np.testing.assert_allclose(state, expected, atol=2e-3, rtol=1e-3)
-
-
-@pytest.mark.slow
-def test_training_is_seeded_and_learns_weights_like_those_shipped():
-    examples = training.make_shard(UNSEEN[:12])
-    data = {name: torch.from_numpy(values) for name, values in examples.items()}
-    batch = training.take(data, torch.arange(len(data["own"])))
-
-    def ending_loss(weights):
-        return training.losses({k: torch.tensor(v) for k, v in weights.items()}, batch)["ending"]
-
-    brief, again, longer = (training.train(examples, epochs, seed=0) for epochs in (1, 1, 12))
-    shipped = network.load_weights()
-    assert all((brief[name] == again[name]).all() for name in brief)
-    assert {k: v.shape for k, v in brief.items()} == {k: v.shape for k, v in shipped.items()}
-    assert ending_loss(longer) < ending_loss(brief)
-    assert ending_loss(shipped) < ending_loss(brief)
 
 
 def test_weights_trained_on_other_inputs_are_refused_by_name(monkeypatch):

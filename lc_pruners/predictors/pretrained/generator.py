@@ -35,18 +35,31 @@ class Runs(NamedTuple):
     lengths: Indices
     log_horizon: Array  # Where the number of epochs is itself tuned.
 
+    def stopping_early(self, draw: Draws) -> Runs:
+        """Each run ends once it has not improved for a while."""
+        n_reports = self.losses.shape[1]
+        patience = max(2, round(n_reports * draw.log(0.03, 0.25)))
+        best = np.minimum.accumulate(self.losses, axis=1)
+        stalled = best[:, patience:] >= best[:, :-patience]
+        lengths = np.where(stalled.any(axis=1), stalled.argmax(axis=1) + patience + 1, n_reports)
+        held = np.minimum(np.arange(n_reports), lengths[:, None] - 1)
+        return Runs(np.take_along_axis(self.losses, held, axis=1), lengths, self.log_horizon)
+
 
 class Task:
     """One tuning problem. The same `seed` gives the same one.
 
     Args:
         drift: Above 0, the task is a relative of the seed's: 1 is as far as an unrelated one.
+        kind: One of `KINDS`, or "late" for a textbook task with large late gains. By default, the
+            seed draws it.
     """
 
-    def __init__(self, seed: int, drift: float = 0.0) -> None:
-        self._seed, self._drift = seed, drift
+    def __init__(self, seed: int, drift: float = 0.0, kind: str | None = None) -> None:
+        self._seed, self._drift, self._late = seed, drift, kind == "late"
         draw = Draws(np.random.default_rng([seed, 0]))
-        self.kind = str(draw.rng.choice(list(KINDS), p=list(KINDS.values())))
+        drawn = str(draw.rng.choice(list(KINDS), p=list(KINDS.values())))
+        self.kind = "textbook" if self._late else kind or drawn
         longest = {"reward": 30, "annealed": 100, "textbook": 100, "tidy": 100}.get(self.kind, 250)
         longest = 2000 if draw.chance(0.02) else longest
         self.n_reports = round(draw.log(5 if draw.chance(0.3) else 10, longest))
@@ -57,6 +70,9 @@ class Task:
         self._stops_itself = self.n_reports >= 15 and draw.chance(0.16) and self.kind != "annealed"
         self.by_best = draw.chance(0.75 if self._stops_itself else 0.2)
         self._levels = np.where(draw.rng.random(self.n_params) < 0.25, draw.rng.integers(2, 6), 0)
+
+    def relative(self, drift: float) -> Task:
+        return Task(self._seed, drift, "late" if self._late else self.kind)
 
     def place(self, points: Array) -> Array:
         """Move points of the unit cube to the values that discrete parameters can take."""
@@ -69,22 +85,15 @@ class Task:
         draw = Draws(np.random.default_rng([self._seed, 1]), self._drift, self._seed)
         maker = _Maker(self.kind.replace("tidy", "textbook"), self.n_reports, points, draw, rng)
         makers = {"tidy": maker.tidy_losses, "annealed": maker.annealed_losses}
-        losses = makers.get(self.kind, maker.losses)()
-        lengths = np.full(len(points), self.n_reports)
-        if self._stops_itself:
-            patience = max(2, round(self.n_reports * draw.log(0.03, 0.25)))
-            best = np.minimum.accumulate(losses, axis=1)
-            stalled = best[:, patience:] >= best[:, :-patience]
-            lengths = np.where(stalled.any(axis=1), stalled.argmax(axis=1) + patience + 1, lengths)
-            held = np.minimum(np.arange(self.n_reports), lengths[:, None] - 1)
-            losses = np.take_along_axis(losses, held, axis=1)
-        return Runs(losses, lengths, maker.log_horizon[:, 0])
+        losses = makers[self.kind]() if self.kind in makers else maker.losses(self._late)
+        runs = Runs(losses, np.full(len(points), self.n_reports), maker.log_horizon[:, 0])
+        return runs.stopping_early(draw) if self._stops_itself else runs
 
 
 class _Maker(Batch):
     """Builds the curves of one batch of runs."""
 
-    def losses(self) -> Array:
+    def losses(self, late: bool = False) -> Array:
         draw, kind = self.draw, self.kind
         time, heat = self._schedule()
         work = self._work(time)
@@ -113,8 +122,8 @@ class _Maker(Batch):
             level = level + np.minimum(excess, 0.7) * heat * (1 - remaining)
         if draw.chance({"boosting": 0.7, "reward": 0.1, "textbook": 0.25}.get(kind, 0.45)):
             level = level + self._overfit(work, time)
-        if draw.chance({"network": 0.07, "textbook": 0.3}.get(kind, 0)):
-            level = level + late_gain(self, self.floor_size)
+        if late or draw.chance({"network": 0.07, "textbook": 0.3}.get(kind, 0)):
+            level = level + late_gain(self, self.floor_size * (draw.log(1, 4) if late else 1))
         if kind == "reward" and draw.chance(0.6):
             level = self._take_off(level, start)
         level = self._fail(level, start)

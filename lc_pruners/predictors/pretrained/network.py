@@ -2,6 +2,9 @@
 
 A small MLP reads each (curve, peer) pair, attention pools the peers, and a residual MLP turns that
 into the distribution of the curve's ending. A second MLP gives each next value on the way there.
+
+The shipped weights stack several such networks. The first axis of an array then counts those, for
+one curve, where in training it counts curves, for one network.
 """
 
 from __future__ import annotations
@@ -55,12 +58,12 @@ def encode(
     """Sum up each curve and its peers. `absent` is very negative for a peer that is padding."""
     mine = _relu(xp, own @ w["own"] + w["own_bias"])
     pair = peers @ w["peer"] + pairs @ w["pair"]
-    pair += (mine @ w["own_to_pair"])[:, None]
+    pair += (mine @ w["own_to_pair"]).reshape(len(mine), 1, -1)
     pair = _relu(xp, _relu(xp, pair) @ w["pair2"] + w["pair2_bias"])
     # The 1 in the sum lets a head attend to nothing.
     attention = xp.exp(8 * xp.tanh(pair @ w["attend"] / 8) + absent).swapaxes(1, 2)
     pooled = (attention @ pair) / (1 + attention.sum(-1)[..., None])
-    state = mine @ w["own_to_state"] + pooled.reshape(len(own), -1) @ w["pooled"]
+    state = mine @ w["own_to_state"] + pooled.reshape(*mine.shape[:-1], -1) @ w["pooled"]
     for block in range(BLOCKS):
         inner = _relu(xp, state @ w[f"in{block}"] + w[f"in{block}_bias"])
         state = state + inner @ w[f"out{block}"]
@@ -70,16 +73,17 @@ def encode(
 def ending(xp: Any, w: Weights, state: Tensor, bases: Tensor, judge_by: str) -> Mixture:
     """The distribution of the last report, or of the best report still to come."""
     out = (state @ w[judge_by] + w[judge_by + "_bias"]).reshape(len(state), 3, -1)
-    return Mixture(out[:, 0], out[:, 1] + bases @ w["bases"], _width(xp, out[:, 2]))
+    starts = (bases @ w["bases"]).reshape(len(state), -1)
+    return Mixture(out[:, 0], out[:, 1] + starts, _width(xp, out[:, 2]))
 
 
 def lead_logit(w: Weights, state: Tensor) -> Tensor:
     """The log-odds of ending below every context curve, where none has finished."""
-    return (state @ w["lead"] + w["lead_bias"])[:, 0]
+    return (state @ w["lead"] + w["lead_bias"]).reshape(len(state))
 
 
 def next_move(xp: Any, w: Weights, state: Tensor, progress: Tensor) -> Mixture:
-    """The distribution of a rollout's next move."""
+    """The distribution of a rollout's next move, from the first network's `state`."""
     hidden = _relu(xp, state @ w["state_to_move"] + progress @ w["move"] + w["move_bias"])
     hidden = _relu(xp, hidden @ w["move2"] + w["move2_bias"])
     out = (hidden @ w["move3"] + w["move3_bias"]).reshape(len(progress), 3, -1)

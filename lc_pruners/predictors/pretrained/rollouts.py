@@ -9,7 +9,7 @@ from __future__ import annotations
 from functools import cached_property
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from lc_pruners.curves import Array, JudgeBy
 from lc_pruners.forecast import Rollouts
@@ -19,7 +19,7 @@ from lc_pruners.predictors.pretrained.grid import BEST, MEAN, RAW, Cells, Indice
 
 N_PATHS = 200
 # Where each component's distribution function is evaluated to invert the mixture's, in widths.
-KNOTS = np.sinh(np.linspace(-2.9, 2.9, 25))
+KNOTS = np.sinh(np.linspace(-2.9, 2.9, 9))
 
 
 class Bridge:
@@ -88,7 +88,7 @@ class NetworkRollouts(Rollouts):
 
     @property
     def chance_to_lead(self) -> float:  # type: ignore[override]
-        return float(expit(network.lead_logit(self._weights, self._state)[0]))
+        return float(expit(network.lead_logit(self._weights, self._state).mean()))
 
     @property
     def steps(self) -> Array:
@@ -96,14 +96,13 @@ class NetworkRollouts(Rollouts):
         return steps[steps > self._after]
 
     def chance_below(self, bar: float, judge_by: JudgeBy) -> float:
-        weights, centres, widths = self._ending(judge_by)
-        outcome = np.arcsinh((bar - self._context.anchor) / self._context.unit)
-        return min(float(weights @ expit((outcome - centres) / widths)), 1.0)
+        outcome = np.arcsinh([(bar - self._context.anchor) / self._context.unit])
+        return float(expit(self._log_odds(outcome, judge_by)[0]))
 
     def score_quantiles(self, levels: Array, judge_by: JudgeBy) -> Array:
-        weights, centres, widths = self._ending(judge_by)
-        knots = np.sort((centres + widths * KNOTS[:, None]).ravel())
-        outcomes = np.interp(levels, expit((knots[:, None] - centres) / widths) @ weights, knots)
+        _, centres, widths = self._ending(judge_by)
+        knots = np.sort((centres + widths * KNOTS[:, None, None]).ravel())
+        outcomes = np.interp(logit(levels), self._log_odds(knots, judge_by), knots)
         return self._context.anchor + self._context.unit * np.sinh(outcomes)
 
     @cached_property
@@ -118,7 +117,7 @@ class NetworkRollouts(Rollouts):
         columns = []
         for to in range(cell + 1, self._context.grid.size - 1):
             progress = bridge.progress(np.full(N_PATHS, to), before, latest)
-            move = network.next_move(np, self._weights, self._state, progress)
+            move = network.next_move(np, self._weights, self._state[0], progress)
             pick = (move.logits + rng.gumbel(size=move.logits.shape)).argmax(axis=1)
             draws = rng.logistic(size=N_PATHS).clip(-4, 4)
             before, latest = (
@@ -128,10 +127,17 @@ class NetworkRollouts(Rollouts):
             columns.append(bridge.to_loss(latest))
         return np.array([*columns, endings]).T[:, -len(self.steps) :]
 
+    def _log_odds(self, outcomes: Array, judge_by: JudgeBy) -> Array:
+        """Of ending under each outcome: the mean of what the networks say."""
+        weights, centres, widths = self._ending(judge_by)
+        odds = np.exp(((outcomes[:, None, None] - centres) / widths).clip(-300, 300))
+        above = weights / (1 + odds)
+        each = np.log((above * odds).sum(axis=2) / above.sum(axis=2))
+        return np.asarray(each.sum(axis=1) / each.shape[1])
+
     def _ending(self, judge_by: JudgeBy) -> tuple[Array, Array, Array]:
         if judge_by not in self._endings:
             mixture = network.ending(np, self._weights, self._state, self._bases, judge_by)
-            logits, centres, widths = (part[0].astype(float) for part in mixture)
-            weights = np.exp(logits - logits.max())
-            self._endings[judge_by] = weights / weights.sum(), centres, widths
+            logits, centres, widths = (part.astype(float) for part in mixture)
+            self._endings[judge_by] = np.exp(logits), centres, widths
         return self._endings[judge_by]

@@ -65,10 +65,10 @@ class Pool(NamedTuple):
         return BEST if self.by_best else RAW
 
 
-def task_examples(seed: int) -> Iterator[Examples]:
+def task_examples(seed: int, kind: str | None = None) -> Iterator[Examples]:
     """All the examples of one synthetic task."""
     rng = np.random.default_rng([seed, 3])
-    task = Task(seed)
+    task = Task(seed, kind=kind)
     tidy = task.kind == "tidy"
     most = 250 if task.n_reports < 100 and rng.random() < 0.15 and not tidy else 100
     adaptive = rng.random() < 0.33 and not tidy
@@ -78,9 +78,9 @@ def task_examples(seed: int) -> Iterator[Examples]:
         points = task.place(rng.random((most + CANDIDATES, task.n_params)))
         runs = task.run(points, rng)
     horizon = max(3, int(np.quantile(runs.lengths, rng.uniform(0.6, 1))))
-    shown = _disguise(task.n_params, rng)
+    shown = disguise(task.n_params, rng)
     pool = Pool.of(runs, points @ shown, task.by_best, horizon)
-    past = _past(seed, task, pool, shown, rng) if rng.random() < 0.15 and not tidy else None
+    past = _past(task, pool, shown, rng) if rng.random() < 0.15 and not tidy else None
     for _ in range(STUDIES):
         top = most if past is None or rng.random() < 0.3 else 30
         least = 6 if adaptive else 1
@@ -110,18 +110,18 @@ def _adaptive_search(task: Task, count: int, rng: Generator) -> tuple[Array, Run
     return points, runs
 
 
-def _disguise(n_params: int, rng: Generator) -> Array:
+def disguise(n_params: int, rng: Generator) -> Array:
     """A matrix that hides some parameters, or all, and repeats others as one-hot codes do."""
     kept = np.flatnonzero(rng.random(n_params) < rng.choice([0, 0.7, 1], p=[0.08, 0.22, 0.7]))
     repeats = rng.choice(kept, rng.integers(4)) if len(kept) and rng.random() < 0.2 else kept[:0]
     return np.eye(n_params)[:, np.r_[kept, repeats]]
 
 
-def _past(seed: int, task: Task, pool: Pool, shown: Array, rng: Generator) -> Past:
+def _past(task: Task, pool: Pool, shown: Array, rng: Generator) -> Past:
     """An earlier study of the same task, of a relative or of a stranger, often on another scale."""
     kinship = rng.random()
     drift = 0.0 if kinship < 0.2 else rng.uniform(0.05, 0.7)
-    old = Task(seed, drift) if kinship < 0.75 else Task(int(rng.integers(2**40)))
+    old = task.relative(drift) if kinship < 0.75 else Task(int(rng.integers(2**40)))
     points = old.place(rng.random((int(rng.integers(10, 200)), old.n_params)))
     runs = old.run(points, rng)
     stretched = np.linspace(0, old.n_reports - 1, pool.losses.shape[1]).round().astype(int)

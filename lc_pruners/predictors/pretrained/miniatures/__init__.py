@@ -1,0 +1,1 @@
+"""Tiny models, really trained on random problems. Their curves show what formulas leave out."""
