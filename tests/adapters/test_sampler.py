@@ -87,7 +87,9 @@ def test_stopped_trials_alone_show_where_to_go(objective):
             )
         )
     # The forecasts are wide, so the first proposal may try the far edge.
-    assert (x := (first := study.ask()).suggest_float("x", 0, 1)) > 0.55
+    first = study.ask()
+    x = first.suggest_float("x", 0, 1)
+    assert x > 0.55
     losses = (x - 0.7) ** 2 + np.exp(-np.arange(1, 13) / 4) * 3
     for step, loss in enumerate(losses.tolist(), 1):
         first.report(loss, step)
