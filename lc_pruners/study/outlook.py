@@ -45,7 +45,7 @@ class Outlook(NamedTuple):
             return cls(standings, since, None, 0.0)
 
         leader, *others = standings.ranked
-        recent = list(zip(runs, firsts.tolist(), strict=True))[start:][-LATEST:]
+        recent = zip(runs[start:][-LATEST:], firsts[start:][-LATEST:].tolist(), strict=True)
         latest = {run: first for run, first in recent if run is not leader.run and run.feasible}
         ends = [standings.score(result) for result in others[:: 1 + len(others) // LATEST]]
         stops = (run.stop for run in latest if run.status == "stopped")

@@ -117,9 +117,7 @@ def fit(data: Batch, orders: Tensor, start: network.Weights, learning_rate: floa
     device = data["own"].device
     weights = {name: w.to(device, copy=True).requires_grad_() for name, w in start.items()}
     batches = orders.to(device).split(BATCH, dim=1)
-    hidden = {
-        w: torch.zeros_like(w) for w in weights.values() if w.ndim == 3 and min(w.shape[1:]) >= 48
-    }
+    hidden = {w: torch.zeros_like(w) for w in weights.values() if min(w.shape[1:]) >= 48}
     adam = torch.optim.Adam([w for w in weights.values() if w not in hidden], betas=(0.9, 0.98))
     for step, rows in enumerate(tqdm(batches, "Training", mininterval=5)):
         torch.vmap(total_loss)(weights, take(data, rows)).sum().backward()

@@ -77,7 +77,7 @@ def task_examples(seed: int, kind: str | None = None) -> Iterator[Examples]:
     else:
         points = task.place(rng.random((most + CANDIDATES, task.n_params)))
         runs = task.run(points, rng)
-    horizon = max(3, int(np.quantile(runs.lengths, rng.uniform(0.6, 1))))
+    horizon = draw_horizon(runs, rng)
     shown = disguise(task.n_params, rng)
     pool = Pool.of(runs, points @ shown, task.by_best, horizon)
     past = _past(task, pool, shown, rng) if rng.random() < 0.15 and not tidy else None
@@ -108,6 +108,11 @@ def _adaptive_search(task: Task, count: int, rng: Generator) -> tuple[Array, Run
         points, width = np.concatenate([points, new]), width * rng.uniform(0.5, 1)
         runs = Runs(*map(np.concatenate, zip(runs, task.run(new, rng), strict=True)))
     return points, runs
+
+
+def draw_horizon(runs: Runs, rng: Generator) -> int:
+    """How many reports a study takes a run to have. Some runs may go on for longer."""
+    return max(3, int(np.quantile(runs.lengths, rng.uniform(0.6, 1))))
 
 
 def disguise(n_params: int, rng: Generator) -> Array:

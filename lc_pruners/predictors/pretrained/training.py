@@ -102,14 +102,14 @@ def train(workers: Executor, scale: float, seed: int, device: str) -> Batch:
     return weights
 
 
-def main(argv: Sequence[str] | None = None) -> None:
+def main() -> None:
     parser = argparse.ArgumentParser(description="Retrain the default predictor.")
     parser.add_argument("--scale", type=float, default=1.0, help="of the tasks and the examples")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
     parser.add_argument("--workers", type=int, help="that simulate; by default one for each core")
     parser.add_argument("--output", type=Path, default=network.WEIGHTS_FILE)
-    args = parser.parse_args(argv)
+    args = parser.parse_args()
 
     # One thread, so that the result does not depend on the machine's size.
     torch.set_num_threads(1)

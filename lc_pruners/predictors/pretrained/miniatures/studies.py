@@ -16,6 +16,7 @@ from lc_pruners.predictors.pretrained.simulation import (
     Examples,
     Pool,
     disguise,
+    draw_horizon,
     study_examples,
 )
 
@@ -29,7 +30,7 @@ def miniature_examples(seed: int) -> Iterator[Examples]:
     table, rng = Table.train(seed), np.random.default_rng([seed, 4])
     for _ in range(VIEWS):
         runs, by_best = table.view(rng)
-        horizon = max(3, int(np.quantile(runs.lengths, rng.uniform(0.6, 1))))
+        horizon = draw_horizon(runs, rng)
         pool = Pool.of(runs, table.points @ disguise(table.points.shape[1], rng), by_best, horizon)
         for _ in range(STUDIES):
             yield from study_examples(pool, *_trials(table, pool, rng), None, rng)
