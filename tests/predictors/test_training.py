@@ -79,6 +79,15 @@ def test_the_command_writes_weights_like_those_shipped(tmp_path):
 
 
 @pytest.mark.slow
+def test_the_command_takes_its_released_flags(tmp_path):
+    command = [sys.executable, "-m", training.__name__, "--tasks", "13", "--epochs", "0.5"]
+    subprocess.run([*command, "--output", tmp_path / "new.npz"], check=True)
+    with np.load(tmp_path / "new.npz") as new:
+        card = json.loads(str(new[network.CARD]))
+    assert (card["scale"], card["epochs"]) == (0.0005, 0.5)
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(("seed", "boosted"), [(2, False), (7, False), (14, True)])
 def test_miniatures_are_seeded_and_their_best_runs_learn(seed, boosted):
     table = Table.train(seed)

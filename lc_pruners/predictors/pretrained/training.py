@@ -88,7 +88,7 @@ def mixed(sizes: Sequence[int], diet: Iterable[float], count: float) -> Tensor:
     return (rows := torch.cat(parts))[torch.randperm(len(rows))]
 
 
-def train(workers: Executor, scale: float, seed: int, device: str) -> Batch:
+def train(workers: Executor, scale: float, epochs: float | None, seed: int, device: str) -> Batch:
     """A stage starts once its own sources are there, while the workers go on with the others."""
     coming = {source: simulate(workers, source, scale, seed) for source in SOURCES}
     examples = cache(lambda source: pack(tqdm(coming[source], f"Simulating {source}")))
@@ -97,7 +97,8 @@ def train(workers: Executor, scale: float, seed: int, device: str) -> Batch:
     for rate, count, diet in STAGES:
         sizes = [len(examples(source)["own"]) for source in diet]
         data = {k: torch.from_numpy(v).to(device) for k, v in pack(map(examples, diet)).items()}
-        orders = torch.stack([mixed(sizes, diet.values(), scale * count) for _ in range(MEMBERS)])
+        seen = scale * count if epochs is None else epochs * sum(sizes)
+        orders = torch.stack([mixed(sizes, diet.values(), seen) for _ in range(MEMBERS)])
         weights = fit(data, orders, weights or initial_weights(data, MEMBERS), rate)
     return weights
 
@@ -105,22 +106,26 @@ def train(workers: Executor, scale: float, seed: int, device: str) -> Batch:
 def main() -> None:
     parser = argparse.ArgumentParser(description="Retrain the default predictor.")
     parser.add_argument("--scale", type=float, default=1.0, help="of the tasks and the examples")
+    parser.add_argument("--tasks", type=int, help="in all; another way to give the scale")
+    parser.add_argument("--epochs", type=float, help="each stage's length, in passes over its data")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
     parser.add_argument("--workers", type=int, help="that simulate; by default one for each core")
     parser.add_argument("--output", type=Path, default=network.WEIGHTS_FILE)
     args = parser.parse_args()
+    if args.tasks is not None:
+        args.scale = args.tasks / sum(SOURCES.values())
 
     # One thread, so that the result does not depend on the machine's size.
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
     with ProcessPoolExecutor(args.workers) as workers:
-        members = train(workers, args.scale, args.seed, args.device)
+        members = train(workers, args.scale, args.epochs, args.seed, args.device)
     # Paths are drawn from the first network alone.
     weights = {k: (w[0] if "move" in k else w).half().numpy() for k, w in members.items()}
     card = {
         "inputs": input_names(),
-        **{name: getattr(args, name) for name in ("scale", "seed", "device")},
+        **{k: v for k in ("scale", "epochs", "seed", "device") if (v := vars(args)[k]) is not None},
         "sources": SOURCES,
         "stages": [stage._asdict() for stage in STAGES],
         "torch": torch.__version__,
