@@ -225,3 +225,9 @@ def origin_of(steps: Sequence[float] | Array) -> float:
     if len(steps) > 1:
         return float(2 * steps[0] - steps[1])
     return float(min(0.0, steps[0] - 1))
+
+
+def share(steps: Sequence[float] | Array, index: int, horizon: float) -> float:
+    """How much of a run was done at one of its reports."""
+    origin = origin_of(steps)
+    return float((steps[index] - origin) / (horizon - origin))

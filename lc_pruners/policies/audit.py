@@ -9,13 +9,15 @@ from typing import NamedTuple
 from lc_pruners.decision import Decision, from_fields
 from lc_pruners.study.forecaster import Forecaster
 from lc_pruners.study.horizon import SMOKE_TEST
-from lc_pruners.study.ledger import Ledger, Run
+from lc_pruners.study.ledger import Run
 
-# A whole run is spent on an audit after about as many stops in a row as there were trials before
-# them, plus this many. So a study of n trials spends at most about log(n / PATIENCE) runs.
+# A whole run is first spent on an audit after about as many stops in a row as there were trials
+# before them, plus this many.
 PATIENCE = 8
 # After a pause of this many seconds, the objective may have been edited.
 PAUSE = 20.0
+# A trial that would stop is audited if it earlier had this chance: its curve took an odd turn.
+FAVOURITE = 0.2
 
 
 class Audits(NamedTuple):
@@ -44,24 +46,35 @@ def audit_of(run: Run) -> Decision | None:
     return from_fields(run.notes.get("audit", {}), "")
 
 
-def audit_due(run: Run, study: Forecaster, left: float) -> bool:
-    """Whether to finish this run, which has the share `left` of its steps still to spend."""
+def audit_due(run: Run, study: Forecaster, left: float, hope: float = 0.0) -> bool:
+    """Whether to finish this run, which has the share `left` of its steps still to spend.
+
+    Args:
+        hope: Its chance earlier on.
+    """
     ledger, settings = study.ledger, study.settings
     if settings.dry_run or not ledger.finished:
         return False
     under_way = max((r.number for r in ledger.running.values() if "audit" in r.notes), default=-1)
     since = list(takewhile(lambda other: other.status != "finished", reversed(ledger.ended)))
-    if settings.max_step is None and under_way < 0 and _length_in_doubt(run, ledger):
+    audits = Audits.of(study)
+    # Each audit that brought no surprise makes the next one rarer.
+    trust = 1 + audits.done - audits.surprised
+    favourite = hope >= FAVOURITE * trust
+    if under_way < 0 and (favourite or _length_in_doubt(run, study)):
         return True
     stops = sum(other.stop is not None and other.number > under_way for other in since)
     # One draw for each spell without a finish, the same in every process.
     luck = Random(f"{settings.seed} {len(ledger.finished)}").uniform(0.5, 1.5)
-    wait = left * luck * (PATIENCE + len(ledger.ended) - len(since))
-    return stops >= 2 and stops * (1 + Audits.of(study).surprised) ** 2 >= wait
+    wait = left * luck * trust * (PATIENCE + len(ledger.ended) - len(since))
+    return stops >= 2 and stops * (1 + audits.surprised) ** 2 >= wait
 
 
-def _length_in_doubt(run: Run, ledger: Ledger) -> bool:
+def _length_in_doubt(run: Run, study: Forecaster) -> bool:
     """While all may be smoke tests, the first PATIENCE trials finish."""
+    ledger = study.ledger
+    if study.settings.max_step is not None:
+        return False
     if len(ledger.ended) < PATIENCE and all(len(r.steps) < SMOKE_TEST for r in ledger.finished):
         return True
     pause = run.began_at - ledger.ended[-1].ended_at

@@ -6,14 +6,16 @@ import math
 from dataclasses import replace
 
 from lc_pruners.checkpoints import latest_checkpoint
+from lc_pruners.curves import share
 from lc_pruners.decision import Decision
 from lc_pruners.policies import stop
 from lc_pruners.policies.audit import audit_due
+from lc_pruners.policies.threshold import threshold
 from lc_pruners.study.front import Front
 from lc_pruners.study.ledger import Run
 
 # Thresholds are this share of those for the top k, since a front is read from few like trials.
-CAUTION = 0.5
+CAUTION = 0.3
 # The rules for one objective that hold for several too.
 RULES = (
     stop.last_step,
@@ -53,7 +55,7 @@ def _dominated(case: stop.Case, front: Front) -> Decision:
         finite = all(math.isfinite(part.values[count - 1]) for part in run.parts)
         if finite and not (decision := _weigh(case, front, count)).stop:
             return decision
-    if audit_due(run, case.study, 1 - stop.share(run.steps, -1, horizon)):
+    if audit_due(run, case.study, 1 - share(run.steps, -1, horizon)):
         return replace(decision, stop=False, reason="audit")
     return decision
 
@@ -64,12 +66,10 @@ def _weigh(case: stop.Case, front: Front, count: int) -> Decision:
         return stop.wait(run, "too_few_trials", horizon=horizon)
     risk, spent = (
         case.study.settings.risk * run.notes.get("haste", 1.0),
-        stop.share(run.steps, count - 1, horizon),
+        share(run.steps, count - 1, horizon),
     )
     # Trial n reaches a front of k with chance about k/n, as it would the top k.
-    limit = stop.threshold(
-        CAUTION * risk, ledger.n_reporting(), len(front.members.rows), spent, count
-    )
+    limit = threshold(CAUTION * risk, ledger.n_reporting(), len(front.members.rows), spent, count)
     objectives = [
         {
             "name": name,

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from lc_pruners.checkpoints import latest_checkpoint
-from lc_pruners.curves import Array, origin_of
+from lc_pruners.curves import share
 from lc_pruners.decision import CAUSES, Cause, Decision, Reason
 from lc_pruners.policies.audit import audit_due, audit_of
-from lc_pruners.study.forecaster import Forecaster
+from lc_pruners.policies.threshold import threshold_for
+from lc_pruners.study.forecaster import Forecaster, Prospect
 from lc_pruners.study.ledger import Run
 from lc_pruners.study.standings import Standings
 
@@ -19,15 +19,6 @@ from lc_pruners.study.standings import Standings
 DIVERGED_AFTER = 3
 # A run is not judged before this share of the point at which the incumbent first reported.
 EARLIEST = 0.75
-# Lowers the threshold until a trial has finished, as no one has yet seen how these curves end.
-UNPROVEN = 0.5
-# With this, studies lose their best trial about as often as `risk` says.
-HEIGHT = 15.0
-# The first trials are judged as if this many had come before. Each is likely to be the best of a
-# short study, and little is known when they run.
-HEAD_START = 6
-# Even a bold setting keeps a trial that is as likely to win as not.
-CEILING = 0.5
 # A trial whose chance was this many times the threshold is kept past the next checkpoint. That
 # forgives one bad report, and saves a forecast.
 COMFORT = 4.0
@@ -114,16 +105,16 @@ def unlikely(case: Case) -> Decision:
     count = latest_checkpoint(len(run.steps))
     before = latest_checkpoint(count - 1) if count > 1 else 0
     hope = before and not case.in_full and study.known_prospect(run, before, horizon)
-    if hope and hope.chance >= COMFORT * _limit(case, count):
+    if hope and hope.chance >= COMFORT * _limit(case, count, hope):
         return _PROMISING
     for reports in sorted({count, len(run.steps)}):
         if math.isfinite(run.values[reports - 1]) and not (decision := _weigh(case, reports)).stop:
             return decision
     if before and math.isfinite(run.values[before - 1]):
         hope = study.prospect(run, study.curve(run, before), horizon)
-        if hope and hope.chance >= COMFORT * _limit(case, count):
+        if hope and hope.chance >= COMFORT * _limit(case, count, hope):
             return _weigh(case, before)
-    if audit_due(run, study, 1 - share(run.steps, -1, horizon)):
+    if audit_due(run, study, 1 - share(run.steps, -1, horizon), _earlier_chance(case, count)):
         return replace(decision, stop=False, reason="audit")
     return decision
 
@@ -154,7 +145,7 @@ def _weigh(case: Case, reports: int) -> Decision:
             return wait(run, "too_early", other.name, horizon)
     if (prospect := study.prospect(run, study.curve(run, reports), horizon)) is None:
         return wait(run, "too_few_trials", horizon=horizon)
-    limit = _limit(case, reports)
+    limit = _limit(case, reports, prospect)
     stop = prospect.chance < limit
     if not (stop or in_full):
         return _PROMISING
@@ -182,22 +173,22 @@ def _weigh(case: Case, reports: int) -> Decision:
     )
 
 
-def _limit(case: Case, reports: int) -> float:
-    settings, ledger = case.study.settings, case.study.ledger
+def _limit(case: Case, reports: int, prospect: Prospect) -> float:
     spent = share(case.run.steps, reports - 1, case.horizon or 0.0)
-    risk = settings.risk * case.run.notes.get("haste", 1.0)
-    limit = threshold(risk, ledger.n_reporting(), settings.top_k, spent, reports)
-    return limit if case.standings.ranked else UNPROVEN * limit
+    return threshold_for(case.run, case.study, prospect, spent, reports)
 
 
-def threshold(risk: float, trials: int, top_k: int, spent: float, reports: int) -> float:
-    """The threshold for one of `trials` that has made `reports` in the share `spent` of its steps.
+def _earlier_chance(case: Case, reports: int) -> float:
+    """The run's chance a third of the way to this many reports.
 
-    Trial n reaches the top k with chance k/n before it reports, so the threshold falls likewise.
-    It is low at first, when a report may be a fluke, and near the end, where little is saved.
+    It is 0 for a run that is now worse than it began, as that one has merely broken.
     """
-    patience = (1 - spent) * reports / (reports + 4)
-    return min(CEILING, HEIGHT * risk * patience * top_k / (trials + HEAD_START * top_k))
+    run, study, then = case.run, case.study, latest_checkpoint(max(reports // 3, 1))
+    broken = study.sign * run.values[-1] > study.sign * run.first
+    if reports < 3 or broken or not math.isfinite(run.values[then - 1]):
+        return 0.0
+    hope = study.prospect(run, study.curve(run, then), case.horizon or 0.0)
+    return hope.chance if hope else 0.0
 
 
 def keep(run: Run, reason: Reason, **grounds: Any) -> Decision:
@@ -210,9 +201,3 @@ def _halt(case: Case, reason: Reason) -> Decision:
 
 def wait(run: Run, cause: Cause, detail: object = None, horizon: float | None = None) -> Decision:
     return keep(run, "no_forecast", cause=cause, note=CAUSES[cause].format(detail), horizon=horizon)
-
-
-def share(steps: Sequence[float] | Array, index: int, horizon: float) -> float:
-    """How much of a run was done at one of its reports."""
-    origin = origin_of(steps)
-    return float((steps[index] - origin) / (horizon - origin))

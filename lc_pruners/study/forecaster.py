@@ -16,7 +16,7 @@ import numpy as np
 
 from lc_pruners.cache import Cache
 from lc_pruners.checkpoints import latest_checkpoint
-from lc_pruners.curves import SIGNS, Curve, Direction, as_trace
+from lc_pruners.curves import SIGNS, Curve, Direction, as_trace, share
 from lc_pruners.forecast import Forecast
 from lc_pruners.predictors.base import Evidence, Predictor
 from lc_pruners.study.horizon import SMOKE_TEST, Horizons
@@ -46,6 +46,8 @@ class Prospect(NamedTuple):
     setter: Run
     # Whether the chance is that of leading all the running trials.
     of_leading: bool
+    # How far it is from where the bar's trial then was, over what that trial had still to gain.
+    lag: float
 
 
 class Forecaster:
@@ -169,7 +171,19 @@ class Forecaster:
             chance = forecast.chance_to_beat(needed, standings.judge_by)
         if not 0 <= chance <= 1:
             raise ValueError(f"the predictor gave a chance of {chance}")
-        return Prospect(forecast, float(chance), bar, setter, lead is not None)
+        return Prospect(
+            forecast, float(chance), bar, setter, lead is not None, self._lag(curve, horizon)
+        )
+
+    def _lag(self, curve: Curve, horizon: float) -> float:
+        standings = self.outlook.standings
+        if not standings.bar:
+            return math.inf
+        other, spent = standings.bar.run, share(curve.steps, -1, horizon)
+        then = self.sign * other.value_at(spent, self.horizon(other) or other.steps[-1])
+        gap = abs(self.sign * float(curve.values[-1]) - then) + self.settings.min_delta
+        left = then - standings.bar.score(standings.judge_by)
+        return gap / left if 0 < left < math.inf else math.inf
 
     def _median_score(self, predictor: Predictor, run: Run) -> float:
         curve, horizon = self.curve(run), self.horizon(run) or 0

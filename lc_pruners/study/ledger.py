@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping, Sequence
 from itertools import islice, pairwise
 from typing import Any
 
-from lc_pruners.curves import Status
+from lc_pruners.curves import Status, origin_of
 from lc_pruners.decision import Decision, from_fields
 
 
@@ -87,6 +87,12 @@ class Run:
         finite = list(filter(math.isfinite, self.values))
         self.lowest, self.highest = min(finite, default=math.inf), max(finite, default=-math.inf)
         self.revision += 1
+
+    def value_at(self, share: float, horizon: float) -> float:
+        """The first report from this share of the way to `horizon` on, or else the last."""
+        origin = origin_of(self.steps)
+        step = origin + (share - 1e-9) * (horizon - origin)
+        return self.values[min(bisect_left(self.steps, step), len(self.steps) - 1)]
 
     def best_loss(self, sign: float) -> float:
         return self.lowest if sign > 0 else -self.highest

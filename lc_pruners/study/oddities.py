@@ -77,7 +77,10 @@ def isolation(losses: Array, score: float, firsts: Sequence[float], ends: Sequen
     learned, head_start = max(0.0, losses[0] - score - 3 * move), min(firsts) - losses[0]
     if head_start > learned * (1 if len(firsts) > 1 else 20):
         return _lead_over_spread(losses[0], firsts)
-    unearned = len(ends) >= FEW and head_start > 0.75 * lead
+    if len(ends) < FEW:
+        return 0.0
+    # Medians on both sides, since the trial that began best may be missing from `ends`.
+    unearned = head_start > 0 and median(firsts) - losses[0] > 0.75 * (median(ends) - score)
     # Where the others hardly learn, a leader far ahead of them is no surprise.
     all_learn = len(ends) >= MANY and median(firsts) - median(ends) > 0.4 * learned
     return _lead_over_spread(score, ends) if unearned or all_learn else 0.0

@@ -90,7 +90,7 @@ def late_winner(trial):
     slow = trial.suggest_categorical("slow", [False, True])
     level = trial.suggest_float("level", 0, 1)
     for step in range(1, STEPS + 1):
-        yield level + math.exp(-step / 3) + slow * (0.5 if step < 14 else -0.3)
+        yield level + math.exp(-step / 3) + slow * (0.8 if step < 14 else -0.3)
 
 
 @pytest.mark.parametrize(("max_paused", "state"), [(0, "PRUNED"), (None, "COMPLETE")])

@@ -28,7 +28,7 @@ def late_trainable():
         if checkpoint := tune.get_checkpoint():
             first += int(Path(checkpoint.path, "step").read_text())
         for step in range(first, 21):
-            loss = level + math.exp(-step / 3) + slow * (0.5 if step < 14 else -0.3)
+            loss = level + math.exp(-step / 3) + slow * (0.8 if step < 14 else -0.3)
             with tempfile.TemporaryDirectory() as folder:
                 Path(folder, "step").write_text(str(step))
                 tune.report({"loss": loss, "step": step}, checkpoint=tune.Checkpoint(folder))

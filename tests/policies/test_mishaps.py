@@ -15,16 +15,19 @@ from scripted import (
     add_finished,
     assert_prunes_well,
     begin,
+    decay,
     easy,
     lengths,
     new_study,
     no_unread_warnings,  # noqa: F401
     play,
+    shares,
     stopped,
     take_warnings,
 )
 
 from lc_pruners import RolloutPruner
+from lc_pruners.study.oddities import isolation
 
 
 @pytest.mark.slow
@@ -116,6 +119,40 @@ def test_audits_are_few_the_same_in_any_process_and_counted():
     assert all(not d.stop and "left to finish as an audit" in str(d) for d in audits)
     assert f"Audits: of {len(audits)} left to finish" in fresh.summary(study)
     assert lengths(play(scripts)) == lengths(study) != lengths(play(scripts, seed=1))
+
+
+def turning(rng, change):
+    """An easy study, whose trial 8 begins as the best and is changed from its seventh step on."""
+    scripts = easy(0, n=9, winner=0)
+    values = decay(rng, -0.05, shares(30))
+    values[6:] = change(values[6:])
+    return [*scripts[:8], Script(values, {"x": 0.0})]
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [(lambda y: np.full_like(y, y[0]), "audit"), (lambda y: y + 10, "unlikely")],
+    ids=["stalls", "explodes"],
+)
+def test_favourite_that_turns_is_audited_unless_it_has_broken(change, reason):
+    study = play(turning(np.random.default_rng(0), change))
+    assert study.pruner.explain(study, 8).reason == reason
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_nothing_stops_on_a_plateau_that_the_best_trial_shared(sign):
+    """Most runs never take off, and until step 12 no curve shows which."""
+    rng, rise = np.random.default_rng(0), 1 - np.exp(-np.maximum(K - 12, 0) / 4)
+    gains = [0.5, *[0.0] * 18, 0.8]
+    scripts = [Script(sign * (1 - gain * rise), {"x": rng.random()}) for gain in gains]
+    study = play(scripts, direction="minimize" if sign > 0 else "maximize", risk=0.3)
+    assert study.best_trial.number == 19 and len(stopped(study)) >= 12
+    assert min(lengths(study)) > 12
+
+
+def test_leak_is_doubted_when_only_a_poor_trial_has_finished_beside_it():
+    losses, firsts, ends = 0.01 + 1 / K, [1.5, 1.65, 1.75, 1.8, 1.85], [0.88, 0.9, 0.95]
+    assert isolation(losses, losses[-1], firsts, ends) > 1
 
 
 def test_audits_that_surprise_bring_a_warning(caplog):
