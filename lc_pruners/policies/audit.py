@@ -6,14 +6,17 @@ from itertools import pairwise, takewhile
 from random import Random
 from typing import NamedTuple
 
+from lc_pruners.curves import share
 from lc_pruners.decision import Decision, from_fields
 from lc_pruners.study.forecaster import Forecaster
 from lc_pruners.study.horizon import SMOKE_TEST
 from lc_pruners.study.ledger import Run
 
-# A whole run is first spent on an audit after about as many stops in a row as there were trials
-# before them, plus this many.
+# A whole run is first spent on an audit after about twice as many stops in a row as there were
+# trials before them, counting this many more.
 PATIENCE = 8
+# The wait is this share as long for a likely runner-up. Samplers learn most from good results.
+RUNNER_UP = 0.05
 # After a pause of this many seconds, the objective may have been edited.
 PAUSE = 20.0
 # A trial that would stop is audited if it earlier had this chance: its curve took an odd turn.
@@ -46,8 +49,8 @@ def audit_of(run: Run) -> Decision | None:
     return from_fields(run.notes.get("audit", {}), "")
 
 
-def audit_due(run: Run, study: Forecaster, left: float, hope: float = 0.0) -> bool:
-    """Whether to finish this run, which has the share `left` of its steps still to spend.
+def audit_due(run: Run, study: Forecaster, stop: Decision, hope: float = 0.0) -> bool:
+    """Whether to finish this run in spite of the decision to stop it.
 
     Args:
         hope: Its chance earlier on.
@@ -66,8 +69,19 @@ def audit_due(run: Run, study: Forecaster, left: float, hope: float = 0.0) -> bo
     stops = sum(other.stop is not None and other.number > under_way for other in since)
     # One draw for each spell without a finish, the same in every process.
     luck = Random(f"{settings.seed} {len(ledger.finished)}").uniform(0.5, 1.5)
-    wait = left * luck * trust * (PATIENCE + len(ledger.ended) - len(since))
+    left = 1 - share(run.steps, -1, stop.horizon or 0.0)
+    wait = 2 * left * luck * trust * (PATIENCE + len(ledger.ended) - len(since))
+    if _likely_runner_up(stop, study):
+        wait *= RUNNER_UP
     return stops >= 2 and stops * (1 + audits.surprised) ** 2 >= wait
+
+
+def _likely_runner_up(stop: Decision, study: Forecaster) -> bool:
+    """Whether its median forecast beats the finished trial that comes next after the bar."""
+    standings, top_k = study.outlook.standings, study.settings.top_k
+    if stop.forecast is None or len(standings.ranked) <= top_k:
+        return False
+    return study.sign * stop.forecast < standings.score(standings.ranked[top_k])
 
 
 def _length_in_doubt(run: Run, study: Forecaster) -> bool:

@@ -50,12 +50,12 @@ def _hindered(run: Run, front: Front) -> Decision | None:
 
 def _dominated(case: stop.Case, front: Front) -> Decision:
     """Judge at the latest checkpoint. Any newer reports also get their say."""
-    run, horizon = case.run, case.horizon or 0.0
+    run = case.run
     for count in sorted({latest_checkpoint(len(run.steps)), len(run.steps)}):
         finite = all(math.isfinite(part.values[count - 1]) for part in run.parts)
         if finite and not (decision := _weigh(case, front, count)).stop:
             return decision
-    if audit_due(run, case.study, 1 - share(run.steps, -1, horizon)):
+    if audit_due(run, case.study, decision):
         return replace(decision, stop=False, reason="audit")
     return decision
 

@@ -114,7 +114,7 @@ def unlikely(case: Case) -> Decision:
         hope = study.prospect(run, study.curve(run, before), horizon)
         if hope and hope.chance >= COMFORT * _limit(case, count, hope):
             return _weigh(case, before)
-    if audit_due(run, study, 1 - share(run.steps, -1, horizon), _earlier_chance(case, count)):
+    if audit_due(run, study, decision, _earlier_chance(case, count)):
         return replace(decision, stop=False, reason="audit")
     return decision
 

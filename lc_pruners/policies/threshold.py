@@ -24,7 +24,7 @@ def threshold(risk: float, trials: int, top_k: int, spent: float, reports: int) 
     Trial n reaches the top k with chance k/n before it reports, so the threshold falls likewise.
     It is low at first, when a report may be a fluke, and near the end, where little is saved.
     """
-    patience = (1 - spent) * reports / (reports + 4)
+    patience = (1 - spent) * (reports - 0.75) / (reports + 2)
     return min(CEILING, HEIGHT * risk * patience * top_k / (trials + HEAD_START * top_k))
 
 
