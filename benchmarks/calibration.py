@@ -13,8 +13,8 @@ from lc_pruners.bench.sampler import Configurations, RecordedSampler
 from lc_pruners.bench.scoring import loss_of
 from lc_pruners.bench.search import Recording, play
 from lc_pruners.bench.tables import load_tables
-from lc_pruners.checkpoints import CHECKPOINTS
 from lc_pruners.curves import SIGNS
+from lc_pruners.predictors.rungs import RUNGS
 
 EDGES = [0, 0.001, 0.003, 0.01, 0.03, 0.1, 0.25, 0.5, 0.75, 1]
 
@@ -27,7 +27,7 @@ class Witness(RolloutPruner):
         self.seen = []
 
     def prune(self, study, trial):
-        if len(trial.intermediate_values) not in CHECKPOINTS:
+        if len(trial.intermediate_values) not in RUNGS:
             return False
         decision = self.explain(study, trial)
         if decision.chance is not None:

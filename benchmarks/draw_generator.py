@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from lc_pruners.bench.tables import load_tables
 from lc_pruners.curves import SIGNS
-from lc_pruners.predictors.pretrained.generator import KINDS, Task
+from lc_pruners.predictors.pretrained.training.generator import KINDS, Task
 
 RUNS, COLUMNS = 60, 4
 

@@ -12,7 +12,7 @@ from lc_pruners import Curve, CurveSet
 from lc_pruners.bench.compare import Plan, compare
 from lc_pruners.bench.pruners import Contender
 from lc_pruners.bench.tables import Table, load_tables
-from lc_pruners.predictors.pretrained.generator import Task
+from lc_pruners.predictors.pretrained.training.generator import Task
 
 # Far from the seeds that the network was trained on.
 FIRST_SEED = 10**12

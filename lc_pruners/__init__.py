@@ -3,23 +3,23 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from lc_pruners.adapters.optuna_loop import optimize
-from lc_pruners.adapters.optuna_pruner import RolloutPruner
-from lc_pruners.adapters.optuna_sampler import RolloutSampler
+from lc_pruners.adapters.optuna.loop import optimize
+from lc_pruners.adapters.optuna.pruner import RolloutPruner
+from lc_pruners.adapters.optuna.sampler import RolloutSampler
 from lc_pruners.curves import Curve, CurveSet
 from lc_pruners.decision import Decision
 from lc_pruners.forecast import Forecast
 
 if TYPE_CHECKING:
-    from lc_pruners.adapters.ray_scheduler import RolloutScheduler
-    from lc_pruners.adapters.ray_searcher import RolloutSearcher
+    from lc_pruners.adapters.ray.scheduler import RolloutScheduler
+    from lc_pruners.adapters.ray.searcher import RolloutSearcher
     from lc_pruners.analysis import analyze
     from lc_pruners.predictors.forest import ForestPredictor
     from lc_pruners.predictors.one_run import forecast_run
     from lc_pruners.predictors.pretrained import PretrainedPredictor
     from lc_pruners.predictors.saving import load_predictor
     from lc_pruners.predictors.vrnn import VRNNPredictor
-    from lc_pruners.readers import read_curves
+    from lc_pruners.readers.sources import read_curves
 
 __version__ = "0.2.0"
 
@@ -46,13 +46,13 @@ __all__ = [
 _MODULES = {
     "ForestPredictor": "predictors.forest",
     "PretrainedPredictor": "predictors.pretrained",
-    "RolloutScheduler": "adapters.ray_scheduler",
-    "RolloutSearcher": "adapters.ray_searcher",
+    "RolloutScheduler": "adapters.ray.scheduler",
+    "RolloutSearcher": "adapters.ray.searcher",
     "VRNNPredictor": "predictors.vrnn",
     "analyze": "analysis",
     "forecast_run": "predictors.one_run",
     "load_predictor": "predictors.saving",
-    "read_curves": "readers",
+    "read_curves": "readers.sources",
 }
 
 

@@ -23,7 +23,7 @@ def read_history(history: Any) -> CurveSet:
         curves = (curve for part in parts for curve in part)
         return CurveSet(curves, direction=next(iter(directions), None))
     # Imported here, since it loads pandas.
-    from lc_pruners.readers import read_curves
+    from lc_pruners.readers.sources import read_curves
 
     try:
         return read_curves(history)

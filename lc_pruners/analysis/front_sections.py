@@ -11,10 +11,10 @@ import pandas as pd
 
 from lc_pruners.analysis.front import ParetoFront
 from lc_pruners.analysis.front_picture import draw_pair
+from lc_pruners.analysis.page import Section
 from lc_pruners.analysis.words import MOST_CLOSEST, MOST_COLUMNS, counted, ranged, setting
 from lc_pruners.decision import Decision, digits_for, percents
 from lc_pruners.plot import shorten
-from lc_pruners.report import Section
 
 KEY = (
     "Forecasts are those made at the stop, with 90% intervals. The chance is that of reaching the "

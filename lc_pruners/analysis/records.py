@@ -23,14 +23,14 @@ from urllib.request import url2pathname
 import sqlalchemy as sa
 from optuna import Study
 
-from lc_pruners.adapters import ray_results
-from lc_pruners.adapters.optuna_feed import NOTES
+from lc_pruners.adapters.optuna.feed import NOTES
+from lc_pruners.adapters.ray import results as ray_results
 from lc_pruners.analysis.trials import Record
 from lc_pruners.curves import Curve, CurveSet
 from lc_pruners.decision import from_fields
-from lc_pruners.optuna_endings import PREFIX, REPORTS
 from lc_pruners.readers import optuna_database, optuna_journal, ray_folder
 from lc_pruners.readers.choices import choose
+from lc_pruners.readers.optuna_endings import PREFIX, REPORTS
 
 
 @dataclass

@@ -13,6 +13,7 @@ import pandas as pd
 
 from lc_pruners.analysis import sections
 from lc_pruners.analysis.findings import Findings
+from lc_pruners.analysis.page import Section, skipped_line
 from lc_pruners.analysis.spending import spending_of
 from lc_pruners.analysis.trials import Record, Trials
 from lc_pruners.analysis.words import STOPS_KEY, counted, duration, quick_steps, stops_table
@@ -24,7 +25,6 @@ from lc_pruners.bench.search import Recording
 from lc_pruners.curves import SIGNS, Curve, CurveSet, Direction
 from lc_pruners.decision import Decision, to_fields
 from lc_pruners.readers.choices import listed
-from lc_pruners.report import Section, skipped_line
 
 RISKS = [0.02, 0.1, 0.3]
 # So few trials may be the metrics of one run.

@@ -13,6 +13,7 @@ import pandas as pd
 from lc_pruners.analysis import front_sections, pictures
 from lc_pruners.analysis.findings import Findings
 from lc_pruners.analysis.hindsight import Tally
+from lc_pruners.analysis.page import Section, skipped_line
 from lc_pruners.analysis.words import (
     MOST_CLOSEST,
     MOST_COLUMNS,
@@ -29,7 +30,6 @@ from lc_pruners.analysis.words import (
 )
 from lc_pruners.decision import digits_for
 from lc_pruners.plot import shorten
-from lc_pruners.report import Section, skipped_line
 
 CLOCKS = {
     "elapsed": "Time is the clock's, less any pause in which no trial ran.",

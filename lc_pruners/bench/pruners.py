@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from optuna import pruners
 
-from lc_pruners.adapters.optuna_pruner import RolloutPruner
+from lc_pruners.adapters.optuna.pruner import RolloutPruner
 from lc_pruners.bench.search import Recording
 from lc_pruners.curves import Direction
 from lc_pruners.predictors.registry import CLASSES

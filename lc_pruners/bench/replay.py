@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lc_pruners.adapters.optuna_pruner import RolloutPruner
+from lc_pruners.adapters.optuna.pruner import RolloutPruner
 from lc_pruners.bench.jobs import run_all
 from lc_pruners.bench.pruners import Contender
 from lc_pruners.bench.sampler import Configurations, RecordedSampler

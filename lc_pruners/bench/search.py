@@ -15,12 +15,12 @@ import numpy as np
 import optuna
 from optuna.trial import TrialState
 
-from lc_pruners.adapters.optuna_pruner import RolloutPruner
+from lc_pruners.adapters.optuna.pruner import RolloutPruner
 from lc_pruners.bench.sampler import RecordedSampler
 from lc_pruners.bench.simulator import simulate
 from lc_pruners.curves import SIGNS, Array, Curve, Direction
 from lc_pruners.decision import Decision, from_fields
-from lc_pruners.optuna_endings import PREFIX
+from lc_pruners.readers.optuna_endings import PREFIX
 
 
 @dataclass

@@ -16,7 +16,7 @@ import numpy as np
 from lc_pruners._checks import check_choice
 from lc_pruners.bench.scoring import loss_of
 from lc_pruners.curves import SIGNS, Array, CurveSet, Direction, JudgeBy
-from lc_pruners.readers import read_curves
+from lc_pruners.readers.sources import read_curves
 from lc_pruners.study.results import scored_by
 
 BUNDLED = Path(__file__).parent / "bundled"

@@ -12,12 +12,12 @@ from typing import Any
 import pandas as pd
 
 from lc_pruners._checks import check_integer
+from lc_pruners.analysis.page import Section, write_report
 from lc_pruners.bench.forecast_measures import by_table, overall
 from lc_pruners.bench.forecast_split import Split, related
 from lc_pruners.bench.forecasts import MAIN_SHARE, NAMES, build, compare_forecasts
 from lc_pruners.cli import options
 from lc_pruners.cli.forecast_picture import forecast_picture
-from lc_pruners.report import Section, write_report
 
 # Three quarters of these are 200 runs to learn from.
 DEFAULT_RUNS = 267

@@ -23,12 +23,12 @@ from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from lc_pruners._checks import check_integer
-from lc_pruners.adapters.optuna_pruner import RolloutPruner
-from lc_pruners.adapters.optuna_sampler import RolloutSampler
+from lc_pruners.adapters.optuna.pruner import RolloutPruner
+from lc_pruners.adapters.optuna.sampler import RolloutSampler
+from lc_pruners.analysis.page import Section, print_report
 from lc_pruners.bench.search import quiet
 from lc_pruners.cli import options
 from lc_pruners.plot import BLUE, ORANGE, finish, plain_log_ticks, plot_study
-from lc_pruners.report import Section, print_report
 
 # The epochs of a whole trial, and of a whole search.
 EPOCHS, BUDGET = 25, 500

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from lc_pruners.analysis.page import Section, skipped_line
 from lc_pruners.cli import options
 from lc_pruners.cli.forecast_runs import chosen_runs, default_until, named, runs_beside
 from lc_pruners.curves import SIGNS, Curve, CurveSet, Direction, as_trace
@@ -19,7 +20,6 @@ from lc_pruners.forecast import Forecast
 from lc_pruners.plot import finish, plot_forecast, shorten
 from lc_pruners.predictors.bounds import UNBOUNDED, Bounds, bounds_for
 from lc_pruners.predictors.one_run import forecast_run, guides
-from lc_pruners.report import Section, skipped_line
 
 # Of the latest runs, this many are drawn.
 MOST_DRAWN = 6

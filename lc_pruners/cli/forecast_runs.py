@@ -12,8 +12,8 @@ import numpy as np
 
 from lc_pruners._checks import as_number
 from lc_pruners.curves import Curve, CurveSet, origin_of
-from lc_pruners.readers import read_curves
 from lc_pruners.readers.choices import choose
+from lc_pruners.readers.sources import read_curves
 
 # Of the folders beside a run's, this many of the latest are read.
 MOST_NEIGHBOURS = 30

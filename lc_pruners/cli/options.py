@@ -11,10 +11,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from lc_pruners.analysis.page import Section, print_report, skipped_line
 from lc_pruners.bench.direction import direction_warning
 from lc_pruners.bench.tables import Table, load_tables, read_source
 from lc_pruners.curves import SIGNS, CurveSet, Direction
-from lc_pruners.report import Section, print_report, skipped_line
 
 # The version of what `--json` prints.
 JSON_FORMAT = 1

@@ -7,10 +7,10 @@ import math
 
 from lc_pruners.analysis import Replayed
 from lc_pruners.analysis.front_replayed import FrontReplayed
+from lc_pruners.analysis.page import write_report
 from lc_pruners.bench.pruners import DEFAULT_RISK
 from lc_pruners.bench.tables import read_source, source_name
 from lc_pruners.cli import options
-from lc_pruners.report import write_report
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

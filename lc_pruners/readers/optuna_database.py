@@ -11,8 +11,8 @@ from typing import Any
 import sqlalchemy as sa
 
 from lc_pruners.curves import CurveSet
-from lc_pruners.optuna_endings import REPORTS
 from lc_pruners.readers.limits import check_size
+from lc_pruners.readers.optuna_endings import REPORTS
 from lc_pruners.readers.optuna_trials import (
     METRIC_NAMES,
     SavedTrial,

@@ -14,9 +14,9 @@ from optuna.study import StudyDirection
 from optuna.trial import TrialState
 
 from lc_pruners.curves import CurveSet
-from lc_pruners.optuna_endings import REPORTS
 from lc_pruners.readers.choices import no_reports
 from lc_pruners.readers.limits import check_logs, check_size
+from lc_pruners.readers.optuna_endings import REPORTS
 from lc_pruners.readers.optuna_trials import (
     METRIC_NAMES,
     SavedTrial,

@@ -10,9 +10,9 @@ from typing import Any, cast
 from optuna import Study
 
 from lc_pruners.curves import Curve, CurveSet, Direction, Status
-from lc_pruners.optuna_endings import ENDINGS, is_feasible, obeyed_stop, reports_of
 from lc_pruners.readers.choices import choose
 from lc_pruners.readers.limits import check_size
+from lc_pruners.readers.optuna_endings import ENDINGS, is_feasible, obeyed_stop, reports_of
 
 METRIC_NAMES = "study:metric_names"
 

@@ -30,7 +30,7 @@ def known_estimate(run: Run, study: Forecaster, j: int = 0) -> Estimate | None:
     if run.status != "running" and part.values and not math.isfinite(part.values[-1]):
         return WORST
     if run.status == "finished" and part.values:
-        by_best = study.outlook.standings.judge_by == "best"
+        by_best = study.state.ranking.judge_by == "best"
         score = study.sign * part.best_loss(study.sign) if by_best else part.values[-1]
         return _mapped(study, score, score, score)
     stop = run.stop if run.status == "stopped" else run.pause if run.status == "running" else None
@@ -51,7 +51,7 @@ def estimate(run: Run, study: Forecaster, j: int = 0) -> Estimate | None:
 
 
 def _mapped(study: Forecaster, *scores: float) -> Estimate | None:
-    if (link := study.outlook.standings.link) is None:
+    if (link := study.state.ranking.link) is None:
         return None
     low, median, high = sorted(link.offset + link.slope * study.sign * score for score in scores)
     return Estimate(

@@ -15,17 +15,17 @@ from typing import NamedTuple
 import numpy as np
 
 from lc_pruners.cache import Cache
-from lc_pruners.checkpoints import latest_checkpoint
 from lc_pruners.curves import SIGNS, Curve, Direction, as_trace, share
 from lc_pruners.forecast import Forecast
 from lc_pruners.predictors.base import Evidence, Predictor
+from lc_pruners.predictors.rungs import latest_rung
 from lc_pruners.study.horizon import SMOKE_TEST, Horizons
 from lc_pruners.study.ledger import Ledger, Run
-from lc_pruners.study.outlook import Outlook
+from lc_pruners.study.ranking import Ranking
 from lc_pruners.study.results import Result
 from lc_pruners.study.rivals import Field, advancing, field_of
 from lc_pruners.study.settings import Settings
-from lc_pruners.study.standings import Standings
+from lc_pruners.study.state import StudyState
 
 # A trained predictor is refitted each time the ended trials have grown by this factor.
 REFIT_GROWTH = 1.3
@@ -64,15 +64,15 @@ class Forecaster:
         self._cache = Cache()
         self._results: dict[Run, Result] = {}
         self._seen: Hashable = None
-        self._outlook = Outlook(Standings(settings), None, None, 0.0)
+        self._state = StudyState(Ranking(settings), None, None, 0.0)
         self._horizons = Horizons(settings.max_step, [])
         self._evidence: object = None
         self._fitted: Predictor | Exception | None = None
 
     @property
-    def outlook(self) -> Outlook:
+    def state(self) -> StudyState:
         self._catch_up()
-        return self._outlook
+        return self._state
 
     @property
     def horizons(self) -> Horizons:
@@ -85,7 +85,7 @@ class Forecaster:
         if seen != self._seen:
             finished = [run for run in ledger.finished if not run.left_out]
             self._horizons = self._cache(self._learn_horizons, *finished)
-            self._outlook = Outlook.of(
+            self._state = StudyState.of(
                 ledger, self.sign, lambda runs: self._cache(self._rank, *runs)
             )
             self._seen = seen
@@ -93,12 +93,12 @@ class Forecaster:
     def _learn_horizons(self, *finished: Run) -> Horizons:
         return Horizons(self.settings.max_step, finished)
 
-    def _rank(self, *finished: Run) -> Standings:
+    def _rank(self, *finished: Run) -> Ranking:
         for run in finished:
             if run not in self._results:
                 curve = self.curve(run)
                 self._results[run] = Result.of(curve, self.direction, self.objective_sign, run)
-        return Standings(self.settings, *(self._results[run] for run in finished if run.can_win))
+        return Ranking(self.settings, *(self._results[run] for run in finished if run.can_win))
 
     def horizon(self, run: Run) -> float | None:
         """The step at which a run ends, or would have, if that can be known."""
@@ -106,9 +106,9 @@ class Forecaster:
         return end_of(run) if run.status == "running" else self._cache(end_of, run)
 
     def curve(self, run: Run, count: int | None = None) -> Curve:
-        """The run's first reports: by default all, or while it runs those up to a checkpoint."""
+        """The run's first reports: by default all, or while it runs those up to a rung."""
         if count is None:
-            count = latest_checkpoint(len(run.steps)) if run.status == "running" else len(run.steps)
+            count = latest_rung(len(run.steps)) if run.status == "running" else len(run.steps)
         return self._cache(_prefix, run, count, run.revision)
 
     def forecast(self, run: Run) -> Forecast | None:
@@ -116,7 +116,7 @@ class Forecaster:
 
         Only the best finished trials inform it, so one fit serves all runs, and seldom changes.
         """
-        guides = self.outlook.standings.ranked[:BEST]
+        guides = self.state.ranking.ranked[:BEST]
         horizon = self.horizon(run) if guides and run.lowest < math.inf else None
         if horizon is None or run.steps[-1] >= horizon:
             return None
@@ -129,7 +129,7 @@ class Forecaster:
     def score(self, run: Run) -> tuple[float, float, float] | None:
         """The 5%, 50% and 95% points of an unfinished run's score, in the reports' units."""
         forecast = self.forecast(run)
-        return self._cache(forecast.score, self.outlook.standings.judge_by) if forecast else None
+        return self._cache(forecast.score, self.state.ranking.judge_by) if forecast else None
 
     def _guided_by(self, *guides: Run) -> Predictor | None:
         return self._conditioned(list(guides))
@@ -144,31 +144,31 @@ class Forecaster:
         return self._cache.peek(self._prospect, run, curve, horizon, self._scene(run))
 
     def _prospect(self, run: Run, curve: Curve, horizon: float, scene: Hashable) -> Prospect | None:
-        settings, outlook = self.settings, self.outlook
-        standings, field = outlook.standings, Field()
-        if not standings.bar:
-            runs = [r for r in self.ledger.runs.values() if r.steps and outlook.counts(r)]
+        settings, state = self.settings, self.state
+        ranking, field = state.ranking, Field()
+        if not ranking.bar:
+            runs = [r for r in self.ledger.runs.values() if r.steps and state.counts(r)]
             curves, alive = {r: self.curve(r) for r in (*runs, run)}, advancing(run, self.ledger)
             field = field_of(run, curves, alive, self.direction, settings.top_k)
-        if len(standings.ranked) + len(field.rivals) < settings.top_k:
+        if len(ranking.ranked) + len(field.rivals) < settings.top_k:
             return None
         predictor = self._cache(self._predictor, run, field.set_aside, scene)
         # A predictor that trains on the study knows nothing of its end until a trial gets there.
         knows_endings = settings.template.fitted or settings.template.reads_context
-        if predictor is None or not (standings.ranked or knows_endings):
+        if predictor is None or not (ranking.ranked or knows_endings):
             return None
 
         forecast = predictor.forecast(curve, until=horizon)
-        if standings.bar:
-            bar, setter = standings.bar.score(standings.judge_by), standings.bar.run
+        if ranking.bar:
+            bar, setter = ranking.bar.score(ranking.judge_by), ranking.bar.run
         else:
-            scores = [(result.score(standings.judge_by), result.run) for result in standings.ranked]
+            scores = [(result.score(ranking.judge_by), result.run) for result in ranking.ranked]
             scores += [(self._median_score(predictor, rival), rival) for rival in field.rivals]
             bar, setter = sorted(scores, key=lambda pair: pair[0])[settings.top_k - 1]
-        chance = lead = None if standings.ranked or settings.top_k > 1 else forecast.chance_to_lead
+        chance = lead = None if ranking.ranked or settings.top_k > 1 else forecast.chance_to_lead
         if chance is None:
-            needed = self.sign * (bar + standings.allowance - settings.min_delta)
-            chance = forecast.chance_to_beat(needed, standings.judge_by)
+            needed = self.sign * (bar + ranking.allowance - settings.min_delta)
+            chance = forecast.chance_to_beat(needed, ranking.judge_by)
         if not 0 <= chance <= 1:
             raise ValueError(f"the predictor gave a chance of {chance}")
         return Prospect(
@@ -176,29 +176,29 @@ class Forecaster:
         )
 
     def _lag(self, curve: Curve, horizon: float) -> float:
-        standings = self.outlook.standings
-        if not standings.bar:
+        ranking = self.state.ranking
+        if not ranking.bar:
             return math.inf
-        other, spent = standings.bar.run, share(curve.steps, -1, horizon)
+        other, spent = ranking.bar.run, share(curve.steps, -1, horizon)
         then = self.sign * other.value_at(spent, self.horizon(other) or other.steps[-1])
         gap = abs(self.sign * float(curve.values[-1]) - then) + self.settings.min_delta
-        left = then - standings.bar.score(standings.judge_by)
+        left = then - ranking.bar.score(ranking.judge_by)
         return gap / left if 0 < left < math.inf else math.inf
 
     def _median_score(self, predictor: Predictor, run: Run) -> float:
         curve, horizon = self.curve(run), self.horizon(run) or 0
-        judge_by = self.outlook.standings.judge_by
+        judge_by = self.state.ranking.judge_by
         if curve.steps[-1] >= horizon:
             return as_trace(curve, self.direction).score(judge_by)
         return self.sign * predictor.forecast(curve, until=horizon).score(judge_by)[1]
 
     def _scene(self, run: Run) -> Hashable:
         """Changes whenever the predictor for this run, or the bar, may have."""
-        ledger, outlook = self.ledger, self.outlook
-        scene = len(ledger.ended), outlook.standings, outlook.since
+        ledger, state = self.ledger, self.state
+        scene = len(ledger.ended), state.ranking, state.since
         if len(ledger.running) == 1 and run.status == "running":
             return scene
-        alive = None if outlook.standings.bar else advancing(run, ledger)
+        alive = None if state.ranking.bar else advancing(run, ledger)
         return scene, alive, *map(self.curve, self._others(run))
 
     def _others(self, run: Run) -> list[Run]:
@@ -210,19 +210,19 @@ class Forecaster:
 
         Runs that are `set_aside` are kept out of its context, where they would count as rivals.
         """
-        outlook, ended = self.outlook, self.ledger.ended
+        state, ended = self.state, self.ledger.ended
         if not self.settings.template.reads_context:
-            ended = list(filter(outlook.counts, ended))
+            ended = list(filter(state.counts, ended))
             return self._conditioned(ended[: refit_size(len(ended), REFIT_GROWTH)])
-        best = [result.run for result in outlook.standings.ranked[:BEST]]
+        best = [result.run for result in state.ranking.ranked[:BEST]]
         count = max(refit_size(len(ended), CONTEXT_GROWTH), len(ended) // BATCH * BATCH)
         others = self._others(run)[-LATEST:]
         chosen = frozenset({*best, *ended[:count][-LATEST:], *others} - {run} - set_aside)
-        state = outlook.standings, outlook.since, *map(self.curve, others)
-        return self._cache(self._in_context, chosen, state)
+        scene = state.ranking, state.since, *map(self.curve, others)
+        return self._cache(self._in_context, chosen, scene)
 
     def _in_context(self, chosen: frozenset[Run], state: Hashable) -> Predictor | None:
-        runs = [r for r in chosen if self._outlook.counts(r) and not self._misleads(r)]
+        runs = [r for r in chosen if self._state.counts(r) and not self._misleads(r)]
         return self._conditioned(sorted(runs, key=attrgetter("number")))
 
     def _conditioned(self, runs: list[Run]) -> Predictor | None:
@@ -245,18 +245,18 @@ class Forecaster:
         A curve that beat the best trial's and still lost would pass for the incumbent, and a smoke
         test for a run that stopped itself.
         """
-        standings = self._outlook.standings
-        if run.status != "finished" or not standings.ranked or run not in self._results:
+        ranking = self._state.ranking
+        if run.status != "finished" or not ranking.ranked or run not in self._results:
             return False
-        best = standings.ranked[0]
+        best = ranking.ranked[0]
         smoke_test = len(run.steps) < min(SMOKE_TEST, len(best.run.steps) / 2)
-        return smoke_test or standings.score(self._results[run]) < standings.score(best)
+        return smoke_test or ranking.score(self._results[run]) < ranking.score(best)
 
     def _refit(self, runs: list[Run]) -> None:
         """A failure is kept like a result, so that a costly fit is not retried at every report."""
         curves = list(map(self.curve, runs))
         horizons = [max(self.horizon(run) or 0.0, run.steps[-1]) for run in runs]
-        if (evidence := (curves, horizons, self.outlook.standings.judge_by)) == self._evidence:
+        if (evidence := (curves, horizons, self.state.ranking.judge_by)) == self._evidence:
             return
         self._evidence, self._fitted = evidence, None
         if any(len(as_trace(curve, self.direction).steps) for curve in curves):

@@ -72,9 +72,9 @@ class Front:
     def _members(self, n_finished: int) -> Members:
         self._cache.age()
         tables = [
-            {result.run.name: (standings.score(result), result.objective) for result in ranked}
-            for standings in (study.outlook.standings for study in self.forecasters)
-            for ranked in [standings.ranked]
+            {result.run.name: (ranking.score(result), result.objective) for result in ranked}
+            for ranking in (study.state.ranking for study in self.forecasters)
+            for ranked in [ranking.ranked]
         ]
         runs = [r for r in self._ledger.finished if all(r.name in table for table in tables)]
         pairs = np.array([[table[run.name] for table in tables] for run in runs])
@@ -119,17 +119,17 @@ class Front:
         hidden = {r for r, score in zip(runs, scores[:, j], strict=True) if score < bar}
         guides = {*(runs[row] for row in rows), *self._ledger.ended[-LATEST:]} - hidden - {run}
         parts = [r.parts[j] for r in sorted(guides, key=lambda r: r.number)]
-        counted = [part for part in parts if study.outlook.counts(part)]
+        counted = [part for part in parts if study.state.counts(part)]
         forecast = study.forecast_among(counted, study.curve(run.parts[j], count), horizon)
         if forecast is None:
             return None
-        standings = study.outlook.standings
+        ranking = study.state.ranking
 
         def chance(level: float) -> float:
-            needed = study.sign * (level + standings.allowance)
-            return forecast.chance_to_beat(needed, standings.judge_by) if level < math.inf else 1.0
+            needed = study.sign * (level + ranking.allowance)
+            return forecast.chance_to_beat(needed, ranking.judge_by) if level < math.inf else 1.0
 
-        low, middle, high = sorted(study.sign * x for x in forecast.score(standings.judge_by))
+        low, middle, high = sorted(study.sign * x for x in forecast.score(ranking.judge_by))
         return Ending(low, middle, high, lambda levels: np.array(list(map(chance, levels))))
 
 

@@ -10,8 +10,8 @@ from itertools import permutations
 from typing import Any
 
 from lc_pruners._checks import as_number
-from lc_pruners.checkpoints import latest_checkpoint
 from lc_pruners.curves import origin_of
+from lc_pruners.predictors.rungs import latest_rung
 from lc_pruners.study.ledger import Run
 from lc_pruners.study.settings import MaxStep, blaming
 
@@ -126,7 +126,7 @@ class Lengths:
     def _after_count(self, count: int, run: Run) -> float:
         if len(run.steps) >= count:
             return run.steps[count - 1]
-        seen = latest_checkpoint(len(run.steps))
+        seen = latest_rung(len(run.steps))
         if self._cadence and run.steps[seen - 1] == self._cadence[seen - 1]:
             return self._longest
         origin = origin_of(run.steps[: min(seen, 2)])

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from optuna.trial import TrialState
 
 from lc_pruners import RolloutPruner, RolloutSampler, optimize
-from lc_pruners.adapters import optuna_loop, training
+from lc_pruners.adapters.optuna import loop, training
 
 STEPS = 20
 
@@ -265,10 +265,10 @@ class Clock:
 
     def __init__(self, monkeypatch, tick=0.0):
         self.now, self.tick = 0.0, tick
-        for module in (optuna_loop, training):
+        for module in (loop, training):
             monkeypatch.setattr(module, "time", self)
         # On this clock a collection takes no time, so one would follow every trial.
-        monkeypatch.setattr(optuna_loop, "COLLECTING", 1e-12)
+        monkeypatch.setattr(loop, "COLLECTING", 1e-12)
 
     def monotonic(self):
         self.now += self.tick

@@ -14,7 +14,7 @@ from optuna.trial import TrialState
 from scripted import no_unread_warnings, stopped, take_warnings  # noqa: F401
 
 from lc_pruners import RolloutPruner, RolloutSampler
-from lc_pruners.policies import beliefs
+from lc_pruners.sampling import acquisition
 
 pytestmark = pytest.mark.filterwarnings("ignore::optuna.exceptions.ExperimentalWarning")
 
@@ -254,7 +254,7 @@ def test_it_takes_over_a_study_from_another_sampler_and_keeps_studies_apart():
 
 
 def test_failing_model_warns_once_and_samples_at_random(monkeypatch, caplog):
-    monkeypatch.setattr(beliefs, "tune", lambda *data: 1 / 0)
+    monkeypatch.setattr(acquisition, "tune", lambda *data: 1 / 0)
     assert len({str(params) for params in proposed(search(bowl, 15))}) == 15
     (warning,) = take_warnings(caplog)
     assert "at random" in warning and "ZeroDivisionError" in warning
@@ -263,9 +263,9 @@ def test_failing_model_warns_once_and_samples_at_random(monkeypatch, caplog):
 def test_model_reads_a_bounded_number_of_trials(monkeypatch):
     study = optuna.create_study(sampler=optuna.samplers.RandomSampler(0))
     study.optimize(bowl, n_trials=1000)
-    sizes, real = [], beliefs.Surrogate
+    sizes, real = [], acquisition.Surrogate
     monkeypatch.setattr(
-        beliefs, "Surrogate", lambda x, *rest: sizes.append(len(x)) or real(x, *rest)
+        acquisition, "Surrogate", lambda x, *rest: sizes.append(len(x)) or real(x, *rest)
     )
     study.sampler = RolloutSampler(seed=0)
     assert bowl(study.ask()) < 0.02

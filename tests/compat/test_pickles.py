@@ -68,6 +68,6 @@ def test_pruner_pickles_its_arguments_with_a_version_and_names_no_private_class(
         text for _, text, _ in pickletools.genops(pickle.dumps(pruner)) if isinstance(text, str)
     }
     modules = {text for text in texts if text.startswith("lc_pruners")}
-    assert modules == {"lc_pruners.adapters.optuna_pruner", "lc_pruners.curves"}
+    assert modules == {"lc_pruners.adapters.optuna.pruner", "lc_pruners.curves"}
     with pytest.raises(ValueError, match="format 99; upgrade lc_pruners"):
         pruner.__setstate__(pruner.__getstate__() | {"format": 99})

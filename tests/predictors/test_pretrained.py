@@ -10,9 +10,9 @@ from scripted import Script, easy, play, spent
 from lc_pruners import Curve, PretrainedPredictor
 from lc_pruners.predictors.pretrained import network
 from lc_pruners.predictors.pretrained.context import Context
-from lc_pruners.predictors.pretrained.generator import KINDS, Task
 from lc_pruners.predictors.pretrained.grid import BEST, MEAN, RAW, make_grid, reduce_reports
-from lc_pruners.predictors.pretrained.simulation import Pool
+from lc_pruners.predictors.pretrained.training.generator import KINDS, Task
+from lc_pruners.predictors.pretrained.training.simulation import Pool
 
 UNSEEN = range(10**12, 10**12 + 40)
 

@@ -1,4 +1,4 @@
-"""How the default predictor is made: the miniatures, the fitting and the command."""
+"""How the default predictor is made: the proxy tasks, the fitting and the command."""
 
 import json
 import subprocess
@@ -8,9 +8,11 @@ import numpy as np
 import pytest
 import torch
 
-from lc_pruners.predictors.pretrained import fitting, network, training
-from lc_pruners.predictors.pretrained.miniatures import networks
-from lc_pruners.predictors.pretrained.miniatures.table import Table
+from lc_pruners.predictors.pretrained import network
+from lc_pruners.predictors.pretrained.training import command as training
+from lc_pruners.predictors.pretrained.training import fitting
+from lc_pruners.predictors.pretrained.training.proxy_tasks import networks
+from lc_pruners.predictors.pretrained.training.proxy_tasks.table import Table
 
 UNSEEN = range(10**12, 10**12 + 40)
 
@@ -67,7 +69,7 @@ def test_a_diet_draws_its_shares_from_each_source():
 
 @pytest.mark.slow
 def test_the_command_writes_weights_like_those_shipped(tmp_path):
-    command = [sys.executable, "-m", training.__name__, "--scale", "0.0005", "--seed", "3"]
+    command = [sys.executable, "-m", training.__package__, "--scale", "0.0005", "--seed", "3"]
     subprocess.run([*command, "--output", tmp_path / "new.npz"], check=True)
     with np.load(tmp_path / "new.npz") as new, np.load(network.WEIGHTS_FILE) as shipped:
         assert {k: new[k].shape for k in new} == {k: shipped[k].shape for k in shipped}
@@ -80,7 +82,7 @@ def test_the_command_writes_weights_like_those_shipped(tmp_path):
 
 @pytest.mark.slow
 def test_the_command_takes_its_released_flags(tmp_path):
-    command = [sys.executable, "-m", training.__name__, "--tasks", "13", "--epochs", "0.5"]
+    command = [sys.executable, "-m", training.__package__, "--tasks", "13", "--epochs", "0.5"]
     subprocess.run([*command, "--output", tmp_path / "new.npz"], check=True)
     with np.load(tmp_path / "new.npz") as new:
         card = json.loads(str(new[network.CARD]))
@@ -89,7 +91,7 @@ def test_the_command_takes_its_released_flags(tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("seed", "boosted"), [(2, False), (7, False), (14, True)])
-def test_miniatures_are_seeded_and_their_best_runs_learn(seed, boosted):
+def test_proxy_tasks_are_seeded_and_their_best_runs_learn(seed, boosted):
     table = Table.train(seed)
     assert table.boosted == boosted
     np.testing.assert_array_equal(table.curves, Table.train(seed).curves)
@@ -101,7 +103,7 @@ def test_miniatures_are_seeded_and_their_best_runs_learn(seed, boosted):
 @pytest.mark.parametrize("normed", [False, True])
 @pytest.mark.parametrize("skips", [False, True])
 @pytest.mark.parametrize("regression", [False, True])
-def test_miniature_networks_have_torchs_gradients(normed, skips, regression):
+def test_proxy_networks_have_torchs_gradients(normed, skips, regression):
     rng, size, n = np.random.default_rng(0), networks.SIZE, 16
     recipe = networks.Recipe(
         0.1, True, 0.9, 0.9, 0.1, 0.0, 1.0, n, 3, 20, 0.0, normed, skips, 1.0, 0

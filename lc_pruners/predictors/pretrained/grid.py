@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lc_pruners.checkpoints import CHECKPOINTS, GROWTH
 from lc_pruners.curves import Array, Trace, origin_of
+from lc_pruners.predictors.rungs import GROWTH, RUNGS
 
 Indices = NDArray[np.intp]
 # What is kept of each cell: the mean of its reports, the last of them, and the best so far.
@@ -27,11 +27,11 @@ SLACK = 1 + 1e-9
 class Grid:
     """Cells for runs of `n_reports`, of which the first comes at the share `first`.
 
-    The cells end at the checkpoints, so that a decision uses every report up to it.
+    The cells end at the rungs, so that a decision uses every report up to it.
     """
 
     def __init__(self, n_reports: int, first: float) -> None:
-        ends = [c for c in CHECKPOINTS if NARROWEST * n_reports <= c < n_reports] + [n_reports]
+        ends = [c for c in RUNGS if NARROWEST * n_reports <= c < n_reports] + [n_reports]
         counts = ends[:1]
         for end in ends[1:]:
             parts = int(np.ceil((end - counts[-1]) / max(1, WIDEST * n_reports)))

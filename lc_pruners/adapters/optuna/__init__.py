@@ -1,0 +1,1 @@
+"""The pruner, the sampler and `optimize`."""

@@ -1,0 +1,142 @@
+"""Keeps a controller level with an Optuna study, and stores on a trial what it has to say."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from datetime import datetime
+from typing import Any
+
+import optuna
+from optuna import Study
+from optuna.trial import FrozenTrial, Trial, TrialState
+
+from lc_pruners.decision import FORMAT, from_fields, to_fields
+from lc_pruners.readers.optuna_endings import (
+    ENDINGS,
+    PREFIX,
+    REPORTS,
+    REPORTS_FORMAT,
+    constraints_of,
+    is_feasible,
+    reports_of,
+)
+from lc_pruners.stopping.controller import Controller, News
+from lc_pruners.study.ledger import Run
+from lc_pruners.study.settings import Settings
+
+# The system attribute that holds a run's notes.
+NOTES = PREFIX + "notes"
+# Reports of several objectives are stored together, each time their count has grown by this factor:
+# the first if a run's length is known, so that its last report is seen coming, and else the second.
+REWRITE, REWRITE_BLIND = 2.0, 1.02
+
+# Under Optuna's logger, so that stops show beside its own lines and obey `set_verbosity`.
+logger = optuna.logging.get_logger("optuna.lc_pruners")
+
+
+class OptunaFeed:
+    def __init__(self, study: Study, settings: Settings) -> None:
+        # A wrapper's stand-in for the study may have only `direction`.
+        given = getattr(study, "directions", None) or [study.direction]
+        directions: Any = [direction.name.lower() for direction in given]
+        names = getattr(study, "metric_names", None)
+        self.controller = Controller(settings, directions, names=names)
+        self._n_listed = 0
+        # Trials end out of order, so all that are still open are looked at again.
+        self._open: list[int] = []
+        # With several objectives, how many of each trial's reports the storage holds.
+        self._stored: dict[Run, int] = {}
+
+    def sync(self, trials: list[FrozenTrial]) -> list[FrozenTrial]:
+        """Bring the ledger up to date with all the study's trials, and return them."""
+        if len(trials) < self._n_listed:
+            # Another thread has brought a newer list.
+            return trials
+        still_open = []
+        for index in (*self._open, *range(self._n_listed, len(trials))):
+            trial = trials[index]
+            if trial.state != TrialState.WAITING:
+                self._catch_up(trial)
+            if not trial.state.is_finished():
+                still_open.append(index)
+        self._open, self._n_listed = still_open, len(trials)
+        return trials
+
+    def read(self, trial: FrozenTrial, reports: dict[int, float]) -> Run:
+        """The trial's run, with any of these reports that it lacked."""
+        ledger = self.controller.ledger
+        run = ledger.open(trial.number, trial.number, trial.params)
+        if reports and (parent := ledger.runs.get(_parent(trial))):
+            # A retry that resumed from a checkpoint reports only the later steps.
+            parent.left_out, run.inherited = True, bisect_left(parent.steps, min(reports))
+            earlier: Any = zip(parent.steps[: run.inherited], parent.values, strict=False)
+            reports = dict(earlier) | reports
+        run.update(reports)
+        return run
+
+    def report(self, trial: Trial, run: Run, step: int, values: list[float]) -> None:
+        """As `trial.report`, for any number of objectives. Call `store` after it."""
+        if not run.others:
+            trial.report(values[0], step)
+        if not run.steps or step > run.steps[-1]:
+            run.report_all(step, values)
+
+    def store(
+        self, study: Study, trial: FrozenTrial | Trial, run: Run, news: News, ending: bool = False
+    ) -> None:
+        """Write and log what is new. It never raises."""
+        with self.controller.guard("decisions could not be stored, but stops still happen"):
+            # Optuna has no public way for a pruner to write to a trial; its own use the storage.
+            storage: Any = study._storage
+            if run.others and self._reports_due(run, ending or bool(news.stop or run.pause)):
+                values = [list(part.values) for part in run.parts]
+                stored = {"format": REPORTS_FORMAT, "trial": trial.number, "values": values}
+                stored["steps"], self._stored[run] = list(run.steps), len(run.steps)
+                storage.set_trial_system_attr(trial._trial_id, REPORTS, stored)
+            if news.notes:
+                notes = run.notes | {"format": FORMAT, "trial": trial.number}
+                storage.set_trial_system_attr(trial._trial_id, NOTES, notes)
+            if news.stop:
+                for key, value in to_fields(news.stop, PREFIX).items():
+                    storage.set_trial_user_attr(trial._trial_id, key, value)
+        if news.stop:
+            logger.info("Trial %d: %s", trial.number, news.stop)
+
+    def _reports_due(self, run: Run, ending: bool) -> bool:
+        stored, study = self._stored.get(run, 0), self.controller.forecaster
+        if len(run.steps) <= stored or ending:
+            return len(run.steps) > stored
+        known = run.steps[-1] <= (study.horizon(run) or -1)
+        growth = REWRITE if known else REWRITE_BLIND
+        return len(run.steps) >= growth * stored or study.horizons.at_last_step(run)
+
+    def _catch_up(self, trial: FrozenTrial) -> None:
+        run, attrs = self.read(trial, trial.intermediate_values), trial.system_attrs
+        run.began_at = run.began_at or _seconds(trial.datetime_start)
+        if attrs:
+            for part, reports in zip(run.parts, reports_of(attrs, trial.number), strict=False):
+                part.update(reports)
+            run.constraints, run.feasible = constraints_of(attrs), is_feasible(attrs)
+            # A retry begins with a copy of its parent's attributes.
+            if attrs.get(NOTES, {}).get("trial") == trial.number:
+                run.notes = attrs[NOTES]
+        step = trial.user_attrs.get(PREFIX + "step")
+        if step is not None and (run.stop is None or step > run.stop.step):
+            stop = from_fields(trial.user_attrs, PREFIX)
+            parent = self.controller.ledger.runs.get(_parent(trial))
+            if parent is None or stop != parent.stop or trial.state == TrialState.PRUNED:
+                run.stop = stop
+        if trial.state.is_finished():
+            at = _seconds(trial.datetime_complete)
+            objectives = trial.values if trial.state == TrialState.COMPLETE else None
+            self.controller.end(run, ENDINGS[trial.state.name], at, objectives)
+
+
+def _parent(trial: FrozenTrial) -> int:
+    """The number of the trial that this one retries, or -1."""
+    history = trial.system_attrs.get("retry_history")
+    return max((n for n in history if n < trial.number), default=-1) if history else -1
+
+
+def _seconds(time: datetime | None) -> float:
+    return time.timestamp() if time else 0.0

@@ -1,0 +1,181 @@
+"""The Optuna pruner."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Collection, Sequence
+from typing import Any, Literal
+from weakref import WeakKeyDictionary
+
+import optuna
+from optuna import Study
+from optuna.trial import BaseTrial, FrozenTrial, Trial, TrialState
+
+from lc_pruners._checks import check_integer
+from lc_pruners.adapters.history import read_history
+from lc_pruners.adapters.optuna.feed import OptunaFeed
+from lc_pruners.adapters.optuna.training import as_values
+from lc_pruners.curves import Direction
+from lc_pruners.decision import Decision
+from lc_pruners.predictors.base import Predictor
+from lc_pruners.stopping.summary import summarise
+from lc_pruners.study.ledger import Ledger
+from lc_pruners.study.settings import MaxStep, Settings
+
+# A study with this many finished trials and no stop is unusual.
+EXPECT_STOPS_AFTER = 5
+# The version of what is pickled: the arguments, and nothing that was learned.
+FORMAT = 1
+
+
+class RolloutPruner(optuna.pruners.BasePruner):
+    """Stops a trial whose learning curve is unlikely to end better than the best so far.
+
+    >>> study = optuna.create_study(pruner=RolloutPruner())
+
+    Args:
+        risk: The study's best trial is stopped about this often, with the default predictor.
+            Higher saves more steps.
+        predictor: "pretrained", "forest", "vrnn", or a predictor object. A fitted object is used
+            as it is; an unfitted one is copied and fitted on the study.
+        max_step: A trial's last step: a number, or a function of its params. None learns it from
+            finished trials.
+        judge_by: Whether a trial scores its "last" report or its "best". "auto" takes the one that
+            the objective follows.
+        direction: Of the reports, where it is not the study's.
+        top_k: Keep trials that may reach the best k.
+        min_delta: The least gain worth finishing a trial for, in the reports' units.
+        exempt: A function of the `FrozenTrial`: true if it must finish.
+        ignore: The numbers of trials that must neither set the bar nor inform forecasts.
+        n_startup_trials: Stop nothing until this many trials have finished.
+        n_warmup_steps: Stop no trial before this step.
+        history: Curves of earlier studies: `Curve`s, or anything that `read_curves` takes. They
+            inform forecasts and never set the bar.
+        dry_run: Record decisions and stop nothing.
+        seed: For audits, and for the predictor where it is given by name.
+    """
+
+    def __init__(
+        self,
+        *,
+        risk: float = 0.1,
+        predictor: str | Predictor = "pretrained",
+        max_step: MaxStep = None,
+        judge_by: Literal["auto", "last", "best"] = "auto",
+        direction: Direction | None = None,
+        top_k: int = 1,
+        min_delta: float = 0.0,
+        exempt: Callable[[FrozenTrial], bool] | None = None,
+        ignore: Collection[int] = (),
+        n_startup_trials: int = 0,
+        n_warmup_steps: int = 0,
+        history: Any = None,
+        dry_run: bool = False,
+        seed: int = 0,
+    ) -> None:
+        self._settings = Settings.among(locals() | {"history": read_history(history)})
+        self._lock = threading.RLock()
+        self._feeds: WeakKeyDictionary[Study, OptunaFeed] = WeakKeyDictionary()
+        # By the study's name, since a wrapper may make a new stand-in for it at every call.
+        self._warned: dict[str, set[str]] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        own = ("_settings", "_lock", "_feeds", "_warned")
+        others = {name: value for name, value in vars(self).items() if name not in own}
+        return {"format": FORMAT, "arguments": self._settings.arguments, "attributes": others}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_settings" in state:
+            # Version 0.1 pickled its attributes as they were.
+            state = {"format": 0, "arguments": state["_settings"].arguments, "attributes": state}
+        if state["format"] > FORMAT:
+            raise ValueError(f"This pruner has format {state['format']}; upgrade lc_pruners.")
+        vars(self).update(state["attributes"])
+        RolloutPruner.__init__(self, **state["arguments"])
+
+    def prune(self, study: Study, trial: FrozenTrial) -> bool:
+        """Called by `trial.should_prune()`. It never raises."""
+        with self._lock:
+            feed = self._feed(study)
+            controller = feed.controller
+            with controller.guard("the study's storage failed; trials carry on"):
+                run = feed.read(
+                    feed.sync(study.get_trials(deepcopy=False))[trial.number],
+                    trial.intermediate_values,
+                )
+                feed.store(study, trial, run, controller.judge(run, trial))
+                return run.cut_short
+        return False
+
+    def report(self, trial: Trial, values: float | Sequence[float], step: int) -> bool:
+        """Report one value for each objective, and learn whether the trial should stop.
+
+        It stands in for `trial.report` and `trial.should_prune`, which refuse several objectives.
+        If it gives True, raise `optuna.TrialPruned`.
+        """
+        study = trial.study
+        numbers = as_values(values, len(study.directions))
+        check_integer("step", step, 0)
+        with self._lock:
+            feed = self._feed(study)
+            with feed.controller.guard("the study's storage failed; trials carry on"):
+                frozen = feed.sync(study.get_trials(deepcopy=False))[trial.number]
+                run = feed.controller.ledger.runs[trial.number]
+                feed.report(trial, run, int(step), numbers)
+                feed.store(study, trial, run, feed.controller.judge(run, frozen))
+                return run.cut_short
+        return False
+
+    def explain(self, study: Study, trial: BaseTrial | int) -> Decision:
+        """Why a trial was stopped; for any other, the decision as it would be now."""
+        check_study(study)
+        number: Any = getattr(trial, "number", trial)
+        check_integer("A trial's number", number, 0)
+        with self._lock:
+            feed = self._feed(study)
+            trials = feed.sync(study.get_trials(deepcopy=False))
+            if number >= len(trials):
+                raise ValueError(f"The study has {len(trials)} trials; there is no trial {number}.")
+            run = feed.controller.ledger.open(int(number), int(number), trials[number].params)
+            return feed.controller.explain(run, trials[number])
+
+    def summary(self, study: Study) -> str:
+        """The stops by reason, the steps that they saved, and why any trials went unjudged."""
+        check_study(study)
+        with self._lock:
+            feed = self._feed(study)
+            trials, controller = feed.sync(study.get_trials(deepcopy=False)), feed.controller
+            lines = summarise(controller.forecaster, controller.front)
+            return "\n".join([lines, *_hints(trials, controller.ledger)])
+
+    def _feed(self, study: Study) -> OptunaFeed:
+        if (feed := self._feeds.get(study)) is None:
+            feed = self._feeds[study] = OptunaFeed(study, self._settings)
+            feed.controller.warned = self._warned.setdefault(
+                getattr(study, "study_name", ""), set()
+            )
+        return feed
+
+
+def settings_of(pruner: optuna.pruners.BasePruner) -> Settings:
+    """How this pruner reads reports; for one that is not ours, the defaults."""
+    return pruner._settings if isinstance(pruner, RolloutPruner) else Settings()
+
+
+def check_study(study: object) -> None:
+    if not isinstance(study, Study):
+        raise TypeError(f"Expected a study, such as optuna.load_study returns; got {study!r:.80}.")
+
+
+def _hints(trials: list[FrozenTrial], ledger: Ledger) -> list[str]:
+    """What the objective may have left out, where that shows in the study."""
+    complete = [trial for trial in trials if trial.state == TrialState.COMPLETE]
+    if complete and not any(run.steps for run in ledger.runs.values()):
+        return ["No trial has reported: the objective must call trial.report(value, step)."]
+    if ignored := sum("ignored_stop" in run.notes for run in ledger.runs.values()):
+        return [
+            f"{ignored} told to stop ran on: raise optuna.TrialPruned when should_prune() is true."
+        ]
+    if len(complete) >= EXPECT_STOPS_AFTER and not any(r.stop for r in ledger.runs.values()):
+        return ["If you expected stops, check that the objective calls trial.should_prune()."]
+    return []

@@ -1,0 +1,153 @@
+"""The Optuna sampler."""
+
+from __future__ import annotations
+
+import secrets
+import threading
+from collections.abc import Mapping
+from typing import Any
+
+import optuna
+from optuna import Study
+from optuna.distributions import BaseDistribution, CategoricalDistribution, IntDistribution
+from optuna.trial import FrozenTrial, TrialState
+
+from lc_pruners._checks import check_integer
+from lc_pruners.adapters.optuna.feed import OptunaFeed
+from lc_pruners.adapters.optuna.pruner import settings_of
+from lc_pruners.sampling.proposer import Proposer
+from lc_pruners.sampling.space import Dimension
+
+# The version of what is pickled: the seed, and nothing that was learned.
+FORMAT = 1
+# The search space is what this many of the latest trials asked for.
+LATEST = 100
+
+SearchSpace = dict[str, BaseDistribution]
+
+
+class RolloutSampler(optuna.samplers.BaseSampler):
+    """Proposes trials from a model of all earlier ones, with stopped trials at their forecasts.
+
+    >>> from lc_pruners import RolloutPruner
+    >>> study = optuna.create_study(sampler=RolloutSampler(seed=0), pruner=RolloutPruner())
+
+    It works beside any pruner. Beside a `RolloutPruner`, it reads reports as that does.
+
+    Args:
+        seed: With one worker, the same seed repeats a search exactly. Workers may share a seed.
+    """
+
+    def __init__(self, *, seed: int | None = None) -> None:
+        if seed is not None:
+            check_integer("seed", seed, 0)
+        self._seed = secrets.randbits(63) if seed is None else int(seed)
+        self._lock = threading.RLock()
+        self._search: _Search | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        others = {k: v for k, v in vars(self).items() if k not in ("_seed", "_lock", "_search")}
+        return {"format": FORMAT, "arguments": {"seed": self._seed}, "attributes": others}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if state["format"] > FORMAT:
+            raise ValueError(f"This sampler has format {state['format']}; upgrade lc_pruners.")
+        vars(self).update(state["attributes"])
+        RolloutSampler.__init__(self, **state["arguments"])
+
+    def infer_relative_search_space(self, study: Study, trial: FrozenTrial) -> SearchSpace:
+        """The parameters that all the latest trials had, with one range."""
+        return _common(_trials(study))
+
+    def sample_relative(
+        self, study: Study, trial: FrozenTrial, search_space: SearchSpace
+    ) -> dict[str, Any]:
+        trials = _trials(study)
+        if not search_space:
+            return {}
+        # What a wrapper such as PartialFixedSampler withholds will keep its latest value.
+        withheld = _common(trials).keys() - search_space.keys()
+        fixed = {k: t.params[k] for t in trials[-LATEST:] for k in withheld & t.params.keys()}
+        with self._lock:
+            return self._of(study, trials).values(trials, trial, search_space, fixed)
+
+    def sample_independent(
+        self,
+        study: Study,
+        trial: FrozenTrial,
+        param_name: str,
+        param_distribution: BaseDistribution,
+    ) -> Any:
+        """Despite the name, a conditional parameter is chosen together with the others."""
+        trials, asked = _trials(study), {param_name: param_distribution}
+        with self._lock:
+            return self._of(study, trials).values(trials, trial, asked, {})[param_name]
+
+    def _of(self, study: Study, trials: list[FrozenTrial]) -> _Search:
+        identity = study._storage, study._study_id, study.pruner, trials[0].datetime_start
+        if self._search is None or self._search.identity != identity:
+            self._search = _Search(study, identity, self._seed)
+        return self._search
+
+
+class _Search:
+    """What the sampler knows of one study."""
+
+    def __init__(self, study: Study, identity: object, seed: int) -> None:
+        self.identity = identity
+        self._feed = OptunaFeed(study, settings_of(study.pruner))
+        self._proposer = Proposer(self._feed.controller, seed)
+        # For each running trial, the ranges that its plan was made for.
+        self._assumed: dict[int | str, SearchSpace] = {}
+
+    def values(
+        self,
+        trials: list[FrozenTrial],
+        trial: FrozenTrial,
+        asked: SearchSpace,
+        fixed: Mapping[str, Any],
+    ) -> dict[str, Any]:
+        """From the trial's plan, which is made again if the trial has departed from it."""
+        controller = self._feed.controller
+        with controller.guard("the sampler could not read the study, so it knows less"):
+            self._feed.sync(trials)
+        run = controller.ledger.open(trial.number, trial.number, trial.params)
+        assumed, own = self._assumed.get(run.name, {}), trial.distributions | asked
+        departed = any(run.planned.get(name) != value for name, value in trial.params.items())
+        if departed or any(assumed.get(name) != own[name] for name in own):
+            space: SearchSpace = {}
+            for earlier in trials[-LATEST:]:
+                space |= earlier.distributions
+            space |= own
+            fixed = {**fixed, **trial.system_attrs.get("fixed_params", {}), **trial.params}
+            self._proposer.plan(run, [_dimension(k, space[k]) for k in sorted(space)], fixed)
+            running = controller.ledger.running
+            self._assumed = {k: v for k, v in self._assumed.items() if k in running} | {
+                run.name: space
+            }
+        return {name: run.planned[name] for name in asked}
+
+
+def _trials(study: Study) -> list[FrozenTrial]:
+    # HyperbandPruner hands samplers a study that shows only the trials of one bracket.
+    return study._storage.get_all_trials(study._study_id, deepcopy=False)
+
+
+def _common(trials: list[FrozenTrial]) -> SearchSpace:
+    spaces = [t.distributions for t in trials[-LATEST:] if t.state == TrialState.COMPLETE]
+    latest = spaces[-1] if spaces else {}
+    return {
+        k: d for k, d in latest.items() if not d.single() and all(s.get(k) == d for s in spaces)
+    }
+
+
+def _dimension(name: str, distribution: Any) -> Dimension:
+    if isinstance(distribution, CategoricalDistribution):
+        return Dimension.categorical(name, distribution.choices)
+    step = distribution.step
+    step = (
+        step
+        if step is None
+        else (int if isinstance(distribution, IntDistribution) else float)(step)
+    )
+    return Dimension(name, distribution.low, distribution.high, distribution.log, step)

@@ -1,0 +1,255 @@
+"""The Ray Tune scheduler."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Collection, Mapping
+from operator import itemgetter
+from typing import TYPE_CHECKING, Any, Literal
+
+from lc_pruners._checks import as_number, check_choice, check_number
+from lc_pruners.adapters.history import read_history
+from lc_pruners.adapters.ray.feed import RayFeed
+from lc_pruners.adapters.ray.objectives import Metric, Mode, Objectives
+from lc_pruners.adapters.ray.pauses import RayPauses, logger
+from lc_pruners.adapters.ray.results import PREFIX, mark_results, result_fields
+from lc_pruners.curves import Status
+from lc_pruners.predictors.base import Predictor
+from lc_pruners.readers.nested_params import flat_params
+from lc_pruners.stopping.controller import Controller
+from lc_pruners.stopping.summary import summarise
+from lc_pruners.study.ledger import Run
+from lc_pruners.study.settings import Settings
+
+if TYPE_CHECKING:
+    from ray.tune.experiment import Trial
+
+_import_error: ImportError | None = None
+try:
+    from ray.tune.result import TRAINING_ITERATION
+    from ray.tune.schedulers import FIFOScheduler
+except ImportError as error:
+    # The class must still exist, for `from lc_pruners import *`.
+    _import_error, FIFOScheduler = error, object  # type: ignore[misc,assignment]
+
+# The version of what Ray pickles: the arguments, and nothing that was learned.
+FORMAT = 1
+# The ledger knows a trial by its flat parameters, so a `max_t` of the config travels among them.
+OWN_MAX_T = PREFIX + "max_t"
+
+
+class RolloutScheduler(FIFOScheduler):
+    """Stops a trial whose learning curve is unlikely to end better than the best so far.
+
+    >>> from ray import tune
+    >>> config = tune.TuneConfig(metric="loss", mode="min", scheduler=RolloutScheduler(max_t=100))
+
+    Each result gains the flag "lc_pruners/stopped", and a stopped trial's last one the reason.
+    Arguments that are not listed are those of `RolloutPruner`.
+
+    Args:
+        metric: The key of the result to judge by, such as "loss" or "eval/loss". It may be given
+            to `TuneConfig` instead. With a list of two to four, a trial stops when it is unlikely
+            to reach the Pareto front.
+        mode: "min" or "max", or a list with one for each metric.
+        time_attr: The key of the result that counts steps, such as "time_total_s".
+        max_t: A trial that reaches this step is ended, and counts as finished: a number, or a
+            function of its config. None ends no trial, and learns their length from finished ones.
+        grace_period: Stop no trial before this step.
+        judge_by: Whether a trial scores its "last" report or its "best".
+        exempt: A function of Ray's `Trial`: true if it must finish.
+        ignore: The ids of trials that must neither set the bar nor inform forecasts.
+        dry_run: Record decisions and stop nothing. `max_t` still ends trials.
+        pause: Pause a doubtful trial that has a checkpoint, and resume it if later forecasts favour
+            it. Under `time_budget_s`, spend the last of the time on trials that can finish.
+    """
+
+    def __init__(
+        self,
+        *,
+        metric: Metric = None,
+        mode: Mode = None,
+        time_attr: str = "training_iteration",
+        max_t: float | Callable[[dict[str, Any]], float] | None = None,
+        grace_period: float = 0,
+        risk: float = 0.1,
+        predictor: str | Predictor = "pretrained",
+        judge_by: Literal["last", "best"] = "last",
+        top_k: int = 1,
+        min_delta: float = 0.0,
+        exempt: Callable[[Trial], bool] | None = None,
+        ignore: Collection[str] = (),
+        n_startup_trials: int = 0,
+        history: Any = None,
+        dry_run: bool = False,
+        pause: bool = False,
+        seed: int = 0,
+    ) -> None:
+        if _import_error is not None:
+            raise ImportError(
+                'RolloutScheduler needs Ray Tune: pip install "lc-pruners[ray]"'
+            ) from _import_error
+        super().__init__()
+        if pause not in (True, False):
+            raise ValueError(f"pause must be True or False; got {pause!r}.")
+        if not isinstance(time_attr, str):
+            raise ValueError(f"time_attr must be a key of the results; got {time_attr!r}.")
+        check_choice("judge_by", judge_by, ["last", "best"])
+        check_number("grace_period", grace_period, 0)
+        if not (max_t is None or callable(max_t)) and _checked_max_t(max_t) < grace_period:
+            raise ValueError(f"grace_period, {grace_period}, must not exceed max_t, {max_t}.")
+        history = read_history(history)
+        self._arguments = {k: v for k, v in locals().items() if k not in ("self", "__class__")}
+        max_step = itemgetter(OWN_MAX_T) if callable(max_t) else max_t
+        own = {"max_step": max_step, "n_warmup_steps": grace_period}
+        self._settings = Settings.among(self._arguments | own)
+        self._time_attr, self._max_t = time_attr, max_t
+        self.set_search_properties(None, None)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"format": FORMAT, "arguments": self._arguments}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if state["format"] > FORMAT:
+            raise ValueError(f"This scheduler has format {state['format']}; upgrade lc_pruners.")
+        RolloutScheduler.__init__(self, **state["arguments"])
+
+    def set_search_properties(self, metric: str | None, mode: str | None, **spec: Any) -> bool:
+        """Called as an experiment begins, so whatever an earlier one taught is forgotten."""
+        own = Objectives.of(self._arguments["metric"], self._arguments["mode"])
+        if (objectives := own.given(metric, mode)) is None:
+            return False
+        self._objectives = objectives
+        self._metric: Any = objectives.metrics[0] if objectives.modes else self._arguments["metric"]
+        self._controller = Controller(
+            self._settings, objectives.directions, "max_t", objectives.metrics
+        )
+        pause = self._arguments["pause"]
+        self._pauses = RayPauses(self._controller, spec.get("time_budget_s")) if pause else None
+        self._runs, self._guard = self._controller.ledger.runs, self._controller.guard
+        self._feed = RayFeed(self._controller)
+        self._marking = False
+        return True
+
+    def on_trial_add(self, tune_controller: Any, trial: Trial) -> None:
+        if not self._objectives.modes:
+            raise ValueError(
+                "RolloutScheduler needs a metric and a mode. Pass them to it or to "
+                "tune.TuneConfig, as in metric='loss', mode='min'."
+            )
+        with self._guard("a trial's earlier reports could not be restored"):
+            self._feed.add(trial)
+        run = self._controller.ledger.running.get(trial.trial_id)
+        if run and trial.status != trial.ERROR:
+            self._controller.retry(run)
+            if self._pauses:
+                self._pauses.add(run, trial)
+        if not self._marking:
+            self._marking = True
+            with self._guard("reasons will be missing from dataframes and logs"):
+                mark_results(tune_controller, self._fields)
+
+    def on_trial_result(self, tune_controller: Any, trial: Trial, result: dict[str, Any]) -> str:
+        if not self._is_report(result):
+            return self.CONTINUE
+        stop = False
+        with self._guard("a result could not be used, so its trial carries on"):
+            # First, so that a trial ends on time whatever else fails.
+            stop = float(result[self._time_attr]) >= self._last_step(trial)
+            run = self._read(trial, result)
+            pauses = None if stop else self._pauses
+            news = (
+                pauses.judge(run, trial, result) if pauses else self._controller.judge(run, trial)
+            )
+            if news.stop:
+                logger.info("Trial %s: %s", run.name, run.stop)
+            stop = stop or run.cut_short
+            self._save(trial, run)
+            if pauses and pauses.holds(run):
+                return self.PAUSE
+        return self.STOP if stop else self.CONTINUE
+
+    def choose_trial_to_run(self, tune_controller: Any) -> Trial | None:
+        if self._pauses:
+            with self._guard("paused trials could not be managed, so they all carry on"):
+                return self._pauses.choose(tune_controller)
+        return super().choose_trial_to_run(tune_controller)
+
+    def on_trial_complete(self, tune_controller: Any, trial: Trial, result: dict[str, Any]) -> None:
+        with self._guard("a result could not be used, so its trial carries on"):
+            # With `stop={...}` or `done=True`, this is the only sight of the last result.
+            if self._is_report(result):
+                self._read(trial, result)
+            elif not self._runs:
+                self._warn_of_no_report(result)
+        self._end(trial, "finished")
+
+    def on_trial_error(self, tune_controller: Any, trial: Trial) -> None:
+        self._feed.note_error(trial.trial_id)
+
+    def on_trial_remove(self, tune_controller: Any, trial: Trial) -> None:
+        self._end(trial, "stopped")
+
+    def summary(self) -> str:
+        """The stops by reason, the steps that they saved, and why any trials went unjudged."""
+        return summarise(self._controller.forecaster, self._controller.front)
+
+    def debug_string(self) -> str:
+        with self._guard("the stops could not be counted"):
+            return f"Using RolloutScheduler. {summarise(self._controller.forecaster)}"
+        return "Using RolloutScheduler."
+
+    def _is_report(self, result: Mapping[str, Any]) -> bool:
+        return self._objectives.reported_in(result) and result.get(self._time_attr) is not None
+
+    def _last_step(self, trial: Trial) -> float:
+        if callable(self._max_t):
+            run = self._runs.get(trial.trial_id)
+            return run.params[OWN_MAX_T] if run else _checked_max_t(self._max_t(trial.config))
+        return self._max_t or math.inf
+
+    def _read(self, trial: Trial, result: Mapping[str, Any]) -> Run:
+        step, values = float(result[self._time_attr]), self._objectives.values(result)
+        if not math.isfinite(step):
+            raise ValueError(f"{self._time_attr} is {step}")
+        # A run begins at its first report, as Ray adds trials long before they have a worker.
+        run = self._runs.get(trial.trial_id)
+        if run is None:
+            own = {OWN_MAX_T: self._last_step(trial)} if callable(self._max_t) else {}
+            run = self._feed.begin(trial.trial_id, flat_params(trial.config) | own)
+        self._feed.report(run, result.get(TRAINING_ITERATION, step), step, values)
+        return run
+
+    def _end(self, trial: Trial, status: Status) -> None:
+        if run := self._runs.get(trial.trial_id):
+            with self._guard("a trial's ending could not be recorded"):
+                self._feed.end(run, status)
+                self._save(trial, run)
+
+    def _save(self, trial: Trial, run: Run) -> None:
+        with self._guard("a restored experiment will not know the earlier curves"):
+            self._feed.save(trial, run)
+
+    def _fields(self, name: str) -> dict[str, Any]:
+        run = self._runs.get(name)
+        with self._guard("a reason could not be recorded"):
+            return result_fields(run.stop if run else None)
+        return {}
+
+    def _warn_of_no_report(self, result: Mapping[str, Any]) -> None:
+        keys = sorted(str(key) for key in result if not str(key).startswith(("config/", PREFIX)))
+        metrics = ", ".join(map(repr, self._objectives.metrics))
+        self._controller.warn_once(
+            "metric",
+            f"a trial ended with no result that held both {metrics} and "
+            f"{self._time_attr!r}, so it could not be judged. Its last had: {', '.join(keys)}.",
+        )
+
+
+def _checked_max_t(max_t: object) -> float:
+    if not 0 < as_number(max_t) < math.inf:
+        raise ValueError(
+            "max_t must be a positive number, a function of the config that gives one, or None; "
+            f"got {max_t!r}."
+        )
+    return as_number(max_t)

@@ -1,1 +1,0 @@
-"""Pure functions from facts and forecasts to choices."""

@@ -1,0 +1,1 @@
+"""What only trains the default predictor. No forecast imports it."""

@@ -1,0 +1,1 @@
+"""What to try next, from a model of the objective."""

@@ -1,0 +1,48 @@
+"""The next trial's parameters, for every framework."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from lc_pruners.cache import Cache
+from lc_pruners.sampling.acquisition import Beliefs
+from lc_pruners.sampling.propose import propose
+from lc_pruners.sampling.space import Dimension, Space
+from lc_pruners.stopping.controller import Controller
+from lc_pruners.study.ledger import Run
+
+
+class Proposer:
+    """Proposes from a controller's ledger. The same ledger and seed give the same proposal."""
+
+    def __init__(self, controller: Controller, seed: int) -> None:
+        self._controller, self._seed = controller, seed
+        self._space: Space | None = None
+        self._cache = Cache()
+
+    def plan(self, run: Run, dimensions: Sequence[Dimension], fixed: Mapping[str, Any]) -> None:
+        """Give `run.planned` a value for each dimension, keeping those `fixed`. It never raises."""
+        if self._space is None or self._space.dimensions != tuple(dimensions):
+            self._space = Space(*dimensions)
+        space, rng = self._space, np.random.default_rng([self._seed, run.number, len(fixed)])
+        point = space.from_unit(rng.random((1, len(dimensions))))[0]
+        self._cache.age()
+        with self._controller.guard("the sampler's model failed, so points are drawn at random"):
+            others = [other for other in self._controller.ledger.runs.values() if other is not run]
+            points = {
+                r: self._cache(_point, space, r, r.revision)
+                for r in others
+                if r.params or r.planned
+            }
+            tried = np.array(list(points.values())).reshape(len(points), len(dimensions))
+            beliefs = Beliefs.of(space, points, self._controller.forecasters, self._cache, run)
+            point = propose(space, tried, np.array(space.point(fixed)), beliefs, rng)
+        run.planned = space.params(point) | dict(fixed)
+        run.revision += 1
+
+
+def _point(space: Space, run: Run, revision: int) -> list[float]:
+    return space.point(run.params or run.planned)

@@ -1,0 +1,157 @@
+"""A trial's life, dry runs and warnings, for every framework."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from lc_pruners.curves import Direction, Status
+from lc_pruners.decision import Decision, to_fields
+from lc_pruners.predictors.rungs import latest_rung
+from lc_pruners.stopping import pareto, rules
+from lc_pruners.stopping.audit import audit_of
+from lc_pruners.stopping.diagnoses import diagnoses
+from lc_pruners.study.forecaster import Forecaster
+from lc_pruners.study.front import MOST_OBJECTIVES, Front
+from lc_pruners.study.ledger import Ledger, Run
+from lc_pruners.study.settings import Settings, blaming
+
+logger = logging.getLogger("lc_pruners")
+
+
+class News(NamedTuple):
+    """What an adapter must store after a report."""
+
+    stop: Decision | None = None
+    notes: bool = False
+
+
+class Controller:
+    """An adapter enters reports in `ledger`, calls `judge`, and ends a run that is `cut_short`.
+
+    Args:
+        directions: Of the study's objectives.
+        horizon_argument: What the adapter calls `max_step`, for messages.
+        names: Of the objectives, for messages.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        directions: Sequence[Direction],
+        horizon_argument: str = "max_step",
+        names: Sequence[str] | None = None,
+    ) -> None:
+        if len(directions) > MOST_OBJECTIVES:
+            raise ValueError(
+                f"lc_pruners takes at most {MOST_OBJECTIVES} objectives; got {len(directions)}. "
+                "With more, nearly every trial is on the Pareto front. Make some constraints."
+            )
+        if len(directions) > 1:
+            settings = settings.for_several()
+        self.settings, self.ledger = settings, Ledger(settings.ignore, len(directions))
+        ledgers = [self.ledger, *self.ledger.others]
+        self.forecasters = [
+            Forecaster(ledger, settings, direction)
+            for ledger, direction in zip(ledgers, directions, strict=True)
+        ]
+        self.forecaster = self.forecasters[0]
+        self.front = Front(self.forecasters, names) if len(directions) > 1 else None
+        self._horizon_argument = horizon_argument
+        self.warned: set[str] = set()
+        self._judged: set[Run] = set()
+        self._diagnosed: object = None
+
+    def judge(self, run: Run, trial: Any) -> News:
+        """Decide at the run's latest report. `trial` is what `exempt` is called with."""
+        earlier = run.stop
+        # A dry run keeps its first stop, unless a retry has gone back to before it.
+        if run.cut_short or (earlier and earlier.dry_run and [earlier.step or 0] <= run.steps[-1:]):
+            return News()
+        notes = run.notes
+        decision = self._decide(run, trial, in_full=False)
+        run.stop = decision if decision.stop else None
+        if decision.reason == "audit" and "audit" not in notes:
+            run.notes = run.notes | {"audit": to_fields(decision, "")}
+        # Why a trial is not being judged. Its first and last moments say nothing about that.
+        if decision.cause != notes.get("cause") and decision.reason != "last_step" and run.steps:
+            run.notes = run.notes | {"cause": decision.cause}
+        # A caller that ignores us must not cause a write for every report.
+        due = earlier is None or len(run.steps) == latest_rung(len(run.steps))
+        return News(run.stop if due else None, run.notes is not notes)
+
+    def explain(self, run: Run, trial: Any) -> Decision:
+        stored = run.stop or audit_of(run)
+        return stored or replace(self._decide(run, trial, in_full=True), recomputed=True)
+
+    def reconsider(self, run: Run, trial: Any) -> Decision:
+        """The decision on a paused run, given all that has happened since."""
+        return self._decide(run, trial, in_full=True)
+
+    def retry(self, run: Run) -> None:
+        """The run goes on after an interruption, so a stop that never took effect is void."""
+        if run.cut_short:
+            run.stop = None
+
+    def end(
+        self, run: Run, status: Status, at: float, objectives: Sequence[float] | None = None
+    ) -> None:
+        """A trial may leave its loop at our stop and return a value; it was cut short too."""
+        if run.cut_short:
+            status = "stopped"
+        elif status == "finished" and run.stop and not run.stop.dry_run:
+            run.stop, run.notes = None, run.notes | {"ignored_stop": True}
+        self.ledger.close(run, status, at, objectives)
+
+    def warn_once(self, topic: str, message: str) -> None:
+        # Logged, not raised with `warnings`, which a user's filter can turn into an error.
+        if topic not in self.warned:
+            self.warned.add(topic)
+            logger.warning("lc_pruners: %s", message)
+
+    @contextmanager
+    def guard(self, consequence: str) -> Iterator[None]:
+        """An exception would abort the whole search, so it becomes a warning."""
+        try:
+            yield
+        except Exception as error:
+            self.warn_once(consequence, f"{consequence}. {type(error).__name__}: {error}")
+
+    def _decide(self, run: Run, trial: Any, in_full: bool) -> Decision:
+        try:
+            exempt = False
+            if self.settings.exempt is not None:
+                with blaming("exempt"):
+                    exempt = self.settings.exempt(trial)
+            if not in_full and run.steps and run not in self._judged:
+                self._judged.add(run)
+                if len(self.ledger.running) > 1 and not self.forecaster.state.ranking.bar:
+                    run.notes = run.notes | {"seen": self.ledger.progress()}
+            if self.front:
+                decision = pareto.decide(run, self.front, exempt)
+            else:
+                decision = rules.decide(run, self.forecaster, exempt, in_full)
+                self._warn_about(decision)
+        except Exception as error:
+            cause = f"{type(error).__name__}: {error}"
+            self.warn_once("failed", f"forecasting failed, so trials carry on. {cause}")
+            return rules.wait(run, "failed", cause)
+        if decision.horizon is not None and self.forecaster.horizons.inferred:
+            decision = replace(decision, horizon_inferred=True)
+        elif (
+            decision.horizon is not None and run.steps[0] == 0 == len(run.steps) - run.steps[-1] - 1
+        ):
+            decision = replace(decision, from_zero=True)
+        return (
+            replace(decision, dry_run=True) if decision.stop and self.settings.dry_run else decision
+        )
+
+    def _warn_about(self, decision: Decision) -> None:
+        state = self.forecaster.state
+        if self._diagnosed is not state or decision.cause == "no_horizon":
+            self._diagnosed = state
+            for topic, message in diagnoses(self.forecaster, self._horizon_argument).items():
+                self.warn_once(topic, message)

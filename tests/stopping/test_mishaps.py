@@ -1,0 +1,268 @@
+"""No single trial poisons a study, and late winners survive."""
+
+from dataclasses import replace
+from datetime import timedelta
+
+import numpy as np
+import optuna
+import pytest
+from hypothesis import Phase, given, settings
+from hypothesis import strategies as st
+from mishaps import MISHAPS, ODD, K, annealed, break_constraint, outcome, penalty, rescaled
+from optuna.trial import TrialState
+from scripted import (
+    Script,
+    add_finished,
+    assert_prunes_well,
+    begin,
+    decay,
+    easy,
+    lengths,
+    new_study,
+    no_unread_warnings,  # noqa: F401
+    play,
+    shares,
+    stopped,
+    take_warnings,
+)
+
+from lc_pruners import RolloutPruner
+from lc_pruners.study.anomalies import isolation
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", MISHAPS)
+def test_best_trial_finishes_in_most_studies(name, caplog):
+    kept, spent = np.mean([outcome(name, seed) for seed in range(8)], axis=0)
+    assert not [message for message in take_warnings(caplog) if "failed" in message]
+    # Few studies, for speed: `python tests/support/mishaps.py` plays 40 of each.
+    assert kept >= 0.75
+    assert spent <= MISHAPS[name][1]
+
+
+GARBAGE = [
+    lambda rng, y: np.zeros(1),
+    lambda rng, y: np.full(30, rng.choice([0.0, -1.0, 1e9, -1e9, np.nan, np.inf])),
+    lambda rng, y: rng.normal(0, 10 ** rng.uniform(0, 6), 30),
+    lambda rng, y: rng.random(30),
+    lambda rng, y: np.r_[y[:-1], rng.choice([0.0, -5.0, 1e9, np.nan])],
+    lambda rng, y: y * rng.choice([1e-3, -1, 100]),
+    lambda rng, y: y[::-1] - 1.5,
+    lambda rng, y: y[: rng.integers(1, 10)] - rng.choice([0, 2]),
+]
+
+
+@settings(max_examples=40, derandomize=True, deadline=None, phases=[Phase.generate])
+@given(st.integers(0, 10**6), st.sampled_from(GARBAGE), st.sampled_from([None, 1e9]))
+def check_garbage(seed, garbage, objective):
+    rng = np.random.default_rng(seed)
+    odd, winner = rng.choice(16, 2, replace=False)
+    scripts = easy(seed, n=16, winner=winner)
+    scripts[odd] = replace(
+        scripts[odd], values=garbage(rng, scripts[odd].values), objective=objective
+    )
+    study = play(scripts)
+    assert study.trials[winner].state == TrialState.COMPLETE, study.pruner.explain(study, winner)
+
+
+def test_best_of_the_others_finishes_when_any_one_trial_is_garbage(caplog):
+    check_garbage()
+    assert not [message for message in take_warnings(caplog) if "failed" in message]
+
+
+@pytest.mark.parametrize("share", [0, 0.3])
+def test_penalties_are_no_bar_and_raise_no_warning(share):
+    scripts = penalty(np.random.default_rng(1), share)
+    assert play(scripts).best_value == min(script.result() for script in scripts)
+
+
+@pytest.mark.parametrize("kind", ODD)
+def test_odd_trial_is_named_once_and_can_be_left_out(kind, caplog):
+    scripts = [Script(f + 1 / K) for f in [0.9, *np.linspace(0.9, 0.6, 10)]]
+    scripts[0].values = ODD[kind](scripts[0].values)
+    assert lengths(play(scripts))[-1] == 30
+    (warning,) = take_warnings(caplog)
+    assert "trial 0" in warning and "ignore=[0]" in warning
+    assert lengths(play(scripts, ignore=[0]))[1:] == [30] * 10
+
+
+@pytest.mark.parametrize("factor", [100, 0.01])
+def test_change_of_scale_is_named_once(factor, caplog):
+    scripts, later = rescaled(np.random.default_rng(0), lambda y: factor * y)
+    assert_prunes_well(play(scripts), later)
+    (warning,) = take_warnings(caplog)
+    assert "scale of the reports changed at trial 12" in warning
+
+
+def test_trials_that_get_steadily_worse_are_no_change_of_scale():
+    scripts = sorted(easy(), key=Script.result)
+    assert_prunes_well(play(scripts), scripts)
+
+
+def test_first_trial_after_a_long_pause_shows_the_new_length():
+    rng = np.random.default_rng(0)
+    earlier, study = play([annealed(rng, 10) for _ in range(10)]), new_study()
+    for trial in earlier.trials:
+        trial.datetime_start -= timedelta(minutes=5)
+        trial.datetime_complete -= timedelta(minutes=5)
+        study.add_trial(trial)
+    play([annealed(rng, 50) for _ in range(10)], study)
+    assert lengths(study)[10] == 50
+    assert not [t for t in study.trials[10:] if "of 10" in str(study.pruner.explain(study, t))]
+
+
+def test_audits_are_few_the_same_in_any_process_and_counted():
+    scripts = easy(n=100, winner=0)
+    study, fresh = play(scripts), RolloutPruner()
+    audits = [d for t in study.trials if (d := fresh.explain(study, t)).reason == "audit"]
+    assert 1 <= len(audits) <= 4
+    assert all(not d.stop and "left to finish as an audit" in str(d) for d in audits)
+    assert f"Audits: of {len(audits)} left to finish" in fresh.summary(study)
+    assert lengths(play(scripts)) == lengths(study) != lengths(play(scripts, seed=1))
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize(("x", "reason"), [(0.3, "audit"), (0.9, "unlikely")])
+def test_likely_runner_up_is_audited_before_a_poor_trial(x, reason, sign):
+    rng = np.random.default_rng(0)
+    places = [0.6, 0.0, 1.0, 0.95, 0.97, x]
+    scripts = [Script(sign * decay(rng, place, shares(30)), {"x": place}) for place in places]
+    study = play(scripts, direction="minimize" if sign > 0 else "maximize")
+    assert study.pruner.explain(study, 5).reason == reason
+
+
+def turning(rng, change):
+    """An easy study, whose trial 8 begins as the best and is changed from its seventh step on."""
+    scripts = easy(0, n=9, winner=0)
+    values = decay(rng, -0.05, shares(30))
+    values[6:] = change(values[6:])
+    return [*scripts[:8], Script(values, {"x": 0.0})]
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [(lambda y: np.full_like(y, y[0]), "audit"), (lambda y: y + 10, "unlikely")],
+    ids=["stalls", "explodes"],
+)
+def test_favourite_that_turns_is_audited_unless_it_has_broken(change, reason):
+    study = play(turning(np.random.default_rng(0), change))
+    assert study.pruner.explain(study, 8).reason == reason
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_nothing_stops_on_a_plateau_that_the_best_trial_shared(sign):
+    """Most runs never take off, and until step 12 no curve shows which."""
+    rng, rise = np.random.default_rng(0), 1 - np.exp(-np.maximum(K - 12, 0) / 4)
+    gains = [0.5, *[0.0] * 18, 0.8]
+    scripts = [Script(sign * (1 - gain * rise), {"x": rng.random()}) for gain in gains]
+    study = play(scripts, direction="minimize" if sign > 0 else "maximize", risk=0.3)
+    assert study.best_trial.number == 19 and len(stopped(study)) >= 12
+    assert min(lengths(study)) > 12
+
+
+def test_leak_is_doubted_when_only_a_poor_trial_has_finished_beside_it():
+    losses, firsts, ends = 0.01 + 1 / K, [1.5, 1.65, 1.75, 1.8, 1.85], [0.88, 0.9, 0.95]
+    assert isolation(losses, losses[-1], firsts, ends) > 1
+
+
+def test_audits_that_surprise_bring_a_warning(caplog):
+    """Whichever trial is audited drops at the very end, to just under its interval."""
+    scripts, study = easy(n=80, winner=0), new_study()
+
+    def objective(trial):
+        value = scripts[trial.number](trial)
+        if (decision := study.pruner.explain(study, trial)).reason == "audit":
+            trial.report(value := decision.interval[0] - 0.001, 31)
+        return value
+
+    study.optimize(objective, n_trials=80)
+    assert sum("as audits did better than forecast" in w for w in take_warnings(caplog)) == 1
+
+
+@pytest.mark.filterwarnings(
+    "ignore::optuna.exceptions.ExperimentalWarning", "ignore::FutureWarning"
+)
+@pytest.mark.parametrize("resumed_at", [0, 4])
+@pytest.mark.parametrize("was_stopped", [False, True])
+def test_retry_is_judged_afresh_on_its_whole_curve(resumed_at, was_stopped):
+    study, winner = play(easy(n=10, winner=3)), easy(n=10, winner=3)[3].values - 0.1
+    # The first attempt is spoilt after its checkpoint.
+    first = begin(study, np.r_[winner[:4], np.full(8 * was_stopped, np.nan)])
+    assert first.should_prune() is was_stopped
+    optuna.storages.RetryFailedTrialCallback()(study, study.tell(first, state=TrialState.FAIL))
+    retry = study.ask()
+    for step in range(resumed_at + 1, 31):
+        retry.report(winner[step - 1], step)
+        assert not retry.should_prune()
+    study.tell(retry, winner[-1])
+    for pruner in (study.pruner, RolloutPruner()):
+        assert pruner.explain(study, 10).stop is was_stopped
+        assert pruner.explain(study, 11).reason == "last_step"
+        summary = pruner.summary(study)
+        assert f"Stopped {len(stopped(study)) + was_stopped} of 12" in summary
+        assert "ran on" not in summary
+    # The retry's early reports count, so it can be the bar for a trial at its second step.
+    assert study.pruner.explain(study, begin(study, [1.5, 1.5])).bar_trial == 11
+
+
+@pytest.mark.parametrize("as_steps", [False, True])
+def test_test_instances_are_no_learning_curves(as_steps, caplog):
+    rng, scripts = np.random.default_rng(0), []
+    difficulty = rng.normal(0, 1, 30)
+    for x in rng.random(20).tolist():
+        order = rng.permutation(30)
+        values = x + difficulty[order] + rng.normal(0, 0.1, 30)
+        scripts.append(Script(values, {"x": x}, order if as_steps else None, values.mean()))
+    assert not stopped(play(scripts))
+    (warning,) = take_warnings(caplog)
+    assert "no learning curves" in warning and "WilcoxonPruner" in warning
+
+
+def test_stop_happens_inside_a_wrapper_that_cannot_store_it(caplog):
+    class StandIn:
+        def __init__(self, study):
+            self.direction, self.get_trials = study.direction, study.get_trials
+
+    class Wrapper(optuna.pruners.BasePruner):
+        def prune(self, study, trial):
+            return inner.prune(StandIn(study), trial)
+
+    inner, scripts = RolloutPruner(), easy()
+    study = play(scripts, optuna.create_study(pruner=Wrapper()))
+    assert study.best_trial.number == 25 and len(stopped(study)) >= 25
+    (warning,) = take_warnings(caplog)
+    assert "could not be stored" in warning
+    assert inner.explain(study, stopped(study)[-1]).stop
+
+
+@pytest.mark.filterwarnings("ignore::optuna.exceptions.ExperimentalWarning")
+def test_explain_takes_a_distributed_trial(tmp_path, monkeypatch):
+    import torch.distributed as distributed
+    from optuna_integration import TorchDistributedTrial
+
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+    distributed.init_process_group("gloo", f"file://{tmp_path}/group", rank=0, world_size=1)
+    try:
+        study = add_finished(new_study(), easy(n=10, winner=3))
+        trial = TorchDistributedTrial(begin(study, np.linspace(1.5, 1.45, 10)))
+        assert trial.should_prune()
+        assert study.pruner.explain(study, trial).reason == "unlikely"
+    finally:
+        distributed.destroy_process_group()
+
+
+@pytest.mark.parametrize("exempt", [None, lambda trial: True])
+def test_infeasible_trials_stop_at_once_unless_exempt(exempt):
+    scripts, study = easy(), new_study(exempt=exempt)
+
+    def objective(trial):
+        if scripts[trial.number].params["x"] < 0.4:
+            break_constraint(trial)
+        return scripts[trial.number](trial)
+
+    study.optimize(objective, n_trials=40)
+    infeasible = [t for t in study.trials if t.params["x"] < 0.4]
+    assert {len(t.intermediate_values) for t in infeasible} == {30 if exempt else 1}
+    if not exempt:
+        assert f"{len(infeasible)} infeasible" in study.pruner.summary(study)
+        assert study.best_value == min(s.result() for s in scripts if s.params["x"] >= 0.4)
