@@ -1,9 +1,8 @@
-"""What a budget still allows, and how much it hurries the search."""
+"""What a budget still allows."""
 
 from __future__ import annotations
 
 import math
-from statistics import median
 from typing import NamedTuple
 
 from lc_pruners.curves import origin_of
@@ -12,8 +11,6 @@ from lc_pruners.study.ledger import Run
 
 # How many of the latest trials show what one costs.
 LATEST = 20
-# A budget of this many more runs leaves thresholds alone. Fewer raise them, up to this factor.
-AMPLE, HASTIEST = 40, 9.0
 # Until a trial has finished, one is given up only if it seems to need this many times the seconds
 # that are left. Its first steps may be its slowest.
 BENEFIT_OF_DOUBT = 2.0
@@ -30,16 +27,6 @@ class Left(NamedTuple):
 def pace(run: Run) -> float:
     """Seconds a step. It is noted only under a budget of time, and is otherwise 0."""
     return run.notes.get("pace", 0.0)
-
-
-def haste(run: Run, study: Forecaster, left: Left) -> float:
-    """A factor on thresholds. The less is left, the more a doubtful trial displaces new ones."""
-    length = study.horizon(run) or 0.0
-    paces = [pace(other) for other in study.ledger.ended[-LATEST:] if pace(other)]
-    share = max(
-        length / max(left.steps, 1), length * median(paces or [0]) / max(left.seconds, 1e-9)
-    )
-    return min(max(1.0, AMPLE * share), HASTIEST) if left.trials > 0 else 1.0
 
 
 def can_finish(run: Run, study: Forecaster, left: Left) -> bool:

@@ -64,10 +64,7 @@ def _weigh(case: rules.Case, front: Front, count: int) -> Decision:
     run, ledger, horizon = case.run, case.study.ledger, case.horizon or 0.0
     if (hope := front.hope(run, count, horizon)) is None:
         return rules.wait(run, "too_few_trials", horizon=horizon)
-    risk, spent = (
-        case.study.settings.risk * run.notes.get("haste", 1.0),
-        share(run.steps, count - 1, horizon),
-    )
+    risk, spent = case.study.settings.risk, share(run.steps, count - 1, horizon)
     # Trial n reaches a front of k with chance about k/n, as it would the top k.
     limit = threshold(CAUTION * risk, ledger.n_reporting(), len(front.members.rows), spent, count)
     objectives = [

@@ -28,11 +28,6 @@ class Planner:
     def judge(self, run: Run, trial: Any, left: Left, can_pause: bool = True) -> News:
         """As the controller's. Afterwards the run is in `paused`, `cut_short`, or to go on."""
         controller = self._controller
-        with controller.guard(UNPLANNED):
-            if (haste := budget.haste(run, controller.forecaster, left)) != run.notes.get(
-                "haste", 1
-            ):
-                run.notes = run.notes | {"haste": haste}
         news = controller.judge(run, trial)
         if run.stop and run.cut_short and run.stop.reason == "unlikely" and can_pause:
             self.hold(run, trial, run.stop)

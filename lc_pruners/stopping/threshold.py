@@ -35,7 +35,6 @@ def threshold_for(
 
     Until the two curves part, its low chance rests on little but its hyperparameters.
     """
-    risk = study.settings.risk * run.notes.get("haste", 1.0)
-    risk *= 1 - SLIGHT_LAG / (prospect.lag + SLIGHT_LAG)
+    risk = study.settings.risk * (1 - SLIGHT_LAG / (prospect.lag + SLIGHT_LAG))
     limit = threshold(risk, study.ledger.n_reporting(), study.settings.top_k, spent, reports)
     return limit if study.state.ranking.ranked else UNPROVEN * limit
