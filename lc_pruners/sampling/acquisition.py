@@ -14,7 +14,6 @@ from lc_pruners.cache import Cache
 from lc_pruners.curves import Array
 from lc_pruners.sampling.gp import Surrogate, tune
 from lc_pruners.sampling.space import Space
-from lc_pruners.stopping.budget import pace
 from lc_pruners.study.dominance import Region, on_front
 from lc_pruners.study.estimates import estimate, known_estimate
 from lc_pruners.study.forecaster import Forecaster, refit_size
@@ -101,9 +100,9 @@ class Beliefs(NamedTuple):
         kinds = [partial(_failures, studies[0]), *(partial(_constraint, name) for name in names)]
         limits = [fitted(kind, now) for kind in kinds if ((now := kind(chosen)).y > 0).any()]
         cost, costs = None, partial(_costs, studies[0])
-        if "seconds_left" in new.notes and len((now := costs(chosen)).runs) > 1:
-            cost = fitted(costs, now), THRIFT * new.notes["share_left"]
-            overrun = partial(_costs, studies[0], unit=new.notes["seconds_left"])
+        if new.state.share_left and len((now := costs(chosen)).runs) > 1:
+            cost = fitted(costs, now), THRIFT * new.state.share_left
+            overrun = partial(_costs, studies[0], unit=new.state.seconds_left)
             if ((now := overrun(chosen)).y > 0).any():
                 limits.append(fitted(overrun, now))
 
@@ -194,8 +193,8 @@ def _failures(study: Forecaster, runs: Sequence[Run]) -> Targets:
 
 def _costs(study: Forecaster, runs: Sequence[Run], unit: float | None = None) -> Targets:
     """The log of a whole run's seconds over `unit`, which is by default the usual."""
-    timed = [run for run in runs if pace(run)]
-    y = np.log([pace(run) * (study.horizon(run) or run.steps[-1]) for run in timed])
+    timed = [run for run in runs if run.state.pace]
+    y = np.log([run.state.pace * (study.horizon(run) or run.steps[-1]) for run in timed])
     shift = math.log(max(unit, 1e-9)) if unit is not None else y.mean() if timed else 0.0
     return Targets(timed, y - shift, np.zeros(len(y)))
 

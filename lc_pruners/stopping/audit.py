@@ -7,7 +7,7 @@ from random import Random
 from typing import NamedTuple
 
 from lc_pruners.curves import share
-from lc_pruners.decision import Decision, from_fields
+from lc_pruners.decision import Decision
 from lc_pruners.study.forecaster import Forecaster
 from lc_pruners.study.horizon import SMOKE_TEST
 from lc_pruners.study.ledger import Run
@@ -33,8 +33,8 @@ class Audits(NamedTuple):
     @classmethod
     def of(cls, study: Forecaster) -> Audits:
         done = held = surprised = 0
-        for run in [run for run in study.ledger.finished if "audit" in run.notes]:
-            audit = audit_of(run)
+        for run in study.ledger.finished:
+            audit = run.state.audit
             if audit and audit.interval and audit.bar is not None:
                 by_best = study.state.ranking.judge_by == "best"
                 score = run.best_loss(study.sign) if by_best else study.sign * run.values[-1]
@@ -43,10 +43,6 @@ class Audits(NamedTuple):
                 bar = study.sign * audit.bar
                 surprised += score < max(low, bar) and score != bar
         return cls(done, held, surprised)
-
-
-def audit_of(run: Run) -> Decision | None:
-    return from_fields(run.notes.get("audit", {}), "")
 
 
 def audit_due(run: Run, study: Forecaster, stop: Decision, hope: float = 0.0) -> bool:
@@ -58,7 +54,7 @@ def audit_due(run: Run, study: Forecaster, stop: Decision, hope: float = 0.0) ->
     ledger, settings = study.ledger, study.settings
     if settings.dry_run or not ledger.finished:
         return False
-    under_way = max((r.number for r in ledger.running.values() if "audit" in r.notes), default=-1)
+    under_way = max((r.number for r in ledger.running.values() if r.state.audit), default=-1)
     since = list(takewhile(lambda other: other.status != "finished", reversed(ledger.ended)))
     audits = Audits.of(study)
     # Each audit that brought no surprise makes the next one rarer.

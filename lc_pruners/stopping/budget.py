@@ -24,16 +24,11 @@ class Left(NamedTuple):
     seconds: float = math.inf
 
 
-def pace(run: Run) -> float:
-    """Seconds a step. It is noted only under a budget of time, and is otherwise 0."""
-    return run.notes.get("pace", 0.0)
-
-
 def can_finish(run: Run, study: Forecaster, left: Left) -> bool:
     """True too if its length is not known."""
     need = (study.horizon(run) or 0.0) - (run.steps[-1] if run.steps else 0.0)
     slack = 1.0 if study.ledger.n_finished else BENEFIT_OF_DOUBT
-    return need <= left.steps and (need - 1) * pace(run) < slack * left.seconds
+    return need <= left.steps and (need - 1) * run.state.pace < slack * left.seconds
 
 
 def can_start(study: Forecaster, left: Left) -> bool:
@@ -42,7 +37,7 @@ def can_start(study: Forecaster, left: Left) -> bool:
         return False
     latest = study.ledger.ended[-LATEST:]
     lengths = [(study.horizon(run) or 0.0) - origin_of(run.steps) for run in latest]
-    times = [n * pace(run) for n, run in zip(lengths, latest, strict=True) if pace(run)]
+    times = [n * run.state.pace for n, run in zip(lengths, latest, strict=True) if run.state.pace]
     given = study.settings.max_step
     steps = _quartile(lengths) if lengths else given if isinstance(given, int | float) else 0
     return steps <= left.steps and (not study.ledger.n_finished or _quartile(times) <= left.seconds)

@@ -6,13 +6,12 @@ import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from lc_pruners.curves import Direction, Status
-from lc_pruners.decision import Decision, to_fields
+from lc_pruners.decision import Decision
 from lc_pruners.predictors.rungs import latest_rung
 from lc_pruners.stopping import pareto, rules
-from lc_pruners.stopping.audit import audit_of
 from lc_pruners.stopping.diagnoses import diagnoses
 from lc_pruners.study.forecaster import Forecaster
 from lc_pruners.study.front import MOST_OBJECTIVES, Front
@@ -20,13 +19,6 @@ from lc_pruners.study.ledger import Ledger, Run
 from lc_pruners.study.settings import Settings, blaming
 
 logger = logging.getLogger("lc_pruners")
-
-
-class News(NamedTuple):
-    """What an adapter must store after a report."""
-
-    stop: Decision | None = None
-    notes: bool = False
 
 
 class Controller:
@@ -65,26 +57,28 @@ class Controller:
         self._judged: set[Run] = set()
         self._diagnosed: object = None
 
-    def judge(self, run: Run, trial: Any) -> News:
-        """Decide at the run's latest report. `trial` is what `exempt` is called with."""
+    def judge(self, run: Run, trial: Any) -> Decision | None:
+        """Decide at the run's latest report, and give a stop if there is a new one to store.
+
+        `trial` is what `exempt` is called with.
+        """
         earlier = run.stop
         # A dry run keeps its first stop, unless a retry has gone back to before it.
         if run.cut_short or (earlier and earlier.dry_run and [earlier.step or 0] <= run.steps[-1:]):
-            return News()
-        notes = run.notes
+            return None
         decision = self._decide(run, trial, in_full=False)
         run.stop = decision if decision.stop else None
-        if decision.reason == "audit" and "audit" not in notes:
-            run.notes = run.notes | {"audit": to_fields(decision, "")}
+        if decision.reason == "audit" and not run.state.audit:
+            run.state.audit = decision
         # Why a trial is not being judged. Its first and last moments say nothing about that.
-        if decision.cause != notes.get("cause") and decision.reason != "last_step" and run.steps:
-            run.notes = run.notes | {"cause": decision.cause}
+        if decision.reason != "last_step" and run.steps:
+            run.state.cause = decision.cause
         # A caller that ignores us must not cause a write for every report.
         due = earlier is None or len(run.steps) == latest_rung(len(run.steps))
-        return News(run.stop if due else None, run.notes is not notes)
+        return run.stop if due else None
 
     def explain(self, run: Run, trial: Any) -> Decision:
-        stored = run.stop or audit_of(run)
+        stored = run.stop or run.state.audit
         return stored or replace(self._decide(run, trial, in_full=True), recomputed=True)
 
     def reconsider(self, run: Run, trial: Any) -> Decision:
@@ -103,7 +97,7 @@ class Controller:
         if run.cut_short:
             status = "stopped"
         elif status == "finished" and run.stop and not run.stop.dry_run:
-            run.stop, run.notes = None, run.notes | {"ignored_stop": True}
+            run.stop, run.state.ignored_stop = None, True
         self.ledger.close(run, status, at, objectives)
 
     def warn_once(self, topic: str, message: str) -> None:
@@ -129,7 +123,7 @@ class Controller:
             if not in_full and run.steps and run not in self._judged:
                 self._judged.add(run)
                 if len(self.ledger.running) > 1 and not self.forecaster.state.ranking.bar:
-                    run.notes = run.notes | {"seen": self.ledger.progress()}
+                    run.state.seen = self.ledger.progress()
             if self.front:
                 decision = pareto.decide(run, self.front, exempt)
             else:

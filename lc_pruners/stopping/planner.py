@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from lc_pruners.decision import Decision, to_fields
+from lc_pruners.decision import Decision
 from lc_pruners.stopping import budget
 from lc_pruners.stopping.budget import Left
-from lc_pruners.stopping.controller import Controller, News
+from lc_pruners.stopping.controller import Controller
 from lc_pruners.study.ledger import Run
 
 # Once no trial can start, a paused one goes on if it has this chance.
@@ -25,21 +25,21 @@ class Planner:
         self.paused: dict[Run, tuple[Any, Decision]] = {}
         self._reviewed: object = None
 
-    def judge(self, run: Run, trial: Any, left: Left, can_pause: bool = True) -> News:
+    def judge(self, run: Run, trial: Any, left: Left, can_pause: bool = True) -> Decision | None:
         """As the controller's. Afterwards the run is in `paused`, `cut_short`, or to go on."""
         controller = self._controller
-        news = controller.judge(run, trial)
+        stop = controller.judge(run, trial)
         if run.stop and run.cut_short and run.stop.reason == "unlikely" and can_pause:
             self.hold(run, trial, run.stop)
-            return News(None, notes=True)
+            return None
         if not (run.cut_short or controller.settings.dry_run or self._can_finish(run, left)):
             run.stop = self.out_of_budget(run)
-            return News(run.stop, news.notes)
-        return news
+            return run.stop
+        return stop
 
     def hold(self, run: Run, trial: Any, decision: Decision) -> None:
         self.paused[run] = trial, decision
-        run.stop, run.notes = None, run.notes | {"pause": to_fields(decision, "")}
+        run.stop, run.state.pause = None, decision
 
     def can_start(self, left: Left) -> bool:
         with self._controller.guard(UNPLANNED):

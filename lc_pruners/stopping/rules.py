@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from lc_pruners.curves import share
 from lc_pruners.decision import CAUSES, Cause, Decision, Reason
 from lc_pruners.predictors.rungs import latest_rung
-from lc_pruners.stopping.audit import audit_due, audit_of
+from lc_pruners.stopping.audit import audit_due
 from lc_pruners.stopping.threshold import threshold_for
 from lc_pruners.study.forecaster import Forecaster, Prospect
 from lc_pruners.study.ledger import Run
@@ -79,7 +79,7 @@ def diverged(case: Case) -> Decision | None:
 
 
 def under_audit(case: Case) -> Decision | None:
-    return audit_of(case.run) if "audit" in case.run.notes else None
+    return case.run.state.audit
 
 
 def unknown_objective(case: Case) -> Decision | None:

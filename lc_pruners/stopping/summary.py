@@ -48,7 +48,7 @@ def summarise(study: Forecaster, front: Front | None = None) -> str:
             best = study.state.doubted or ranked[0].run
             fate = "been stopped" if best in dry else "finished"
             lines.append(f"The best trial, {best.name}, would have {fate}.")
-    if resumed := [run for run in runs if "pause" in run.notes and not run.pause]:
+    if resumed := [run for run in runs if run.state.pause and not run.pause]:
         finished = sum(run.status == "finished" for run in resumed)
         lines.append(f"Resumed {len(resumed)} after a pause, of which {finished} finished.")
     if front:
@@ -58,7 +58,7 @@ def summarise(study: Forecaster, front: Front | None = None) -> str:
             f"Audits: of {audits.done} left to finish, {audits.held} ended within the forecast's "
             f"90% interval, and {audits.surprised} did better than foreseen."
         )
-    causes = Counter(run.notes.get("cause") for run in study.ledger.finished)
+    causes = Counter(run.state.cause for run in study.ledger.finished)
     for cause, sentence in CAUSES.items():
         if causes[cause]:
             sentence = sentence.replace(" ({})", "").replace("trial {}", "the best trial")

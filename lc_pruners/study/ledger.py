@@ -9,7 +9,8 @@ from itertools import islice, pairwise
 from typing import Any
 
 from lc_pruners.curves import Status, origin_of
-from lc_pruners.decision import Decision, from_fields
+from lc_pruners.decision import Decision
+from lc_pruners.study.run_state import RunState
 
 
 class Run:
@@ -41,9 +42,9 @@ class Run:
         # How many of its reports were made by the trial that it resumed.
         self.inherited = 0
         self.began_at = self.ended_at = 0.0
-        # Its latest stop, and the controller's notes, as JSON values. An adapter stores both.
+        # Its latest stop, and what else is remembered of it. An adapter stores both.
         self.stop: Decision | None = None
-        self.notes: dict[str, Any] = {}
+        self.state = RunState()
         # With several objectives this run holds the first one's reports, and these the others'.
         self.others: list[Run] = []
 
@@ -106,8 +107,8 @@ class Run:
     @property
     def pause(self) -> Decision | None:
         """The stop in whose place it was paused, if it has made no report since."""
-        fields = self.notes.get("pause")
-        return from_fields(fields, "") if fields and [fields["step"]] == self.steps[-1:] else None
+        pause = self.state.pause
+        return pause if pause and [pause.step] == self.steps[-1:] else None
 
     @property
     def can_win(self) -> bool:

@@ -37,7 +37,8 @@ def advancing(run: Run, ledger: Ledger) -> frozenset[Run]:
 
     A killed worker's trial stays running for ever, and must not stop all that follow it.
     """
-    seen = run.notes.get("seen", ledger.progress() if len(run.steps) == 1 else {})
+    if (seen := run.state.seen) is None:
+        seen = ledger.progress() if len(run.steps) == 1 else {}
     return frozenset(
         other
         for name, other in ledger.running.items()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_left
+from copy import copy
 from datetime import datetime
 from typing import Any
 
@@ -10,7 +11,7 @@ import optuna
 from optuna import Study
 from optuna.trial import FrozenTrial, Trial, TrialState
 
-from lc_pruners.decision import FORMAT, from_fields, to_fields
+from lc_pruners.decision import Decision, from_fields, to_fields
 from lc_pruners.readers.optuna_endings import (
     ENDINGS,
     PREFIX,
@@ -20,11 +21,12 @@ from lc_pruners.readers.optuna_endings import (
     is_feasible,
     reports_of,
 )
-from lc_pruners.stopping.controller import Controller, News
+from lc_pruners.stopping.controller import Controller
 from lc_pruners.study.ledger import Run
+from lc_pruners.study.run_state import RunState
 from lc_pruners.study.settings import Settings
 
-# The system attribute that holds a run's notes.
+# The system attribute that holds a run's state.
 NOTES = PREFIX + "notes"
 # Reports of several objectives are stored together, each time their count has grown by this factor:
 # the first if a run's length is known, so that its last report is seen coming, and else the second.
@@ -46,6 +48,8 @@ class OptunaFeed:
         self._open: list[int] = []
         # With several objectives, how many of each trial's reports the storage holds.
         self._stored: dict[Run, int] = {}
+        # Each open run's state as the storage has it.
+        self._states: dict[Run, RunState] = {}
 
     def sync(self, trials: list[FrozenTrial]) -> list[FrozenTrial]:
         """Bring the ledger up to date with all the study's trials, and return them."""
@@ -82,25 +86,31 @@ class OptunaFeed:
             run.report_all(step, values)
 
     def store(
-        self, study: Study, trial: FrozenTrial | Trial, run: Run, news: News, ending: bool = False
+        self,
+        study: Study,
+        trial: FrozenTrial | Trial,
+        run: Run,
+        stop: Decision | None,
+        ending: bool = False,
     ) -> None:
         """Write and log what is new. It never raises."""
         with self.controller.guard("decisions could not be stored, but stops still happen"):
             # Optuna has no public way for a pruner to write to a trial; its own use the storage.
             storage: Any = study._storage
-            if run.others and self._reports_due(run, ending or bool(news.stop or run.pause)):
+            if run.others and self._reports_due(run, ending or bool(stop or run.pause)):
                 values = [list(part.values) for part in run.parts]
                 stored = {"format": REPORTS_FORMAT, "trial": trial.number, "values": values}
                 stored["steps"], self._stored[run] = list(run.steps), len(run.steps)
                 storage.set_trial_system_attr(trial._trial_id, REPORTS, stored)
-            if news.notes:
-                notes = run.notes | {"format": FORMAT, "trial": trial.number}
+            if run.state != self._states.get(run, RunState()) or (ending and run.state.pace):
+                notes = run.state.to_stored() | {"trial": trial.number}
                 storage.set_trial_system_attr(trial._trial_id, NOTES, notes)
-            if news.stop:
-                for key, value in to_fields(news.stop, PREFIX).items():
+                self._states[run] = copy(run.state)
+            if stop:
+                for key, value in to_fields(stop, PREFIX).items():
                     storage.set_trial_user_attr(trial._trial_id, key, value)
-        if news.stop:
-            logger.info("Trial %d: %s", trial.number, news.stop)
+        if stop:
+            logger.info("Trial %d: %s", trial.number, stop)
 
     def _reports_due(self, run: Run, ending: bool) -> bool:
         stored, study = self._stored.get(run, 0), self.controller.forecaster
@@ -119,7 +129,9 @@ class OptunaFeed:
             run.constraints, run.feasible = constraints_of(attrs), is_feasible(attrs)
             # A retry begins with a copy of its parent's attributes.
             if attrs.get(NOTES, {}).get("trial") == trial.number:
-                run.notes = attrs[NOTES]
+                state = RunState.from_stored(attrs[NOTES])
+                if state != self._states.get(run) or trial.state.is_finished():
+                    run.state, self._states[run] = state, copy(state)
         step = trial.user_attrs.get(PREFIX + "step")
         if step is not None and (run.stop is None or step > run.stop.step):
             stop = from_fields(trial.user_attrs, PREFIX)
@@ -127,6 +139,7 @@ class OptunaFeed:
             if parent is None or stop != parent.stop or trial.state == TrialState.PRUNED:
                 run.stop = stop
         if trial.state.is_finished():
+            self._states.pop(run, None)
             at = _seconds(trial.datetime_complete)
             objectives = trial.values if trial.state == TrialState.COMPLETE else None
             self.controller.end(run, ENDINGS[trial.state.name], at, objectives)

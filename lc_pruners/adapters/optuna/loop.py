@@ -17,8 +17,8 @@ from lc_pruners._checks import check_integer, check_number
 from lc_pruners.adapters.optuna.feed import OptunaFeed, logger
 from lc_pruners.adapters.optuna.pruner import check_study, settings_of
 from lc_pruners.adapters.optuna.training import Misuse, Training, is_out_of_memory
+from lc_pruners.decision import Decision
 from lc_pruners.stopping.budget import Left
-from lc_pruners.stopping.controller import News
 from lc_pruners.stopping.planner import UNPLANNED, Planner
 from lc_pruners.study.ledger import Run
 from lc_pruners.study.settings import Settings
@@ -167,8 +167,8 @@ class _Loop:
         self._open[run] = Training(self._train, trial, len(run.parts))
         if self._timed:
             # For the sampler, which learns of the study only through its storage.
-            run.notes = {"seconds_left": left.seconds, "share_left": 1 - self._spent()}
-            self._feed.store(self._study, trial, run, News(notes=True))
+            run.state.seconds_left, run.state.share_left = left.seconds, 1 - self._spent()
+            self._feed.store(self._study, trial, run, None)
         return run
 
     def _go_on(self, run: Run, show: Callable[[float], object]) -> None:
@@ -207,32 +207,32 @@ class _Loop:
     def _take(self, run: Run, training: Training, values: list[float] | None) -> None:
         if values is None or training.step > self._max_step:
             return self._end(run, TrialState.COMPLETE, self._objectives(run, training))
-        left, news = self._left(), News()
+        left, stop = self._left(), None
         # After running out of memory, a trial repeats steps that it has reported.
         if training.step > len(run.steps):
             self._feed.report(training.trial, run, training.step, values)
             if training.decision_due or not self._timed:
-                news = self._judge(run, training, left)
+                stop = self._judge(run, training, left)
         spent = left.steps < 0 or (left.seconds <= 0 and not self._at_last_step(run))
         if spent and not (run.cut_short or run in self._planner.paused):
             run.stop = self._planner.out_of_budget(run)
         if run.cut_short:
             return self._end(run, TrialState.PRUNED)
-        self._feed.store(self._study, training.trial, run, news)
+        self._feed.store(self._study, training.trial, run, stop)
 
     def _at_last_step(self, run: Run) -> bool:
         with self._feed.controller.guard(UNPLANNED):
             return self._feed.controller.forecaster.horizons.at_last_step(run)
         return False
 
-    def _judge(self, run: Run, training: Training, left: Left) -> News:
+    def _judge(self, run: Run, training: Training, left: Left) -> Decision | None:
         began = time.perf_counter()
         frozen = self._sync()[training.trial.number]
         if self._timed:
-            run.notes = run.notes | {"pace": training.pace}
-        news = self._planner.judge(run, frozen, left)
+            run.state.pace = training.pace
+        stop = self._planner.judge(run, frozen, left)
         training.charge(time.perf_counter() - began)
-        return news
+        return stop
 
     def _objectives(self, run: Run, training: Training) -> list[float]:
         if training.returned is not None:
@@ -249,7 +249,7 @@ class _Loop:
     def _end(self, run: Run, state: TrialState, values: list[float] | None = None) -> None:
         training = self._open[run]
         if self._timed and training.pace:
-            run.notes = run.notes | {"pace": training.pace}
+            run.state.pace = training.pace
         try:
             training.close()
         except Exception as error:
@@ -258,7 +258,7 @@ class _Loop:
             logger.warning("Trial %s failed, as its objective is %s.", run.name, values)
             state, values = TrialState.FAIL, None
         stop = run.stop if run.cut_short else None
-        self._feed.store(self._study, training.trial, run, News(stop, self._timed), ending=True)
+        self._feed.store(self._study, training.trial, run, stop, ending=True)
         trial = self._study.tell(training.trial, values, state, skip_if_finished=True)
         del self._open[run]
         if values:

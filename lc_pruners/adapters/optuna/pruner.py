@@ -172,7 +172,7 @@ def _hints(trials: list[FrozenTrial], ledger: Ledger) -> list[str]:
     complete = [trial for trial in trials if trial.state == TrialState.COMPLETE]
     if complete and not any(run.steps for run in ledger.runs.values()):
         return ["No trial has reported: the objective must call trial.report(value, step)."]
-    if ignored := sum("ignored_stop" in run.notes for run in ledger.runs.values()):
+    if ignored := sum(run.state.ignored_stop for run in ledger.runs.values()):
         return [
             f"{ignored} told to stop ran on: raise optuna.TrialPruned when should_prune() is true."
         ]

@@ -14,6 +14,7 @@ from lc_pruners.curves import Status
 from lc_pruners.decision import from_fields, to_fields
 from lc_pruners.stopping.controller import Controller
 from lc_pruners.study.ledger import Run
+from lc_pruners.study.run_state import RunState
 
 if TYPE_CHECKING:
     from ray.tune.experiment import Trial
@@ -73,7 +74,7 @@ class RayFeed:
             "status": run.status,
             "ended_at": run.ended_at,
             "stop": to_fields(run.stop, "") if run.stop else {},
-            "notes": run.notes,
+            "notes": run.state.to_stored(),
         }
         setattr(trial.run_metadata, RECORD, record)
 
@@ -90,7 +91,8 @@ class RayFeed:
         self._iterations[name] = list(record["iterations"])
         self._clock = max(self._clock, record["number"], int(record["ended_at"]))
         replay(run, record)
-        run.stop, run.notes = from_fields(record["stop"], ""), record.get("notes", {})
+        run.stop = from_fields(record["stop"], "")
+        run.state = RunState.from_stored(record.get("notes", {}))
         if trial.status == trial.ERROR:
             self.note_error(name)
         elif trial.status == trial.TERMINATED:

@@ -10,8 +10,9 @@ from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
 from lc_pruners.adapters.ray.results import PREFIX, result_fields
+from lc_pruners.decision import Decision
 from lc_pruners.stopping.budget import Left
-from lc_pruners.stopping.controller import Controller, News
+from lc_pruners.stopping.controller import Controller
 from lc_pruners.stopping.planner import Planner
 from lc_pruners.study.ledger import Run
 
@@ -40,21 +41,21 @@ class RayPauses:
             self._trials[run] = trial
             self._planner.hold(run, trial, pause)
 
-    def judge(self, run: Run, trial: Trial, result: dict[str, Any]) -> News:
+    def judge(self, run: Run, trial: Trial, result: dict[str, Any]) -> Decision | None:
         self._trials[run] = trial
         if self._deadline < math.inf and (seconds := result.get("time_total_s")) is not None:
             step, then = self._firsts.setdefault(run, (run.steps[-1], seconds))
             if run.steps[-1] > step:
-                run.notes = run.notes | {"pace": (seconds - then) / (run.steps[-1] - step)}
+                run.state.pace = (seconds - then) / (run.steps[-1] - step)
         # Results that were already on their way may follow a pause.
         self._planner.paused.pop(run, None)
-        news = self._planner.judge(run, trial, self._left(), _has_checkpoint(trial, result))
+        stop = self._planner.judge(run, trial, self._left(), _has_checkpoint(trial, result))
         if self.holds(run):
             if self._last_call and self._planner.deserves(run, self._left(), last_call=True):
                 del self._planner.paused[run]
             # For RolloutSearcher, which is handed the same dictionary.
-            result[PREFIX + "pause"] = run.notes["pause"]
-        return news
+            result[PREFIX + "pause"] = run.state.to_stored()["pause"]
+        return stop
 
     def holds(self, run: Run) -> bool:
         return run in self._planner.paused

@@ -161,7 +161,7 @@ class RolloutScheduler(FIFOScheduler):
             news = (
                 pauses.judge(run, trial, result) if pauses else self._controller.judge(run, trial)
             )
-            if news.stop:
+            if news:
                 logger.info("Trial %s: %s", run.name, run.stop)
             stop = stop or run.cut_short
             self._save(trial, run)

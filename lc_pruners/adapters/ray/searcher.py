@@ -132,7 +132,8 @@ class RolloutSearcher(Searcher):
         if run and math.isfinite(step) and self._objectives.reported_in(result):
             with self._controller.guard("a result could not be used"):
                 run.report_all(step, self._objectives.values(result))
-                run.notes = {"pause": result.get(PREFIX + "pause") or run.notes.get("pause")}
+                if pause := result.get(PREFIX + "pause"):
+                    run.state.pause = from_fields(pause, "")
                 self._longest = max(self._longest, step)
 
     def on_trial_complete(
