@@ -9,12 +9,12 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from lc_pruners import RolloutPruner
-from lc_pruners.bench.sampler import Configurations, RecordedSampler
-from lc_pruners.bench.scoring import loss_of
-from lc_pruners.bench.search import Recording, play
+from lc_pruners.analysis.replay.sampler import Configurations, RecordedSampler
+from lc_pruners.analysis.replay.search import Recording, play
 from lc_pruners.bench.tables import load_tables
 from lc_pruners.curves import SIGNS
 from lc_pruners.predictors.rungs import RUNGS
+from lc_pruners.study.scoring import loss_of
 
 EDGES = [0, 0.001, 0.003, 0.01, 0.03, 0.1, 0.25, 0.5, 0.75, 1]
 

@@ -12,9 +12,9 @@ import optuna
 import pandas as pd
 
 from lc_pruners import CurveSet, RolloutPruner
+from lc_pruners.analysis.replay.sampler import Configurations, RecordedSampler
+from lc_pruners.analysis.replay.search import Recording, play
 from lc_pruners.bench.measures import MEASURES, measure
-from lc_pruners.bench.sampler import Configurations, RecordedSampler
-from lc_pruners.bench.search import Recording, play
 from lc_pruners.bench.tables import load_tables
 
 TRIALS, OLD_RUNS = 20, 100

@@ -21,7 +21,7 @@ from matplotlib.figure import Figure
 from optuna import pruners, samplers
 
 from lc_pruners import RolloutPruner, RolloutSampler
-from lc_pruners.bench.simulator import simulate
+from lc_pruners.analysis.replay.simulator import simulate
 
 FORMAT = 2
 # In full runs. A test function, which reports nothing, gets more.

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 from ray.tune.experiment import Trial
 
-from lc_pruners.bench.simulator import simulate
+from lc_pruners.analysis.replay.simulator import simulate
 
 # Trials differ in speed: the log of a trial's time per step has this standard deviation.
 SPEED_SPREAD = 0.2

@@ -22,9 +22,9 @@ from sklearn.neural_network import MLPClassifier
 
 from lc_pruners import Curve, CurveSet, RolloutPruner, RolloutSampler, analyze, read_curves
 from lc_pruners.analysis.prospects import another_of, trends_of
+from lc_pruners.analysis.replay.sampler import Configurations, RecordedSampler
+from lc_pruners.analysis.replay.search import Recording, play
 from lc_pruners.analysis.trials import Record, Trials
-from lc_pruners.bench.sampler import Configurations, RecordedSampler
-from lc_pruners.bench.search import Recording, play
 from lc_pruners.bench.tables import load_tables
 
 PRUNERS = {"none": NopPruner, "median": MedianPruner, "ours": RolloutPruner}

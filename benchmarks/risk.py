@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from lc_pruners import Curve, CurveSet
+from lc_pruners.analysis.replay.pruners import Contender
 from lc_pruners.bench.compare import Plan, compare
-from lc_pruners.bench.pruners import Contender
 from lc_pruners.bench.tables import Table, load_tables
 from lc_pruners.predictors.pretrained.training.generator import Task
 

@@ -15,12 +15,12 @@ from matplotlib.ticker import LogLocator, NullFormatter
 from optuna import Study
 
 from lc_pruners._checks import as_number
-from lc_pruners.bench.scoring import objective_losses
 from lc_pruners.curves import LARGEST, SIGNS, Array, Curve, CurveSet, Direction
 from lc_pruners.forecast import Forecast
 from lc_pruners.readers.optuna_endings import PREFIX
 from lc_pruners.readers.sources import read_curves
 from lc_pruners.study.results import scored_by
+from lc_pruners.study.scoring import objective_losses
 
 __all__ = ["plot_forecast", "plot_study"]
 

@@ -12,8 +12,8 @@ from lc_pruners.analysis.findings import Findings
 from lc_pruners.analysis.page import Section, as_text, write_report
 from lc_pruners.analysis.records import records_of
 from lc_pruners.analysis.sections import sections_of
+from lc_pruners.analysis.sources import read_source, source_name
 from lc_pruners.analysis.trials import Trials
-from lc_pruners.bench.tables import read_source, source_name
 from lc_pruners.curves import Curve, CurveSet, Direction
 from lc_pruners.readers.sources import read_curves
 

@@ -10,9 +10,9 @@ from lc_pruners.analysis.front import front_of
 from lc_pruners.analysis.hindsight import Checks, Tally, checks_of, stops_of
 from lc_pruners.analysis.prospects import another_of, trends_of
 from lc_pruners.analysis.results import best_of, fixed_params, progress_of
+from lc_pruners.analysis.sources import direction_warning
 from lc_pruners.analysis.spending import spending_of
 from lc_pruners.analysis.trials import Trials
-from lc_pruners.bench.direction import direction_warning
 from lc_pruners.decision import to_fields
 
 # The version of what `to_dict` gives.

@@ -10,10 +10,10 @@ import numpy as np
 
 from lc_pruners.analysis.results import plain_params
 from lc_pruners.analysis.trials import Trials
-from lc_pruners.bench.scoring import objective_losses
 from lc_pruners.curves import SIGNS, Array, Direction
 from lc_pruners.decision import Decision, to_fields
 from lc_pruners.study.dominance import on_front
+from lc_pruners.study.scoring import objective_losses
 
 
 @dataclass(frozen=True)

@@ -11,13 +11,13 @@ from statistics import fmean
 
 import numpy as np
 
-from lc_pruners.bench.scoring import loss_of, objective_losses
 from lc_pruners.curves import SIGNS, Array, Curve, CurveSet, Direction, as_trace, origin_of
 from lc_pruners.decision import Decision
 from lc_pruners.predictors.params import ParamSpace, tabulate
 from lc_pruners.study.horizon import Horizons
 from lc_pruners.study.ledger import Run
 from lc_pruners.study.results import scored_by
+from lc_pruners.study.scoring import loss_of, objective_losses
 
 # Of parameters and their categories. A trainer may log hundreds of settings.
 MOST_COLUMNS = 500

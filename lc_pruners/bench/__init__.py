@@ -1,1 +1,1 @@
-"""Replays recorded curves under different pruners, and measures what comes of it."""
+"""Comparisons of pruners and predictors, and the baselines that they are compared with."""

@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 import numpy as np
 from optuna.samplers import TPESampler
 
-from lc_pruners.bench.jobs import run_all
+from lc_pruners.analysis.replay.jobs import run_all
+from lc_pruners.analysis.replay.pruners import Contender
+from lc_pruners.analysis.replay.sampler import Configurations, RecordedSampler
+from lc_pruners.analysis.replay.search import Recording, Search, play
 from lc_pruners.bench.measures import MEASURES, foresight, measure, trajectory
-from lc_pruners.bench.pruners import Contender
-from lc_pruners.bench.sampler import Configurations, RecordedSampler
-from lc_pruners.bench.search import Recording, Search, play
 from lc_pruners.bench.tables import Table
 from lc_pruners.curves import Array
 

@@ -12,12 +12,12 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
+from lc_pruners.bench.baselines import LastValue, LCNet, ParametricFit, StaticForest
 from lc_pruners.bench.forecast_measures import measure
 from lc_pruners.bench.forecast_split import Split, prefix_of, related
 from lc_pruners.curves import SIGNS, Curve, Direction
 from lc_pruners.forecast import Forecast
 from lc_pruners.predictors.base import Predictor
-from lc_pruners.predictors.baselines import LastValue, LCNet, ParametricFit, StaticForest
 from lc_pruners.predictors.forest import ForestPredictor
 from lc_pruners.predictors.registry import CLASSES, make_predictor
 

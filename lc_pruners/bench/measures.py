@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.stats import rankdata
 
-from lc_pruners.bench.search import Attempt, Recording, Search
+from lc_pruners.analysis.replay.search import Attempt, Recording, Search
 from lc_pruners.curves import Array
 
 MEASURES = ["speed_up", "cost", "kept", "regret", "ms_per_trial"]

@@ -11,8 +11,8 @@ from typing import Any
 import pandas as pd
 
 from lc_pruners.analysis.page import Section, write_report
+from lc_pruners.analysis.replay.pruners import DEFAULT_RISK, NAMES, Contender, default_names
 from lc_pruners.bench.compare import Comparison, Plan, Score, compare
-from lc_pruners.bench.pruners import DEFAULT_RISK, NAMES, Contender, default_names
 from lc_pruners.bench.tables import Table
 from lc_pruners.cli import options
 from lc_pruners.cli.pictures import result_against_steps

@@ -26,7 +26,7 @@ from lc_pruners._checks import check_integer
 from lc_pruners.adapters.optuna.pruner import RolloutPruner
 from lc_pruners.adapters.optuna.sampler import RolloutSampler
 from lc_pruners.analysis.page import Section, print_report
-from lc_pruners.bench.search import quiet
+from lc_pruners.analysis.replay.search import quiet
 from lc_pruners.cli import options
 from lc_pruners.plot import BLUE, ORANGE, finish, plain_log_ticks, plot_study
 

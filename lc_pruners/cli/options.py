@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from lc_pruners.analysis.page import Section, print_report, skipped_line
-from lc_pruners.bench.direction import direction_warning
-from lc_pruners.bench.tables import Table, load_tables, read_source
+from lc_pruners.analysis.sources import direction_warning, read_source
+from lc_pruners.bench.tables import Table, load_tables
 from lc_pruners.curves import SIGNS, CurveSet, Direction
 
 # The version of what `--json` prints.

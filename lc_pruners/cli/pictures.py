@@ -9,8 +9,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from lc_pruners.analysis.replay.pruners import PEERS
 from lc_pruners.bench.compare import Score
-from lc_pruners.bench.pruners import PEERS
 from lc_pruners.plot import BLUE, GREY, INK, finish, plain_log_ticks
 
 OUR_COLOURS = [BLUE, "#009E73", "#56B4E9", "#332288", "#44AA99", "#117733"]

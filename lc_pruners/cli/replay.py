@@ -5,11 +5,11 @@ from __future__ import annotations
 import argparse
 import math
 
-from lc_pruners.analysis import Replayed
-from lc_pruners.analysis.front_replayed import FrontReplayed
 from lc_pruners.analysis.page import write_report
-from lc_pruners.bench.pruners import DEFAULT_RISK
-from lc_pruners.bench.tables import read_source, source_name
+from lc_pruners.analysis.replay.front_replayed import FrontReplayed
+from lc_pruners.analysis.replay.pruners import DEFAULT_RISK
+from lc_pruners.analysis.replay.replayed import Replayed
+from lc_pruners.analysis.sources import read_source, source_name
 from lc_pruners.cli import options
 
 

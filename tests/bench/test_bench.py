@@ -13,10 +13,10 @@ from scripted import Script, easy, lengths, mapped, new_study
 from scripted import play as play_live
 
 from lc_pruners import Curve
+from lc_pruners.analysis.replay.pruners import Contender
+from lc_pruners.analysis.replay.sampler import Configurations, RecordedSampler
+from lc_pruners.analysis.replay.search import Attempt, Recording, Search, play
 from lc_pruners.bench.measures import foresight, measure
-from lc_pruners.bench.pruners import Contender
-from lc_pruners.bench.sampler import Configurations, RecordedSampler
-from lc_pruners.bench.search import Attempt, Recording, Search, play
 from lc_pruners.bench.tables import load_tables
 
 QUICK = ["--seeds", 3, "--jobs", 1]

@@ -12,7 +12,7 @@ from cli_runs import cli as cli
 from tqdm import tqdm
 
 import lc_pruners
-from lc_pruners.bench import jobs
+from lc_pruners.analysis.replay import jobs
 from lc_pruners.cli import main
 
 QUICK = {

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from lc_pruners import Curve, CurveSet, ForestPredictor, PretrainedPredictor
+from lc_pruners.bench.baselines import LastValue, LCNet, ParametricFit, StaticForest
 from lc_pruners.predictors.base import Evidence
-from lc_pruners.predictors.baselines import LastValue, LCNet, ParametricFit, StaticForest
 from lc_pruners.testing import check_predictor
 
 STEPS = 20

@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 from scipy.special import ndtri
 
+from lc_pruners.bench.baselines.draws import LEAST_NOISE, mirrored_normal
 from lc_pruners.curves import Trace
 from lc_pruners.forecast import GaussianRollouts, Rollouts
 from lc_pruners.predictors.base import Predictor, TrainingSet
-from lc_pruners.predictors.baselines.draws import LEAST_NOISE, mirrored_normal
 from lc_pruners.predictors.frame import KNOTS, Frame
 
 

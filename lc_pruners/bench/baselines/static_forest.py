@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 from sklearn.ensemble import RandomForestRegressor
 
+from lc_pruners.bench.baselines.draws import LEAST_NOISE, mirrored_normal
 from lc_pruners.curves import Array, Trace
 from lc_pruners.forecast import GaussianRollouts, Rollouts
 from lc_pruners.predictors.base import Predictor, TrainingSet
-from lc_pruners.predictors.baselines.draws import LEAST_NOISE, mirrored_normal
 from lc_pruners.predictors.forest.trees import Trees
 from lc_pruners.predictors.frame import MOVES, Frame
 from lc_pruners.predictors.params import ParamSpace

@@ -7,31 +7,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lc_pruners.adapters.optuna.pruner import RolloutPruner
-from lc_pruners.bench.jobs import run_all
-from lc_pruners.bench.pruners import Contender
-from lc_pruners.bench.sampler import Configurations, RecordedSampler
-from lc_pruners.bench.search import Recording, Search, play
+from lc_pruners.analysis.replay.jobs import run_all
+from lc_pruners.analysis.replay.pruners import Contender
+from lc_pruners.analysis.replay.sampler import Configurations, RecordedSampler
+from lc_pruners.analysis.replay.search import Recording, Search, play
 
 # Below this many reports, starting processes takes longer than it saves.
 PARALLEL_FROM = 20_000
-
-
-@dataclass(frozen=True)
-class Tuned(Contender):
-    """Our pruner, with more of its arguments. A replay runs its trials singly."""
-
-    top_k: int = 1
-    min_delta: float = 0.0
-
-    def build(self, recording: Recording, workers: int = 1) -> RolloutPruner:
-        return RolloutPruner(
-            risk=self.risk,
-            predictor=self.name,
-            direction=self.direction,
-            top_k=self.top_k,
-            min_delta=self.min_delta,
-        )
 
 
 @dataclass

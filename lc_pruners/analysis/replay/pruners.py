@@ -11,7 +11,7 @@ import numpy as np
 from optuna import pruners
 
 from lc_pruners.adapters.optuna.pruner import RolloutPruner
-from lc_pruners.bench.search import Recording
+from lc_pruners.analysis.replay.search import Recording
 from lc_pruners.curves import Direction
 from lc_pruners.predictors.registry import CLASSES
 
@@ -29,7 +29,7 @@ class Lengths(NamedTuple):
 
 
 def _ray_asha(lengths: Lengths) -> pruners.BasePruner:
-    from lc_pruners.bench.ray_asha import RayAsha
+    from lc_pruners.analysis.replay.ray_asha import RayAsha
 
     return RayAsha(lengths.most_reports)
 
@@ -60,6 +60,8 @@ class Contender:
     name: str
     risk: float = DEFAULT_RISK
     direction: Direction | None = None
+    top_k: int = 1
+    min_delta: float = 0.0
 
     @property
     def ours(self) -> bool:
@@ -74,7 +76,12 @@ class Contender:
         last_step = max(1, *ends) if workers > 1 else None
         if self.ours:
             return RolloutPruner(
-                risk=self.risk, predictor=self.name, max_step=last_step, direction=self.direction
+                risk=self.risk,
+                predictor=self.name,
+                max_step=last_step,
+                direction=self.direction,
+                top_k=self.top_k,
+                min_delta=self.min_delta,
             )
         if self.name == "none":
             return pruners.NopPruner()

@@ -10,14 +10,14 @@ from typing import Any
 from lc_pruners.analysis import front_sections
 from lc_pruners.analysis.front import ParetoFront, front_of
 from lc_pruners.analysis.page import Section
-from lc_pruners.analysis.replayed import Replayed
+from lc_pruners.analysis.replay.outcomes import Outcome, replay
+from lc_pruners.analysis.replay.pruners import Contender
+from lc_pruners.analysis.replay.replayed import Replayed
+from lc_pruners.analysis.replay.search import Recording
 from lc_pruners.analysis.results import fixed_params
 from lc_pruners.analysis.trials import Record, Trials
-from lc_pruners.bench.pruners import Contender
-from lc_pruners.bench.replay import Outcome, replay
-from lc_pruners.bench.scoring import objective_losses
-from lc_pruners.bench.search import Recording
 from lc_pruners.decision import Decision
+from lc_pruners.study.scoring import objective_losses
 
 NO_PEERS = "Optuna's own pruners cannot run with several objectives, so none is compared."
 

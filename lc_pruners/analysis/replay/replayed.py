@@ -14,17 +14,17 @@ import pandas as pd
 from lc_pruners.analysis import sections
 from lc_pruners.analysis.findings import Findings
 from lc_pruners.analysis.page import Section, skipped_line
+from lc_pruners.analysis.replay.outcomes import Outcome, replay
+from lc_pruners.analysis.replay.pruners import OPTUNA, Contender
+from lc_pruners.analysis.replay.search import Recording
+from lc_pruners.analysis.sources import direction_warning
 from lc_pruners.analysis.spending import spending_of
 from lc_pruners.analysis.trials import Record, Trials
 from lc_pruners.analysis.words import STOPS_KEY, counted, duration, quick_steps, stops_table
-from lc_pruners.bench.direction import direction_warning
-from lc_pruners.bench.pruners import OPTUNA, Contender
-from lc_pruners.bench.replay import Outcome, Tuned, replay
-from lc_pruners.bench.scoring import objective_losses
-from lc_pruners.bench.search import Recording
 from lc_pruners.curves import SIGNS, Curve, CurveSet, Direction
 from lc_pruners.decision import Decision, to_fields
 from lc_pruners.readers.choices import listed
+from lc_pruners.study.scoring import objective_losses
 
 RISKS = [0.02, 0.1, 0.3]
 # So few trials may be the metrics of one run.
@@ -51,7 +51,7 @@ class Replayed:
         self.curves, self.losses, self.sign = curves, objective_losses(curves, way), SIGNS[way]
         risks = sorted({*RISKS, risk})
         self.way, self.top_k, self.min_delta = way, top_k, min_delta
-        ours = [Tuned("pretrained", r, told, top_k, min_delta) for r in risks]
+        ours = [Contender("pretrained", r, told, top_k, min_delta) for r in risks]
         self.outcomes = self._replay(ours)
         self.chosen = self.outcomes[risks.index(risk)]
         self.warnings = list(self.chosen.search.warnings)

@@ -16,8 +16,8 @@ import optuna
 from optuna.trial import TrialState
 
 from lc_pruners.adapters.optuna.pruner import RolloutPruner
-from lc_pruners.bench.sampler import RecordedSampler
-from lc_pruners.bench.simulator import simulate
+from lc_pruners.analysis.replay.sampler import RecordedSampler
+from lc_pruners.analysis.replay.simulator import simulate
 from lc_pruners.curves import SIGNS, Array, Curve, Direction
 from lc_pruners.decision import Decision, from_fields
 from lc_pruners.readers.optuna_endings import PREFIX

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from lc_pruners import Curve
-from lc_pruners.predictors.baselines import LastValue, LCNet, ParametricFit, StaticForest
-from lc_pruners.predictors.baselines.lcnet_ensemble import MEMBERS, Ensemble
+from lc_pruners.bench.baselines import LastValue, LCNet, ParametricFit, StaticForest
+from lc_pruners.bench.baselines.lcnet_ensemble import MEMBERS, Ensemble
 
 STEPS = np.arange(1, 51)
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 import numpy as np
 from scipy.special import log_ndtr, ndtri_exp, softmax
 
+from lc_pruners.bench.baselines.draws import LEAST_NOISE, PATHS, mirrored_normal
+from lc_pruners.bench.baselines.shapes import FAMILIES, shapes
 from lc_pruners.curves import Trace, origin_of
 from lc_pruners.forecast import GaussianRollouts, Rollouts
 from lc_pruners.predictors.base import Predictor, TrainingSet
-from lc_pruners.predictors.baselines.draws import LEAST_NOISE, PATHS, mirrored_normal
-from lc_pruners.predictors.baselines.shapes import FAMILIES, shapes
 from lc_pruners.predictors.frame import Frame
 
 RATES = np.geomspace(0.5, 1000, 48)

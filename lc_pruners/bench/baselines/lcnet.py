@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
+from lc_pruners.bench.baselines.draws import LEAST_NOISE, PATHS, mirrored_normal
+from lc_pruners.bench.baselines.lcnet_ensemble import LINEAR, MEMBERS, Ensemble
 from lc_pruners.curves import Array, Trace
 from lc_pruners.forecast import GaussianRollouts, Rollouts
 from lc_pruners.predictors.base import Predictor, TrainingSet
-from lc_pruners.predictors.baselines.draws import LEAST_NOISE, PATHS, mirrored_normal
-from lc_pruners.predictors.baselines.lcnet_ensemble import LINEAR, MEMBERS, Ensemble
 from lc_pruners.predictors.frame import MOVES, Frame
 from lc_pruners.predictors.params import ParamSpace
 

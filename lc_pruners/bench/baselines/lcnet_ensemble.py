@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lc_pruners.bench.baselines.shapes import FAMILIES, shapes
 from lc_pruners.curves import Array
-from lc_pruners.predictors.baselines.shapes import FAMILIES, shapes
 
 MEMBERS, UNITS = 8, 32
 # The outputs: the asymptote, then a weight for each family, then the log of each one's rate.
