@@ -24,7 +24,7 @@ from lc_pruners import Curve, CurveSet, RolloutPruner, RolloutSampler, analyze, 
 from lc_pruners.analysis.prospects import another_of, trends_of
 from lc_pruners.analysis.replay.sampler import Configurations, RecordedSampler
 from lc_pruners.analysis.replay.search import Recording, play
-from lc_pruners.analysis.trials import Record, Trials
+from lc_pruners.analysis.trials import Trials
 from lc_pruners.bench.tables import load_tables
 
 PRUNERS = {"none": NopPruner, "median": MedianPruner, "ours": RolloutPruner}
@@ -32,7 +32,7 @@ SIZES = (10, 20, 40)
 
 
 def trials_of(curves, direction="minimize"):
-    return Trials(CurveSet(curves), direction, [Record()] * len(curves))
+    return Trials(CurveSet(curves), direction)
 
 
 def replayed(table, pruner, seed, count, guide=None):

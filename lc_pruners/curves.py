@@ -42,10 +42,19 @@ class Curve:
         seconds: How long the whole run took.
         infeasible: The run reached its end, but broke a constraint. It has no usable result, so
             its status is "failed".
+
+    Attributes:
+        started: When the run began, in seconds on a clock that all runs of its source share.
+        ranges: From Optuna, each parameter's declared `low`, `high`, `log` and `step`, or its
+            `choices`.
+        stored: What this package stored on the trial, without the prefix of each key.
     """
 
-    # Older pickles lack it.
+    # Older pickles lack these, and only readers set the last three.
     infeasible = False
+    started: float | None = None
+    ranges: Mapping[str, Mapping[str, Any]] = {}
+    stored: Mapping[str, Any] = {}
 
     def __init__(
         self,

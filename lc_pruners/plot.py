@@ -12,13 +12,12 @@ from matplotlib.axis import Axis
 from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, NullFormatter
-from optuna import Study
 
 from lc_pruners._checks import as_number
-from lc_pruners.curves import LARGEST, SIGNS, Array, Curve, CurveSet, Direction
+from lc_pruners.curves import LARGEST, SIGNS, Array, Curve, Direction, as_trace
 from lc_pruners.forecast import Forecast
-from lc_pruners.readers.optuna_endings import PREFIX
-from lc_pruners.readers.sources import read_curves
+from lc_pruners.readers.sources import curves_of
+from lc_pruners.study.records import Record
 from lc_pruners.study.results import scored_by
 from lc_pruners.study.scoring import objective_losses
 
@@ -45,18 +44,14 @@ def plot_study(
 
     Args:
         source: An Optuna study, a Ray `ResultGrid`, anything else that `read_curves` takes, or
-            a list of `Curve`s. For a study in a dry run, the marks are the recorded stops.
+            a list of `Curve`s. For a search in a dry run, the marks are the recorded stops.
         metric: Which reported metric to draw, if there are several.
         direction: Which way the reports improve, if the source does not say. For a plain list of
             curves it is "minimize".
         ax: Where to draw; by default, in a new figure.
     """
-    if isinstance(source, CurveSet | list | tuple):
-        known = source if isinstance(source, CurveSet) else CurveSet(source)
-        found = CurveSet(known, metric=known.metric, direction=direction or known.direction)
-    else:
-        found = read_curves(source, metric, direction)
-    curves = [curve for curve in found if np.isfinite(_checked(curve).values).any()]
+    found = curves_of(source, metric, direction)
+    curves = [curve for curve in found if np.isfinite(curve.values).any()]
     if not curves:
         raise ValueError("There is nothing to draw: no trial has a finite report.")
     way = found.direction or "minimize"
@@ -70,10 +65,12 @@ def plot_study(
             alpha = float(np.clip(4 / math.sqrt(len(lines)), 0.08, 0.7))
             ax.add_collection(LineCollection(lines, color=colour, alpha=alpha, lw=0.9, label=label))
 
-    stops = [point_at(curve, curve.steps[-1]) for curve in curves if curve.status == "stopped"]
-    mark_stops(ax, stops, "stop")
-    if isinstance(source, Study):
-        mark_stops(ax, _dry_stops(source, curves), "stop in a dry run")
+    stops = [_point_at(curve, curve.steps[-1]) for curve in curves if curve.status == "stopped"]
+    _mark_stops(ax, stops, "stop")
+    dry = [(curve, stop) for curve in curves if (stop := Record.of(curve).stop) and stop.dry_run]
+    _mark_stops(
+        ax, [_point_at(curve, stop.step or 0.0) for curve, stop in dry], "stop in a dry run"
+    )
 
     losses = objective_losses(curves, way)
     if losses.min() < math.inf:
@@ -83,7 +80,7 @@ def plot_study(
         at = np.nanargmin(SIGNS[way] * best.values) if scored_by(curves, way) == "best" else -1
         ax.plot(best.steps[at], best.values[at], "o", color=INK, ms=5, zorder=4)
     ax.autoscale_view(scaley=False)
-    return finish(ax, "step", metric or found.metric or "reported value")
+    return finish(ax, "step", found.metric or "reported value")
 
 
 def plot_forecast(
@@ -97,7 +94,7 @@ def plot_forecast(
         bar: The score to beat, such as a `Decision`'s `bar`.
         ax: Where to draw; by default, in a new figure.
     """
-    if not np.isfinite(_checked(curve).values).any():
+    if not len(as_trace(curve, "minimize").steps):
         raise ValueError("There is nothing to draw: the curve has no finite report.")
     if not isinstance(forecast, Forecast):
         raise TypeError(f"Expected a Forecast; got a {type(forecast).__name__}.")
@@ -146,7 +143,7 @@ def finish(ax: Axes, x_label: str, y_label: str) -> Axes:
     return ax
 
 
-def mark_stops(ax: Axes, points: Sequence[tuple[float, float]], label: str) -> None:
+def _mark_stops(ax: Axes, points: Sequence[tuple[float, float]], label: str) -> None:
     if points:
         x, y = np.transpose(points)
         size = 24 if len(points) < 200 else 9
@@ -166,12 +163,6 @@ def shorten(text: object, length: int = 24) -> str:
     return text if len(text) <= length else f"{text[:head]}…{text[head + 1 - length :]}"
 
 
-def _checked(curve: Curve) -> Curve:
-    if not isinstance(curve, Curve):
-        raise TypeError(f"Expected a Curve; got a {type(curve).__name__}. Use Curve(values).")
-    return curve
-
-
 def _new_axes() -> Axes:
     # pyplot picks a window system, which a caller with axes of their own may not want.
     import matplotlib.pyplot as plt
@@ -186,16 +177,10 @@ def line_of(curve: Curve) -> Array:
     return np.c_[curve.steps[kept], values[kept]]
 
 
-def point_at(curve: Curve, step: float) -> tuple[float, float]:
+def _point_at(curve: Curve, step: float) -> tuple[float, float]:
     """At the height of the latest finite report by then, or else of the first."""
     finite = np.isfinite(curve.values)
     return step, curve.values[finite][max(0, int(np.sum(curve.steps[finite] <= step)) - 1)]
-
-
-def _dry_stops(study: Study, curves: Sequence[Curve]) -> list[tuple[float, float]]:
-    attrs = {str(trial.number): trial.user_attrs for trial in study.get_trials(deepcopy=False)}
-    pairs = [(curve, attrs[str(curve.name)]) for curve in curves]
-    return [point_at(c, own[PREFIX + "step"]) for c, own in pairs if own.get(PREFIX + "dry_run")]
 
 
 def _fit_value_axis(ax: Axes, curves: Sequence[Curve], sign: float) -> None:

@@ -4,23 +4,41 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import asdict, replace
+from pathlib import Path
 from typing import Any
 
 from lc_pruners.analysis.front import front_of
 from lc_pruners.analysis.hindsight import Checks, Tally, checks_of, stops_of
+from lc_pruners.analysis.page import Section, as_text, write_report
 from lc_pruners.analysis.prospects import another_of, trends_of
 from lc_pruners.analysis.results import best_of, fixed_params, progress_of
-from lc_pruners.analysis.sources import direction_warning
+from lc_pruners.analysis.sections import sections_of
+from lc_pruners.analysis.sources import direction_warning, read_source, source_name
 from lc_pruners.analysis.spending import spending_of
 from lc_pruners.analysis.trials import Trials
+from lc_pruners.curves import CurveSet, Direction
 from lc_pruners.decision import to_fields
 
 # The version of what `to_dict` gives.
 FORMAT = 1
 
 
-class Findings:
-    """Each is a function of the trials. `sections.SECTIONS` puts them into words."""
+class Analysis:
+    """What `analyze` found. It prints as text; `to_dict` and `write_html` give the other forms.
+
+    Attributes:
+        name: Of the study, file or folder.
+        counts: How many trials are "finished", "stopped", "infeasible", "failed" or "running".
+        best: The ten best finished trials, with their `value` and `params`.
+        progress: The results against time.
+        spending: Steps and seconds, spent and saved.
+        stops: Each stopped trial with its forecast, the closest to winning first.
+        checks: How often forecasts held.
+        trends: Whether the five best trials were still improving.
+        another: The `chance` that as many trials again would find a better one.
+        front: With several objectives, the Pareto front's `members`, and the `stops` beside it.
+            Then `best`, `stops`, `checks`, `trends` and `another` are empty. Otherwise None.
+    """
 
     def __init__(self, name: str, trials: Trials) -> None:
         self.name, self.trials = name, trials
@@ -40,6 +58,22 @@ class Findings:
         if not one:
             self.progress = replace(self.progress, finishes=[])
             self.spending = replace(self.spending, dry_best_kept=None)
+
+    def sections(self) -> list[Section]:
+        return sections_of(self)
+
+    def write_html(self, path: str | Path) -> None:
+        """Write one self-contained page, with no scripts."""
+        if Path(path).suffix.lower() not in (".html", ".htm"):
+            # No source of curves has such a suffix, so none can be overwritten by a slip.
+            raise ValueError(f"path must end in .html or .htm; got {str(path)!r}.")
+        write_report(path, f"Report on {self.name}", self.sections())
+
+    def __str__(self) -> str:
+        return as_text(self.sections())
+
+    def __repr__(self) -> str:
+        return f"Analysis({self.name!r}, {self.counts})"
 
     def to_dict(self) -> dict[str, Any]:
         """The facts as JSON values, as `lc-pruners report --json` prints them."""
@@ -72,6 +106,42 @@ class Findings:
             facts |= dict.fromkeys(["metric", "direction", "judge_by", "bar"])
             facts["front"] = self.front.to_dict()
         return facts
+
+
+def analyze(
+    source: Any,
+    *,
+    metric: str | None = None,
+    direction: Direction | None = None,
+    study: str | None = None,
+) -> Analysis:
+    """What a search found and spent, and what more would bring, whichever pruner it had.
+
+    >>> from lc_pruners import Curve
+    >>> runs = [Curve([0.9, 0.6, 0.5], {"lr": 0.1}), Curve([0.8, 0.4, 0.3], {"lr": 0.01})]
+    >>> analyze(runs, direction="minimize").best[0].params
+    {'lr': 0.01}
+
+    Args:
+        source: An Optuna study, anything else that `read_curves` takes, or a list of `Curve`s.
+            It is never changed.
+        metric: Which metric to read, where there are several.
+        direction: "minimize" or "maximize", for the reports, if the source does not say.
+        study: Which study or experiment to read, where there are several.
+    """
+    curves, way = read_source(source, metric, direction, study)
+    if curves.objectives and direction:
+        raise ValueError("With several objectives, leave out direction.")
+    if not any(map(len, curves)):
+        raise ValueError("There is nothing to analyze: no curve has a report.")
+    curves = CurveSet(
+        filter(len, curves),
+        metric=curves.metric,
+        direction=way,
+        skipped=curves.skipped,
+        objectives=curves.objectives,
+    )
+    return Analysis(study or source_name(source), Trials(curves, way))
 
 
 def _warnings(trials: Trials) -> list[str]:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
-from lc_pruners.analysis.findings import Findings
 from lc_pruners.curves import LARGEST
 from lc_pruners.plot import (
     BLUE,
@@ -15,23 +16,24 @@ from lc_pruners.plot import (
     RED,
     finish,
     line_of,
-    mark_stops,
     plot_study,
-    point_at,
     set_value_range,
     shorten,
 )
+
+if TYPE_CHECKING:
+    from lc_pruners.analysis.findings import Analysis
 
 # The runners-up, and the stopped trials that came closest, are named in these colours.
 RUNNERS_UP, CLOSEST = ["#009E73", "#7B3FF2"], ["#882255", "#E69F00", "#999933"]
 MOST_FORECASTS = 100
 
 
-def has_curves(found: Findings) -> bool:
+def has_curves(found: Analysis) -> bool:
     return any(np.isfinite(trial.curve.values).any() for trial in found.trials)
 
 
-def curves(found: Findings, ax: Axes) -> None:
+def curves(found: Analysis, ax: Axes) -> None:
     """Every curve, with the bar, the stops, and where the stopped trials were heading."""
     trials = found.trials
     plot_study(trials.curves, direction=trials.direction, ax=ax)
@@ -40,18 +42,12 @@ def curves(found: Findings, ax: Axes) -> None:
         ax.plot(*line_of(trial.curve).T, color=colour, lw=1.6, zorder=3.5, label=label)
     if trials.bar is not None:
         ax.axhline(trials.bar, color=INK, ls="--", lw=0.9, label=f"bar to beat: {trials.bar:.4g}")
-    dry = [
-        point_at(trial.curve, stop.step or 0.0)
-        for trial in trials
-        if (stop := trial.record.stop) and stop.dry_run and np.isfinite(trial.curve.values).any()
-    ]
-    mark_stops(ax, dry, "stop in a dry run")
     _forecasts(found, ax)
     ax.autoscale_view(scaley=False)
     finish(ax, "step", trials.curves.metric or "reported value")
 
 
-def _forecasts(found: Findings, ax: Axes) -> None:
+def _forecasts(found: Analysis, ax: Axes) -> None:
     """A dotted line from each stop to its forecast. The closest get a name and their interval."""
     stops = [stop for stop in found.stops[:MOST_FORECASTS] if stop.interval]
     if not stops:
@@ -73,7 +69,7 @@ def _forecasts(found: Findings, ax: Axes) -> None:
         ax.plot(x, line[1, 1], "o", color=colour, ms=4)
 
 
-def progress(found: Findings, ax: Axes) -> None:
+def progress(found: Analysis, ax: Axes) -> None:
     """Each result at the time that it came, and the best so far."""
     clock, end, finishes = found.progress.clock, found.progress.end, found.progress.finishes
     unit, label = 1, "steps spent"

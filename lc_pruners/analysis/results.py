@@ -71,10 +71,10 @@ def progress_of(trials: Trials) -> Progress:
     timed = [trial for trial in trials if trial.seconds is not None]
     if not any(t.seconds for t in timed) or any(t.seconds is None for t in trials.ranked):
         clock, timed, ends = "steps", trials, np.cumsum([trial.steps for trial in trials]).tolist()
-    elif any(trial.record.started is None for trial in timed):
+    elif any(trial.curve.started is None for trial in timed):
         clock, ends = "training", np.cumsum([trial.seconds or 0.0 for trial in timed]).tolist()
     else:
-        timed.sort(key=lambda trial: trial.record.started or 0.0)
+        timed.sort(key=lambda trial: trial.curve.started or 0.0)
         clock, ends = "elapsed", _busy_times(timed)
     finishes, lowest = [], math.inf
     for at, trial in sorted(zip(ends, timed, strict=True), key=lambda pair: pair[0]):
@@ -88,7 +88,7 @@ def _busy_times(trials: list[Trial]) -> list[float]:
     """When each ended, on a clock that stands still while none runs, as before a resumption."""
     ends, idle, latest = [], 0.0, 0.0
     for trial in trials:
-        start = (trial.record.started or 0.0) - (trials[0].record.started or 0.0)
+        start = (trial.curve.started or 0.0) - (trials[0].curve.started or 0.0)
         end = start + (trial.span or 0.0)
         idle, latest = idle + max(0.0, start - latest), max(latest, end)
         ends.append(end - idle)

@@ -6,12 +6,11 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from lc_pruners.analysis import front_sections, pictures
-from lc_pruners.analysis.findings import Findings
 from lc_pruners.analysis.hindsight import Tally
 from lc_pruners.analysis.page import Section, skipped_line
 from lc_pruners.analysis.words import (
@@ -31,6 +30,9 @@ from lc_pruners.analysis.words import (
 from lc_pruners.decision import digits_for
 from lc_pruners.plot import shorten
 
+if TYPE_CHECKING:
+    from lc_pruners.analysis.findings import Analysis
+
 CLOCKS = {
     "elapsed": "Time is the clock's, less any pause in which no trial ran.",
     "training": "The trials' times are added up, as if they ran one after another.",
@@ -38,7 +40,7 @@ CLOCKS = {
 }
 
 
-def summary(found: Findings) -> Section:
+def summary(found: Analysis) -> Section:
     trials, spent = found.trials, found.spending
     states = ", ".join(f"{count:,} {state}" for state, count in found.counts.items())
     goal = f"{trials.direction} {trials.curves.metric or 'the objective'}"
@@ -71,7 +73,7 @@ def summary(found: Findings) -> Section:
 ONE_RUN = "This is one run, and no search. To see where it will end, use `lc-pruners forecast`."
 
 
-def best_trials(found: Findings) -> Section | None:
+def best_trials(found: Analysis) -> Section | None:
     if not found.best:
         return None
     names = [n for best in found.best for n in best.params if n not in found.fixed_params]
@@ -93,7 +95,7 @@ def best_trials(found: Findings) -> Section | None:
     return Section("Best trials", "\n".join(lines), pd.DataFrame(rows, columns=header))
 
 
-def progress(found: Findings) -> Section | None:
+def progress(found: Analysis) -> Section | None:
     records = [finish for finish in found.progress.finishes if finish.record]
     if not records or len(found.trials) < 2:
         return None
@@ -105,13 +107,13 @@ def progress(found: Findings) -> Section | None:
     return Section("Best value against time", text, draw=partial(pictures.progress, found))
 
 
-def curves(found: Findings) -> Section | None:
+def curves(found: Analysis) -> Section | None:
     if found.front or not pictures.has_curves(found):
         return None
     return Section("Curves", draw=partial(pictures.curves, found))
 
 
-def spending(found: Findings) -> Section:
+def spending(found: Analysis) -> Section:
     spent, stopped = found.spending, found.trials.stopped
     rows = [["steps", *_split(spent.steps_spent, spent.steps_saved, amount)]]
     if spent.seconds_spent is not None:
@@ -154,7 +156,7 @@ def spending(found: Findings) -> Section:
     return Section("Spent and saved", "\n".join(lines), table)
 
 
-def checks(found: Findings) -> Section | None:
+def checks(found: Analysis) -> Section | None:
     stored, backtest = found.checks.stored, found.checks.backtest
     lines = []
     if stored.checked:
@@ -174,7 +176,7 @@ def checks(found: Findings) -> Section | None:
     return Section("How often forecasts held", "\n".join(lines)) if lines else None
 
 
-def closest(found: Findings) -> Section | None:
+def closest(found: Analysis) -> Section | None:
     bar, rows, trials = found.trials.bar, [], {trial.name: trial for trial in found.trials}
     for stop in found.stops[:MOST_CLOSEST]:
         if bar is not None and stop.interval and stop.chance is not None:
@@ -199,7 +201,7 @@ def closest(found: Findings) -> Section | None:
     return Section("Stopped trials that came closest", "\n".join(lines), table)
 
 
-def more_steps(found: Findings) -> Section | None:
+def more_steps(found: Analysis) -> Section | None:
     trends = [trend for trend in found.trends if trend.gain is not None]
     if not trends:
         return None
@@ -221,7 +223,7 @@ def more_steps(found: Findings) -> Section | None:
     return Section("Would more steps help?", caveat, table, answer=text)
 
 
-def more_trials(found: Findings) -> Section | None:
+def more_trials(found: Analysis) -> Section | None:
     if (another := found.another) is None:
         return None
     count = len(found.trials)
@@ -252,7 +254,7 @@ def more_trials(found: Findings) -> Section | None:
     return Section("Would more trials help?", "\n".join(lines[1:]), answer=lines[0])
 
 
-def decisions(found: Findings) -> Section | None:
+def decisions(found: Analysis) -> Section | None:
     stops = [(trial.name, trial.record.stop) for trial in found.trials if trial.record.stop]
     if not stops:
         return None
@@ -262,18 +264,18 @@ def decisions(found: Findings) -> Section | None:
     return Section(heading, STOPS_KEY, stops_table(stops), folded=True)
 
 
-def fixed(found: Findings) -> Section | None:
+def fixed(found: Analysis) -> Section | None:
     if not found.fixed_params:
         return None
     return Section("The same in every trial", f"{_listed(found.fixed_params)}.", folded=True)
 
 
-def skipped(found: Findings) -> Section | None:
+def skipped(found: Analysis) -> Section | None:
     lines = found.trials.curves.skipped
     return Section("Left out", skipped_line(lines)) if lines else None
 
 
-SECTIONS: list[Callable[[Findings], Section | None]] = [
+SECTIONS: list[Callable[[Analysis], Section | None]] = [
     summary,
     best_trials,
     progress,
@@ -289,7 +291,7 @@ SECTIONS: list[Callable[[Findings], Section | None]] = [
 ]
 
 
-def sections_of(found: Findings) -> list[Section]:
+def sections_of(found: Analysis) -> list[Section]:
     first, *rest = [section for make in SECTIONS if (section := make(found))]
     front = front_sections.sections_of(found.front, found.fixed_params) if found.front else []
     return [first, *front, *rest]

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import json
+import os
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from optuna import Study
+
 from lc_pruners._checks import check_choice
 from lc_pruners.curves import SIGNS, CurveSet, Direction, as_trace
-from lc_pruners.readers.sources import read_curves
+from lc_pruners.readers.sources import curves_of
 from lc_pruners.study.scoring import loss_of
 
 INDEX = "index.json"
@@ -18,20 +21,21 @@ MOST = 0.75
 
 
 def read_source(
-    source: str | Path,
+    source: Any,
     metric: str | None,
     direction: Direction | None,
     study: str | None,
     entry: dict[str, Any] | None = None,
 ) -> tuple[CurveSet, Direction]:
     """The source's curves, completed from its entry in an index, and their direction."""
-    entry = entry or listing(source)
-    curves = read_curves(source, metric, direction or entry.get("direction"), study)
+    entry = entry or (listing(source) if isinstance(source, str | os.PathLike) else {})
+    curves = curves_of(source, metric, direction or entry.get("direction"), study)
     curves.metric = metric or entry.get("metric", curves.metric)
     if curves.direction is None:
         raise ValueError(
-            f"{source_name(source)} does not say which way {curves.metric or 'its metric'} "
-            "improves; choose --direction minimize or --direction maximize."
+            f"It is not known which way {curves.metric or 'the metric'} improves in "
+            f"{source_name(source)}; give --direction minimize or --direction maximize "
+            '(in Python, direction="minimize").'
         )
     if judge_by := entry.get("objective"):
         for curve in curves:
@@ -39,14 +43,16 @@ def read_source(
     return curves, curves.direction
 
 
-def source_name(source: str | Path) -> str:
+def source_name(source: Any) -> str:
+    if not isinstance(source, str | os.PathLike):
+        return source.study_name if isinstance(source, Study) else "a search"
     if "://" in str(source):
         # All but the database's name may hold a password.
         source = str(source).rpartition("@")[2].partition("?")[0]
     return Path(source).resolve().name.removesuffix(".gz").removesuffix(".csv")
 
 
-def listing(source: str | Path) -> dict[str, Any]:
+def listing(source: str | os.PathLike[str]) -> dict[str, Any]:
     """What an index beside a table says about it. Another program's index.json says nothing."""
     path = Path(source)
     with suppress(ValueError):

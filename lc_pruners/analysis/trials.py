@@ -12,34 +12,15 @@ from statistics import fmean
 import numpy as np
 
 from lc_pruners.curves import SIGNS, Array, Curve, CurveSet, Direction, as_trace, origin_of
-from lc_pruners.decision import Decision
 from lc_pruners.predictors.params import ParamSpace, tabulate
 from lc_pruners.study.horizon import Horizons
 from lc_pruners.study.ledger import Run
+from lc_pruners.study.records import Record
 from lc_pruners.study.results import scored_by
 from lc_pruners.study.scoring import loss_of, objective_losses
 
 # Of parameters and their categories. A trainer may log hundreds of settings.
 MOST_COLUMNS = 500
-
-
-@dataclass(frozen=True)
-class Record:
-    """What a source knows of a trial besides its curve.
-
-    Attributes:
-        stop: Our decision to stop it, which a dry run did not act on.
-        audit: Our decision to let it finish, as a test of its forecast.
-        started: In seconds, on any clock that all trials share.
-        paused: Whether its curve's time includes a wait while other trials ran.
-        pace: Its seconds for a step, where `optimize` measured them.
-    """
-
-    stop: Decision | None = None
-    audit: Decision | None = None
-    started: float | None = None
-    paused: bool = False
-    pace: float | None = None
 
 
 @dataclass(eq=False)
@@ -91,7 +72,10 @@ class Trials(list[Trial]):
         judge_by: The report that the objective follows.
     """
 
-    def __init__(self, curves: CurveSet, direction: Direction, records: Sequence[Record]) -> None:
+    def __init__(
+        self, curves: CurveSet, direction: Direction, records: Sequence[Record] = ()
+    ) -> None:
+        records = records or list(map(Record.of, curves))
         losses = objective_losses(curves, direction).tolist()
         super().__init__(
             Trial(str(row if curve.name is None else curve.name), curve, record, loss)

@@ -12,14 +12,8 @@ import sqlalchemy as sa
 
 from lc_pruners.curves import CurveSet
 from lc_pruners.readers.limits import check_size
-from lc_pruners.readers.optuna_endings import REPORTS
-from lc_pruners.readers.optuna_trials import (
-    METRIC_NAMES,
-    SavedTrial,
-    as_curves,
-    choose_study,
-    param_value,
-)
+from lc_pruners.readers.optuna_endings import PREFIX, REPORTS
+from lc_pruners.readers.optuna_trials import METRIC_NAMES, SavedTrial, as_curves, choose_study
 
 TABLES = {"studies", "trials", "trial_values"}
 # Since Optuna 3.0 these are stored as NULL, with their kind in a column beside it.
@@ -82,12 +76,11 @@ def read_storage(connection: sa.Connection, metric: str | None, wanted: str | No
         number = _number(row.value, getattr(row, "value_type", None))
         trials[row.trial_id].objectives[row.objective] = number
     for row in rows("trial_params"):
-        distribution = json.loads(row.distribution_json)
-        trials[row.trial_id].params[row.param_name] = param_value(row.param_value, distribution)
+        trials[row.trial_id].add_param(row.param_name, row.param_value, row.distribution_json)
     for row in rows("trial_user_attributes"):
         trials[row.trial_id].user_attrs[row.key] = json.loads(row.value_json)
     for row in rows("trial_system_attributes"):
-        if row.key.startswith(("constraints", REPORTS)):
+        if row.key.startswith(("constraints", PREFIX)):
             trials[row.trial_id].system_attrs[row.key] = json.loads(row.value_json)
 
     table, order = ("studies", "study_id") if early else ("study_directions", "objective")

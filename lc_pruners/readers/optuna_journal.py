@@ -17,13 +17,7 @@ from lc_pruners.curves import CurveSet
 from lc_pruners.readers.choices import no_reports
 from lc_pruners.readers.limits import check_logs, check_size
 from lc_pruners.readers.optuna_endings import REPORTS
-from lc_pruners.readers.optuna_trials import (
-    METRIC_NAMES,
-    SavedTrial,
-    as_curves,
-    choose_study,
-    param_value,
-)
+from lc_pruners.readers.optuna_trials import METRIC_NAMES, SavedTrial, as_curves, choose_study
 
 # The operations that matter here, as Optuna numbers them.
 CREATE_STUDY, DELETE_STUDY, STUDY_SYSTEM_ATTR, CREATE_TRIAL = 0, 1, 3, 4
@@ -102,15 +96,13 @@ def _create(log: dict[str, Any]) -> SavedTrial:
     trial = SavedTrial(
         "RUNNING",
         objectives={0: log["value"]} if log.get("value") is not None else {},
-        params={
-            name: param_value(stored, json.loads(log["distributions"][name]))
-            for name, stored in log.get("params", {}).items()
-        },
         user_attrs=log.get("user_attrs", {}),
         system_attrs=log.get("system_attrs", {}),
         steps=array("d", map(float, reports)),
         values=array("d", reports.values()),
     )
+    for name, stored in log.get("params", {}).items():
+        trial.add_param(name, stored, log["distributions"][name])
     _update(trial, STATE, log)
     return trial
 
@@ -121,8 +113,7 @@ def _update(trial: SavedTrial, operation: int, log: dict[str, Any]) -> None:
         trial.steps.append(step)
         trial.values.append(value)
     elif operation == PARAM:
-        distribution = json.loads(log["distribution"])
-        trial.params[log["param_name"]] = param_value(log["param_value_internal"], distribution)
+        trial.add_param(log["param_name"], log["param_value_internal"], log["distribution"])
     elif operation == USER_ATTR:
         trial.user_attrs.update(log["user_attr"])
     elif operation == SYSTEM_ATTR:

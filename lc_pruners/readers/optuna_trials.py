@@ -2,17 +2,28 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import lru_cache
+from operator import itemgetter
 from typing import Any, cast
 
 from optuna import Study
+from optuna.distributions import distribution_to_json
 
-from lc_pruners.curves import Curve, CurveSet, Direction, Status
+from lc_pruners.curves import Curve, CurveSet, Direction
 from lc_pruners.readers.choices import choose
 from lc_pruners.readers.limits import check_size
-from lc_pruners.readers.optuna_endings import ENDINGS, is_feasible, obeyed_stop, reports_of
+from lc_pruners.readers.optuna_endings import (
+    ENDINGS,
+    PREFIX,
+    REPORTS,
+    is_feasible,
+    obeyed_stop,
+    reports_of,
+)
 
 METRIC_NAMES = "study:metric_names"
 
@@ -28,6 +39,15 @@ class SavedTrial:
     system_attrs: dict[str, Any] = field(default_factory=dict)
     steps: Any = field(default_factory=list)
     values: Any = field(default_factory=list)
+    ranges: dict[str, Any] = field(default_factory=dict)
+
+    def add_param(self, name: str, stored: float, distribution: str) -> None:
+        """Storages keep every parameter as a float, beside its distribution as JSON."""
+        own = self.ranges[name] = _declared_range(distribution)
+        if "choices" in own:
+            self.params[name] = own["choices"][int(stored)]
+        else:
+            self.params[name] = int(stored) if isinstance(own["step"], int) else stored
 
 
 def read_study(study: Study, metric: str | None, wanted: str | None) -> CurveSet:
@@ -37,7 +57,7 @@ def read_study(study: Study, metric: str | None, wanted: str | None) -> CurveSet
     saved = []
     for trial in trials:
         # Another thread may be reporting.
-        reports = trial.intermediate_values.copy()
+        reports, distributions = trial.intermediate_values.copy(), [*trial.distributions.items()]
         saved.append(
             SavedTrial(
                 trial.state.name,
@@ -49,6 +69,7 @@ def read_study(study: Study, metric: str | None, wanted: str | None) -> CurveSet
                 trial.system_attrs,
                 list(reports),
                 list(reports.values()),
+                {n: _declared_range(distribution_to_json(d)) for n, d in distributions},
             )
         )
     directions = [direction.name for direction in study.directions]
@@ -101,26 +122,10 @@ def _objective(
 ) -> CurveSet:
     curves = []
     for number, trial in enumerate(trials):
-        if not len(trial.steps):
+        if len(trial.steps):
+            curves.append(_curve(trial, number, index))
+        else:
             skipped.append(f"trial {number}: no reports")
-            continue
-        status = _status(trial)
-        infeasible = status == "finished" and not is_feasible(trial.system_attrs)
-        scored = status == "finished" and not infeasible
-        seconds = (trial.end - trial.start).total_seconds() if trial.start and trial.end else -1
-        curves.append(
-            Curve(
-                trial.values,
-                trial.params,
-                steps=trial.steps,
-                status=status,
-                name=str(number),
-                objective=trial.objectives.get(index) if scored else None,
-                # Optuna has kept local times, which jump back in autumn.
-                seconds=seconds if seconds >= 0 else None,
-                infeasible=infeasible,
-            )
-        )
     if not curves:
         raise ValueError("the study has no reports; its objective must call trial.report().")
     return CurveSet(
@@ -131,14 +136,39 @@ def _objective(
     )
 
 
-def param_value(stored: float, distribution: Mapping[str, Any]) -> Any:
-    """Storages keep every parameter as a float. Optuna's decoder has dropped old distributions."""
-    if "choices" in distribution["attributes"]:
-        return distribution["attributes"]["choices"][int(stored)]
-    return int(stored) if distribution["name"].startswith("Int") else stored
+def _curve(trial: SavedTrial, number: int, index: int) -> Curve:
+    status = ENDINGS.get(trial.state, "running")
+    if status == "finished" and obeyed_stop(trial.user_attrs, max(trial.steps)):
+        status = "stopped"
+    infeasible = status == "finished" and not is_feasible(trial.system_attrs)
+    seconds = (trial.end - trial.start).total_seconds() if trial.start and trial.end else -1
+    curve = Curve(
+        trial.values,
+        trial.params,
+        steps=trial.steps,
+        status=status,
+        name=str(number),
+        objective=trial.objectives.get(index) if status == "finished" and not infeasible else None,
+        # Optuna has kept local times, which jump back in autumn.
+        seconds=seconds if seconds >= 0 else None,
+        infeasible=infeasible,
+    )
+    curve.started, curve.ranges = trial.start.timestamp() if trial.start else None, trial.ranges
+    curve.stored = {
+        key.removeprefix(PREFIX): value
+        for key, value in (trial.user_attrs | trial.system_attrs).items()
+        if key.startswith(PREFIX) and key != REPORTS
+    }
+    return curve
 
 
-def _status(trial: SavedTrial) -> Status:
-    if trial.state != "COMPLETE":
-        return ENDINGS.get(trial.state, "running")
-    return "stopped" if obeyed_stop(trial.user_attrs, max(trial.steps)) else "finished"
+@lru_cache(maxsize=1024)
+def _declared_range(distribution: str) -> dict[str, Any]:
+    """Optuna's own decoder has dropped the old distributions, whose names tell their scale."""
+    kind, given = itemgetter("name", "attributes")(json.loads(distribution))
+    if "choices" in given:
+        return {"choices": given["choices"]}
+    step = given.get("step", given.get("q"))
+    step = int(step or 1) if kind.startswith("Int") else step and float(step)
+    log = given.get("log", "Log" in kind)
+    return {"low": given["low"], "high": given["high"], "log": log, "step": step}

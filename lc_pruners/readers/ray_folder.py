@@ -24,7 +24,8 @@ LOG = "result.json"
 PARAMS = "params.json"
 # How a pickled `TuneConfig` without a scheduler reads. It is among the first things in the file.
 TUNER, UNSCHEDULED, TUNER_HEAD = "tuner.pkl", b"scheduler\x94N\x8c\x0bnum_samples", 2**24
-STOPPED = "lc_pruners/stopped"
+PREFIX = "lc_pruners/"
+STOPPED = PREFIX + "stopped"
 
 
 @dataclass
@@ -75,18 +76,20 @@ def read_experiment(folder: Path, metric: str | None, only: str | None = None) -
         if not trial.steps:
             skipped.append(f"trial {trial.folder.name}: no reports of {metric!r}")
             continue
-        params = flat_params(trial.last.get("config") or {})
-        curves.append(
-            Curve(
-                trial.values,
-                {name: _unwrapped(value) for name, value in params.items()},
-                steps=trial.steps,
-                status=_status(trial, longest, trial.folder.name in completed),
-                name=trial.last.get("trial_id", trial.folder.name),
-                seconds=trial.last.get("time_total_s"),
-            )
-        )
+        curves.append(_curve(trial, _status(trial, longest, trial.folder.name in completed)))
     return CurveSet(curves, metric=metric, skipped=skipped)
+
+
+def _curve(trial: _Trial, status: Status) -> Curve:
+    last = trial.last
+    params = {name: _unwrapped(v) for name, v in flat_params(last.get("config") or {}).items()}
+    name, seconds = last.get("trial_id", trial.folder.name), last.get("time_total_s")
+    curve = Curve(
+        trial.values, params, steps=trial.steps, status=status, name=name, seconds=seconds
+    )
+    curve.started = trial.start
+    curve.stored = {k.removeprefix(PREFIX): v for k, v in last.items() if k.startswith(PREFIX)}
+    return curve
 
 
 def _read_states(folder: Path, trials: dict[str, _Trial], skipped: list[str]) -> str | None:
@@ -181,7 +184,7 @@ def _metrics(logs: list[Path]) -> list[str]:
     for log in logs:
         for _, result in _results(log):
             add("", {k: v for k, v in (result or {}).items() if k not in columns.RAY_KEYS})
-    return [n for n in found if n not in columns.STEP and not n.startswith("lc_pruners/")]
+    return [n for n in found if n not in columns.STEP and not n.startswith(PREFIX)]
 
 
 def _not_stopped_by_scheduler(folder: Path, trials: dict[str, _Trial], ranked: bool) -> set[str]:

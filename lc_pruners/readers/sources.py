@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import os
 import re
 from collections.abc import Callable
@@ -15,7 +16,7 @@ import sqlalchemy as sa
 from optuna import Study
 
 from lc_pruners._checks import check_choice
-from lc_pruners.curves import SIGNS, CurveSet, Direction
+from lc_pruners.curves import SIGNS, Curve, CurveSet, Direction
 from lc_pruners.readers import lightning_folder, ray_folder
 from lc_pruners.readers.choices import no_reports
 from lc_pruners.readers.csv_file import read_csv
@@ -80,6 +81,20 @@ def read_curves(
     found.direction = direction or found.direction
     found.skipped = [_one_line(line) for line in found.skipped]
     return found
+
+
+def curves_of(
+    source: Any, metric: str | None, direction: Direction | None, study: str | None = None
+) -> CurveSet:
+    """As `read_curves`, but the source may also be curves."""
+    if not isinstance(source, CurveSet | list | tuple):
+        return read_curves(source, metric, direction, study)
+    check_choice("direction", direction, [*SIGNS, None])
+    given = copy.copy(source) if isinstance(source, CurveSet) else CurveSet(source)
+    if others := [item for item in given if not isinstance(item, Curve)]:
+        raise TypeError(f"Expected a Curve; got a {type(others[0]).__name__}. Use Curve(values).")
+    given.metric, given.direction = metric or given.metric, direction or given.direction
+    return given
 
 
 def _locate(source: Any) -> Any:

@@ -13,8 +13,9 @@ from scripted import easy, lengths, mapped, new_study, play, stopped
 from lc_pruners import Curve, analyze, optimize
 from lc_pruners.analysis import Analysis
 from lc_pruners.analysis.prospects import another_of
-from lc_pruners.analysis.trials import Record, Trials
+from lc_pruners.analysis.trials import Trials
 from lc_pruners.curves import CurveSet
+from lc_pruners.study.records import Record
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")
 SCRIPTS = easy(n=20, winner=12, length=15)
@@ -31,7 +32,7 @@ def of(curves, direction="minimize"):
 
 
 def another(curves, direction="minimize"):
-    return another_of(Trials(CurveSet(curves), direction, [Record()] * len(curves)))
+    return another_of(Trials(CurveSet(curves), direction))
 
 
 def test_our_search_gives_its_winner_savings_and_stored_decisions(pruned):
@@ -185,11 +186,12 @@ def test_steps_counted_from_zero_or_in_batches_are_counted_whole():
 
 def test_the_clock_counts_parallel_trials_once_and_pauses_never():
     curves = CurveSet(Curve([v], seconds=s) for v, s in [(3, 10), (2, 4), (1, 5)])
-    records = [Record(started=start) for start in (100, 101, 9000)]
-    progress = Analysis("", Trials(curves, "minimize", records)).progress
+    assert (of(curves).progress.clock, of(curves).progress.end) == ("training", 19)
+    for curve, start in zip(curves, (100, 101, 9000), strict=True):
+        curve.started = start
+    progress = of(curves).progress
     finishes = [(finish.trial, finish.at, finish.record) for finish in progress.finishes]
     assert finishes == [("1", 5, True), ("0", 10, False), ("2", 15, True)]
-    assert (of(curves).progress.clock, of(curves).progress.end) == ("training", 19)
 
 
 @pytest.mark.parametrize("sign", [1, -1])

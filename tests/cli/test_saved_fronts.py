@@ -14,9 +14,10 @@ from sources import read_untouched, refusal, reports
 
 from lc_pruners import Curve, RolloutPruner, analyze, optimize, read_curves
 from lc_pruners.analysis import Analysis
-from lc_pruners.analysis.trials import Record, Trials
+from lc_pruners.analysis.trials import Trials
 from lc_pruners.curves import CurveSet
 from lc_pruners.decision import Decision
+from lc_pruners.study.records import Record
 
 pytestmark = [
     pytest.mark.slow,

@@ -77,6 +77,13 @@ def check_mixed(curves, study):
         trial = study.trials[int(curve.name)]
         assert curve.params == trial.params
         assert type(curve.params["depth"]) is int
+        assert curve.ranges == {
+            "lr": {"low": 1e-4, "high": 1, "log": True, "step": None},
+            "depth": {"low": 1, "high": 9, "log": False, "step": 1},
+            "act": {"choices": ["relu", None, True]},
+        }
+        wait = trial.datetime_start - study.trials[0].datetime_start
+        assert curve.started - curves[0].started == pytest.approx(wait.total_seconds(), abs=1e-3)
         assert curve.seconds == (trial.duration and trial.duration.total_seconds())
         read = dict(zip(curve.steps, curve.values, strict=True))
         np.testing.assert_equal(read, trial.intermediate_values)
@@ -109,6 +116,7 @@ def test_files_of_older_versions_are_read_and_not_upgraded(old, tmp_path):
         ("failed", None),
     ]
     assert curves[1].params == {"layers": 3, "lr": 0.01, "act": None}
+    assert [curves[1].ranges[name]["log"] for name in ("lr", "layers")] == [True, False]
     assert curves[0].seconds > 0
     assert curves.skipped == ["trial 3: no reports"]
 

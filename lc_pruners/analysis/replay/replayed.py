@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from lc_pruners.analysis import sections
-from lc_pruners.analysis.findings import Findings
+from lc_pruners.analysis.findings import Analysis
 from lc_pruners.analysis.page import Section, skipped_line
 from lc_pruners.analysis.replay.outcomes import Outcome, replay
 from lc_pruners.analysis.replay.pruners import OPTUNA, Contender
@@ -185,7 +185,7 @@ class Replayed:
             for c, a in zip(self.curves, self.chosen.search.attempts, strict=True)
         ]
         curves = CurveSet(cut, metric=self.curves.metric, direction=self.way)
-        found = Findings("", Trials(curves, self.way, [Record()] * len(cut)))
+        found = Analysis("", Trials(curves, self.way, [Record()] * len(cut)))
         headings = {
             sections.curves: "The search as it would have run",
             sections.best_trials: "The best trials that would have finished",
