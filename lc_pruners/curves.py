@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import copy
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Real
@@ -123,10 +124,12 @@ class CurveSet(Sequence[Curve]):
         direction: "minimize" or "maximize", where it is known.
         skipped: One line for each part of the source that could not be used.
         objectives: If the search had several, the same runs' curves for each; otherwise empty.
+        name: What messages call the source, if the curves were read from one.
     """
 
-    # Older pickles lack it.
+    # Older pickles lack them.
     objectives: Sequence[CurveSet] = ()
+    name: str | None = None
 
     def __init__(
         self,
@@ -161,6 +164,13 @@ class CurveSet(Sequence[Curve]):
 
     def __len__(self) -> int:
         return len(self._curves)
+
+    def where(self, keep: Callable[[Curve], object]) -> CurveSet:
+        """A copy with only these curves."""
+        kept = copy.copy(self)
+        kept._curves = list(filter(keep, self))
+        kept.objectives = tuple(part.where(keep) for part in self.objectives)
+        return kept
 
     def as_training_set(self, direction: Direction) -> TrainingSet:
         """What a predictor learns from. All are taken to be runs of one length."""

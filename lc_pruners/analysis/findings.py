@@ -16,7 +16,7 @@ from lc_pruners.analysis.sections import sections_of
 from lc_pruners.analysis.sources import direction_warning, read_source, source_name
 from lc_pruners.analysis.spending import spending_of
 from lc_pruners.analysis.trials import Trials
-from lc_pruners.curves import CurveSet, Direction
+from lc_pruners.curves import Direction
 from lc_pruners.decision import to_fields
 
 # The version of what `to_dict` gives.
@@ -129,18 +129,13 @@ def analyze(
         direction: "minimize" or "maximize", for the reports, if the source does not say.
         study: Which study or experiment to read, where there are several.
     """
-    curves, way = read_source(source, metric, direction, study)
+    curves, way = read_source(source, metric, direction, study, need_reports=False)
     if curves.objectives and direction:
         raise ValueError("With several objectives, leave out direction.")
-    if not any(map(len, curves)):
+    # An empty curve stands for a trial only if it has a name or a result.
+    curves = curves.where(lambda curve: len(curve) or curve.name or curve.objective is not None)
+    if not curves:
         raise ValueError("There is nothing to analyze: no curve has a report.")
-    curves = CurveSet(
-        filter(len, curves),
-        metric=curves.metric,
-        direction=way,
-        skipped=curves.skipped,
-        objectives=curves.objectives,
-    )
     return Analysis(study or source_name(source), Trials(curves, way))
 
 

@@ -12,7 +12,7 @@ import pandas as pd
 from lc_pruners.analysis.front import ParetoFront
 from lc_pruners.analysis.front_picture import draw_pair
 from lc_pruners.analysis.page import Section
-from lc_pruners.analysis.words import MOST_CLOSEST, MOST_COLUMNS, counted, ranged, setting
+from lc_pruners.analysis.words import MOST_CLOSEST, MOST_COLUMNS, counted, ranged, setting, step_of
 from lc_pruners.decision import Decision, digits_for, percents
 from lc_pruners.plot import shorten
 
@@ -84,7 +84,7 @@ def stops(front: ParetoFront) -> Section:
 def _stops_table(front: ParetoFront, stops: list[tuple[str, Decision]]) -> pd.DataFrame:
     grounds = [*(f"{name} [90%]" for name in front.names), "behind", "chance", "threshold"]
     rows = [
-        [name, f"{stop.step:.12g}", stop.reason, *(_grounds(stop) or ["-"] * len(grounds))]
+        [name, step_of(stop), stop.reason, *(_grounds(stop) or ["-"] * len(grounds))]
         for name, stop in stops
     ]
     return pd.DataFrame(rows, columns=["trial", "step", "reason", *grounds])

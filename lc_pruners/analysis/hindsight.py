@@ -69,12 +69,12 @@ class Checks:
 
 def stops_of(trials: Trials) -> list[Stop]:
     """The closest to winning comes first."""
-    cut, cache = [t for t in trials if t.state == "stopped" or t.record.stop], Cache()
+    cut, cache = [t for t in trials.reported if t.state == "stopped" or t.record.stop], Cache()
     stops = []
     # Finished trials alone are survivors, and flatter the rest; no trial may be its own guide.
     for fold in filter(None, (cut[start::FOLDS] for start in range(FOLDS))):
         hidden = {trial for trial in fold if trial.state == "stopped"}
-        predictor = _guided(trials, [t for t in trials if t not in hidden], cache)
+        predictor = _guided(trials, [t for t in trials.reported if t not in hidden], cache)
         stops += [_stop(trials, trial, predictor) for trial in fold]
     return sorted(stops, key=lambda stop: 1.0 if stop.chance is None else -stop.chance)
 
@@ -101,13 +101,16 @@ def checks_of(trials: Trials) -> Checks:
 
 
 def _backtest(trials: Trials) -> Iterator[tuple[Trial, tuple[float, float]]]:
-    rows, cache = [row for row, trial in enumerate(trials) if trial.loss < math.inf], Cache()
+    rows, cache = (
+        [row for row, trial in enumerate(trials.reported) if trial.loss < math.inf],
+        Cache(),
+    )
     for row in rows[1:][-MOST_TESTED:]:
-        trial, curve = trials[row], trials[row].curve
+        trial, curve = trials.reported[row], trials.reported[row].curve
         seen = max(1, round(SEEN * len(curve)))
         start = Curve(curve.values[:seen], curve.params, steps=curve.steps[:seen], status="running")
         if seen < len(curve):
-            predictor = _guided(trials, trials[:row], cache)
+            predictor = _guided(trials, trials.reported[:row], cache)
             if forecast := _forecast(predictor, start, _end(trials, trial)):
                 low, _, high = forecast.score(trials.judge_by)
                 yield trial, (low, high)

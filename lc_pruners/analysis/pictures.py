@@ -72,8 +72,8 @@ def _forecasts(found: Analysis, ax: Axes) -> None:
 def progress(found: Analysis, ax: Axes) -> None:
     """Each result at the time that it came, and the best so far."""
     clock, end, finishes = found.progress.clock, found.progress.end, found.progress.finishes
-    unit, label = 1, "steps spent"
-    if clock != "steps":
+    unit, label = 1, f"{clock} spent"
+    if clock in ("elapsed", "training"):
         unit, name = next(u for u in UNITS if end >= 3 * u[0] or u[0] == 1)
         label = name if clock == "elapsed" else f"{name} of training"
     times = np.array([finish.at for finish in finishes]) / unit

@@ -42,10 +42,11 @@ class Progress:
     Attributes:
         clock: "elapsed" counts the seconds in which any trial ran. Without start times, "training"
             adds up the trials' seconds, and without those "steps" adds up their steps.
+            Without reports either, "trials" counts them.
         end: When the last trial ended.
     """
 
-    clock: Literal["elapsed", "training", "steps"]
+    clock: Literal["elapsed", "training", "steps", "trials"]
     end: float
     finishes: list[Finish]
 
@@ -70,7 +71,8 @@ def progress_of(trials: Trials) -> Progress:
     clock: Any
     timed = [trial for trial in trials if trial.seconds is not None]
     if not any(t.seconds for t in timed) or any(t.seconds is None for t in trials.ranked):
-        clock, timed, ends = "steps", trials, np.cumsum([trial.steps for trial in trials]).tolist()
+        clock, timed = "steps" if trials.reported else "trials", trials
+        ends = np.cumsum([trial.steps if trials.reported else 1 for trial in trials]).tolist()
     elif any(trial.curve.started is None for trial in timed):
         clock, ends = "training", np.cumsum([trial.seconds or 0.0 for trial in timed]).tolist()
     else:

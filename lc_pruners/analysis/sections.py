@@ -37,6 +37,7 @@ CLOCKS = {
     "elapsed": "Time is the clock's, less any pause in which no trial ran.",
     "training": "The trials' times are added up, as if they ran one after another.",
     "steps": "The source does not time every trial, so their steps are added up.",
+    "trials": "The source does not time every trial, so they are counted.",
 }
 
 
@@ -51,12 +52,18 @@ def summary(found: Analysis) -> Section:
         answer = f"The best is trial {found.best[0].trial}, at {found.best[0].value:.6g}."
     elif found.front:
         answer = front_sections.size(found.front)
-    cost = f"It took {counted(spent.steps_spent, 'step')}"
-    cost += f" and {duration(spent.seconds_spent)} of training" if spent.seconds_spent else ""
+    costs = [counted(spent.steps_spent, "step")] * bool(trials.reported)
+    costs += [f"{duration(spent.seconds_spent)} of training"] if spent.seconds_spent else []
+    cost = f"It took {' and '.join(costs)}"
     if spent.steps_saved:
         share = spent.steps_saved / (spent.steps_spent + spent.steps_saved)
         cost += f"; stopping trials saved about {share:.0%} of the steps"
-    lines.append(cost + ".")
+    lines += [cost + "."] * bool(costs)
+    if silent := len(trials) - len(trials.reported):
+        lines.append(
+            f"{counted(silent, 'trial')} made no report along the way, so there is no curve to "
+            "draw, forecast or prune."
+        )
     if found.trends and found.trends[0].verdict == "improving":
         lines.append("The best trial was still improving when it ended.")
     if found.another:
@@ -64,7 +71,7 @@ def summary(found: Analysis) -> Section:
             f"The chance that as many trials again would find a better one is about "
             f"{found.another.chance:.0%}."
         )
-    if len(trials) == 1:
+    if len(trials) == len(trials.reported) == 1:
         lines.append(ONE_RUN)
     lines += [f"Warning: {line}" for line in found.warnings]
     return Section("In short", "\n".join(lines), answer=answer)
@@ -78,14 +85,16 @@ def best_trials(found: Analysis) -> Section | None:
         return None
     names = [n for best in found.best for n in best.params if n not in found.fixed_params]
     names = [name for name, _ in Counter(names).most_common()]
+    stepped = bool(found.trials.reported)
     timed = any(best.seconds is not None for best in found.best)
     rows = [
-        [best.trial, f"{best.value:.6g}", amount(best.steps)]
+        [best.trial, f"{best.value:.6g}"]
+        + [amount(best.steps) if best.steps else "-"] * stepped
         + ["-" if best.seconds is None else duration(best.seconds)] * timed
         + [shorten(setting(best.params.get(name, "-")), 40) for name in names[:MOST_COLUMNS]]
         for best in found.best
     ]
-    header = ["trial", "value", "steps", *["time"] * timed, *names[:MOST_COLUMNS]]
+    header = ["trial", "value", *["steps"] * stepped, *["time"] * timed, *names[:MOST_COLUMNS]]
     own = {name: value for name, value in found.best[0].params.items() if name in names}
     lines = [f"Trial {found.best[0].trial} in full: {_listed(own)}."] if own else []
     if not any(trial.curve.params for trial in found.trials):
@@ -99,7 +108,8 @@ def progress(found: Analysis) -> Section | None:
     records = [finish for finish in found.progress.finishes if finish.record]
     if not records or len(found.trials) < 2:
         return None
-    said = partial(counted, noun="step") if found.progress.clock == "steps" else duration
+    noun = {"steps": "step", "trials": "trial"}.get(found.progress.clock)
+    said = partial(counted, noun=noun) if noun else duration
     text = (
         f"The best value was reached after {said(records[-1].at)}, of {said(found.progress.end)}. "
         + CLOCKS[found.progress.clock]
@@ -113,7 +123,9 @@ def curves(found: Analysis) -> Section | None:
     return Section("Curves", draw=partial(pictures.curves, found))
 
 
-def spending(found: Analysis) -> Section:
+def spending(found: Analysis) -> Section | None:
+    if not found.trials.reported:
+        return None
     spent, stopped = found.spending, found.trials.stopped
     rows = [["steps", *_split(spent.steps_spent, spent.steps_saved, amount)]]
     if spent.seconds_spent is not None:
@@ -133,9 +145,9 @@ def spending(found: Analysis) -> Section:
         )
     if spent.seconds_spent and spent.seconds_saved:
         lines.append("The time saved is what those steps would have taken, before pruning's cost.")
-        timed = [trial.curve for trial in found.trials if trial.seconds is not None]
-        training = spent.seconds_spent - (spent.setup_seconds or 0.0) * len(timed)
-        lines += quick_steps(max(training, 0.0) / sum(map(len, timed)))
+        timed = [trial for trial in found.trials.reported if trial.seconds is not None]
+        training = sum((trial.seconds or 0.0) - (spent.setup_seconds or 0.0) for trial in timed)
+        lines += quick_steps(max(training, 0.0) / sum(len(trial.curve) for trial in timed))
     if paused := sum(trial.record.paused for trial in found.trials):
         lines.append(f"The time of {counted(paused, 'paused trial')} is estimated, less the wait.")
     if spent.dry_stops:

@@ -12,7 +12,7 @@ from optuna import Study
 
 from lc_pruners._checks import check_choice
 from lc_pruners.curves import SIGNS, CurveSet, Direction, as_trace
-from lc_pruners.readers.sources import curves_of
+from lc_pruners.readers.sources import trials_of, with_reports
 from lc_pruners.study.scoring import loss_of
 
 INDEX = "index.json"
@@ -26,10 +26,13 @@ def read_source(
     direction: Direction | None,
     study: str | None,
     entry: dict[str, Any] | None = None,
+    *,
+    need_reports: bool = True,
 ) -> tuple[CurveSet, Direction]:
     """The source's curves, completed from its entry in an index, and their direction."""
     entry = entry or (listing(source) if isinstance(source, str | os.PathLike) else {})
-    curves = curves_of(source, metric, direction or entry.get("direction"), study)
+    curves = trials_of(source, metric, direction or entry.get("direction"), study)
+    curves = with_reports(curves) if need_reports else curves
     curves.metric = metric or entry.get("metric", curves.metric)
     if curves.direction is None:
         raise ValueError(

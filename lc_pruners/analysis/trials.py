@@ -43,12 +43,12 @@ class Trial:
 
     @property
     def last_step(self) -> float:
-        return float(self.curve.steps[-1])
+        return float(max(self.curve.steps[-1:], default=0))
 
     @property
     def steps(self) -> float:
         """How many it trained for: 20, whether its epochs are 1 to 20 or 0 to 19."""
-        return self.last_step - origin_of(self.curve.steps)
+        return self.last_step - origin_of(self.curve.steps) if len(self.curve) else 0.0
 
     @property
     def span(self) -> float | None:
@@ -65,9 +65,10 @@ class Trial:
 
 
 class Trials(list[Trial]):
-    """In the order in which they began. No curve is empty.
+    """In the order in which they began.
 
     Attributes:
+        reported: Those that made a report.
         ranked: Those that finished with a score, best first.
         judge_by: The report that the objective follows.
     """
@@ -84,14 +85,15 @@ class Trials(list[Trial]):
         self.curves, self.direction, self.sign = curves, direction, SIGNS[direction]
         self.ranked = sorted((t for t in self if t.loss < math.inf), key=lambda t: t.loss)
         self.judge_by = scored_by([t.curve for t in self.ranked], direction)
-        self.stopped = [trial for trial in self if trial.state == "stopped"]
-        self._finished = [trial for trial in self if trial.state == "finished"]
+        self.reported = [trial for trial in self if len(trial.curve)]
+        self.stopped = [trial for trial in self.reported if trial.state == "stopped"]
+        self._finished = [trial for trial in self.reported if trial.state == "finished"]
         self._horizons = Horizons(None, [trial.run for trial in self._finished])
         self._time()
 
     def _time(self) -> None:
         """A paused trial's wait is no training, so it is timed by its pace, or the rest's."""
-        timed = [t for t in self if t.span is not None and not t.record.paused]
+        timed = [t for t in self.reported if t.span is not None and not t.record.paused]
         usual = sum(t.span or 0.0 for t in timed) / (sum(t.steps for t in timed) or 1.0)
         for trial in self:
             trial.seconds = trial.span
@@ -104,6 +106,10 @@ class Trials(list[Trial]):
 
     def score(self, trial: Trial) -> float | None:
         """Its last report or its best, whichever the objective follows."""
+        if not len(trial.curve):
+            # Its objective is on the reports' scale only if the others' are.
+            alike = all(t.curve.objective in t.curve.values for t in self.ranked if len(t.curve))
+            return finite(self.value(trial)) if alike else None
         return finite(self.sign * loss_of(trial.curve, self.direction, self.judge_by))
 
     @property

@@ -22,8 +22,12 @@ STOPS_KEY = (
 
 
 def stops_table(stops: Iterable[tuple[str, Decision]]) -> pd.DataFrame:
-    rows = [[name, f"{stop.step:.12g}", stop.reason, *_grounds(stop)] for name, stop in stops]
+    rows = [[name, step_of(stop), stop.reason, *_grounds(stop)] for name, stop in stops]
     return pd.DataFrame(rows, columns=STOP_COLUMNS)
+
+
+def step_of(stop: Decision) -> str:
+    return "-" if stop.step is None else f"{stop.step:.12g}"
 
 
 def _grounds(stop: Decision) -> list[str]:

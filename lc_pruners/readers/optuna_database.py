@@ -43,7 +43,9 @@ def read_storage(connection: sa.Connection, metric: str | None, wanted: str | No
         ).all()
     )
     reported = {*counts, *query(WITH_STORED_REPORTS).scalars()}
-    name, skipped = choose_study(wanted, {n: s.study_id in reported for n, s in studies.items()})
+    tried = set(query("SELECT DISTINCT study_id FROM trials").scalars())
+    holding = ([n for n, s in studies.items() if s.study_id in ids] for ids in (reported, tried))
+    name, skipped = choose_study(wanted, studies, *holding)
     check_size(reports=counts.get(studies[name].study_id, 0))
     ours = f"study_id = {int(studies[name].study_id)}"
 

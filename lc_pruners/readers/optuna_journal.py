@@ -49,13 +49,13 @@ def read_journal(path: Path, metric: str | None, wanted: str | None) -> CurveSet
                 skipped.append(f"line {number}: cut short or damaged")
     check_size(runs=len(journal.trials))
     studies = {study.name: study for study in journal.studies.values()}
-    has_reports = {
-        name: any(trial.steps or REPORTS in trial.system_attrs for trial in study.trials)
-        for name, study in studies.items()
-    }
-    if skipped and not any(has_reports.values()):
+    tried = [name for name, study in studies.items() if study.trials]
+    reported = [
+        n for n in tried if any(t.steps or REPORTS in t.system_attrs for t in studies[n].trials)
+    ]
+    if skipped and not tried:
         raise no_reports(skipped)
-    name, empty = choose_study(wanted, has_reports)
+    name, empty = choose_study(wanted, studies, reported, tried)
     study = studies[name]
     names = study.attrs.get(METRIC_NAMES)
     return as_curves(study.trials, study.directions, names, metric, empty + skipped)

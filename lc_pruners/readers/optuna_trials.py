@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import lru_cache
@@ -76,13 +76,15 @@ def read_study(study: Study, metric: str | None, wanted: str | None) -> CurveSet
     return as_curves(saved, directions, study.metric_names, metric, [])
 
 
-def choose_study(wanted: str | None, has_reports: Mapping[str, bool]) -> tuple[str, list[str]]:
+def choose_study(
+    wanted: str | None, names: Collection[str], reported: Collection[str], tried: Collection[str]
+) -> tuple[str, list[str]]:
     """The study to read, and a line for each that was passed over as empty."""
-    usable = [name for name in has_reports if has_reports[name]]
+    usable = [name for name in names if name in (reported or tried)]
     if wanted is not None or not usable:
         # If all are empty, any will do to tell the user why.
-        return choose("study", wanted, list(has_reports)[: None if wanted else 1]), []
-    empty = [f"study {name!r}: no reports" for name in has_reports if not has_reports[name]]
+        return choose("study", wanted, list(names)[: None if wanted else 1]), []
+    empty = [f"study {name!r}: no reports" for name in names if name not in usable]
     return choose("study", None, usable), empty
 
 
@@ -98,11 +100,6 @@ def as_curves(
         return _objective(trials, 0, directions[0], names[0] if names else None, skipped)
     stored = [reports_of(trial.system_attrs, number) for number, trial in enumerate(trials)]
     check_size(reports=sum(len(reports) for own in stored for reports in own))
-    if not any(stored):
-        raise ValueError(
-            f"the study has {len(directions)} objectives and no reports; run it with "
-            "lc_pruners.optimize, or call a RolloutPruner's report(trial, values, step)."
-        )
     names, parts = list(names or (f"values[{j}]" for j in range(len(directions)))), []
     chosen = 0 if metric is None else names.index(choose("metric", metric, names))
     for j, (name, direction) in enumerate(zip(names, directions, strict=True)):
@@ -120,14 +117,10 @@ def as_curves(
 def _objective(
     trials: Sequence[SavedTrial], index: int, direction: str, name: str | None, skipped: list[str]
 ) -> CurveSet:
-    curves = []
-    for number, trial in enumerate(trials):
-        if len(trial.steps):
-            curves.append(_curve(trial, number, index))
-        else:
-            skipped.append(f"trial {number}: no reports")
+    curves = [_curve(t, n, index) for n, t in enumerate(trials) if t.state != "WAITING"]
+    skipped += [f"trial {n}: no reports" for n, t in enumerate(trials) if t.state == "WAITING"]
     if not curves:
-        raise ValueError("the study has no reports; its objective must call trial.report().")
+        raise ValueError("the study has no trials, and so no reports from trial.report().")
     return CurveSet(
         curves,
         metric=name,
@@ -138,7 +131,7 @@ def _objective(
 
 def _curve(trial: SavedTrial, number: int, index: int) -> Curve:
     status = ENDINGS.get(trial.state, "running")
-    if status == "finished" and obeyed_stop(trial.user_attrs, max(trial.steps)):
+    if status == "finished" and obeyed_stop(trial.user_attrs, max(trial.steps, default=None)):
         status = "stopped"
     infeasible = status == "finished" and not is_feasible(trial.system_attrs)
     seconds = (trial.end - trial.start).total_seconds() if trial.start and trial.end else -1

@@ -57,6 +57,32 @@ def read_curves(
         OSError: The source cannot be opened.
         ImportError: The logs need an extra, which the message names.
     """
+    return with_reports(read_trials(source, metric, direction, study))
+
+
+def with_reports(found: CurveSet) -> CurveSet:
+    """Without the trials that made no report, which are named in `skipped`."""
+    if not any(map(len, found)):
+        advice = "its objective must call trial.report()"
+        if found.objectives:
+            advice = "run it with lc_pruners.optimize, or call a RolloutPruner's report()"
+        raise ValueError(
+            f"Cannot read {found.name}: it has no reports, and so no curves; {advice}. "
+            "`lc-pruners report` needs none."
+        )
+    silent = [f"trial {curve.name}: no reports" for curve in found if not len(curve)]
+    found = found.where(len)
+    found.skipped = silent + found.skipped
+    return found
+
+
+def read_trials(
+    source: Any,
+    metric: str | None = None,
+    direction: Direction | None = None,
+    study: str | None = None,
+) -> CurveSet:
+    """As `read_curves`, but a trial that made no report is kept, as a curve with no values."""
     check_choice("direction", direction, [*SIGNS, None])
     for name, text in (("metric", metric), ("study", study)):
         if not isinstance(text, str | None):
@@ -77,18 +103,19 @@ def read_curves(
         # The objective points the other way, so it cannot rank these curves.
         for curve in found:
             curve.objective = None
+    found.name = _describe(source)
     found.metric = found.metric or metric
     found.direction = direction or found.direction
     found.skipped = [_one_line(line) for line in found.skipped]
     return found
 
 
-def curves_of(
+def trials_of(
     source: Any, metric: str | None, direction: Direction | None, study: str | None = None
 ) -> CurveSet:
-    """As `read_curves`, but the source may also be curves."""
+    """As `read_trials`, but the source may also be curves."""
     if not isinstance(source, CurveSet | list | tuple):
-        return read_curves(source, metric, direction, study)
+        return read_trials(source, metric, direction, study)
     check_choice("direction", direction, [*SIGNS, None])
     given = copy.copy(source) if isinstance(source, CurveSet) else CurveSet(source)
     if others := [item for item in given if not isinstance(item, Curve)]:

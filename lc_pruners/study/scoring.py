@@ -13,7 +13,7 @@ from lc_pruners.curves import SIGNS, Array, Curve, Direction, JudgeBy
 def loss_of(curve: Curve, direction: Direction, judge_by: JudgeBy) -> float:
     """The run's last or best report as a loss; infinite if that is not a finite number."""
     losses = np.where(np.isfinite(curve.values), SIGNS[direction] * curve.values, math.inf)
-    return float(losses[-1] if judge_by == "last" else losses.min())
+    return float((losses[-1:] if judge_by == "last" else losses).min(initial=math.inf))
 
 
 def objective_losses(curves: Sequence[Curve], direction: Direction) -> Array:
@@ -21,7 +21,8 @@ def objective_losses(curves: Sequence[Curve], direction: Direction) -> Array:
 
     That is the recorded objective if every finished run has one, and else the last report.
     """
-    finished = np.array([curve.status == "finished" and len(curve) > 0 for curve in curves])
+    scored = np.array([len(curve) > 0 or curve.objective is not None for curve in curves], bool)
+    finished = scored & [curve.status == "finished" for curve in curves]
     whole = [curve for curve, done in zip(curves, finished, strict=True) if done]
     losses = np.full(len(curves), math.inf)
     if all(curve.objective is not None for curve in whole):

@@ -1,6 +1,7 @@
 """`analyze`: the facts about a search, whoever pruned it."""
 
 import json
+import math
 import re
 from dataclasses import replace
 
@@ -273,6 +274,55 @@ def test_odd_searches_give_json_and_a_page_with_no_nan(name, tmp_path):
     found.write_html(tmp_path / "page.html")
     text = " ".join(Page(tmp_path / "page.html").texts).replace("x=nan", "")
     assert "In short" in text and not re.search(r"\b(inf|None)\b|nan[%\]]", text)
+
+
+@pytest.mark.parametrize("kind", ["study", "sqlite", "journal"])
+def test_a_study_with_no_reports_gets_a_report_on_its_trials(kind, tmp_path):
+    def objective(trial):
+        x = trial.suggest_float("x", -1, 1)
+        if trial.number == 1:
+            raise optuna.TrialPruned
+        return math.nan if trial.number == 2 else x * x
+
+    path, storage = tmp_path / "saved", None
+    if kind == "sqlite":
+        storage = f"sqlite:///{path}"
+    elif kind == "journal":
+        backend = optuna.storages.journal.JournalFileBackend(str(path))
+        storage = optuna.storages.JournalStorage(backend)
+    optuna.create_study(storage=storage, study_name="empty")
+    study = optuna.create_study(storage=storage, sampler=optuna.samplers.RandomSampler(0))
+    study.optimize(objective, 6)
+    study.enqueue_trial({"x": 0})
+    found = analyze(path if storage else study)
+    best = found.best[0]
+    assert (best.value, best.params) == (study.best_value, study.best_params)
+    assert found.counts == {"finished": 4, "stopped": 1, "failed": 1}
+    json.dumps(found.to_dict(), allow_nan=False)
+    assert "6 trials made no report" in str(found) and "step" not in str(found)
+    if kind == "study":
+        found.write_html(tmp_path / "page.html")
+        assert "Best value against time" in Page(tmp_path / "page.html").texts
+
+
+def test_a_trial_with_no_report_can_be_the_best(pruned):
+    study = optuna.create_study()
+    study.add_trials([*pruned.trials, optuna.trial.create_trial(value=-1.0)])
+    found = analyze(study)
+    assert (found.best[0].trial, found.trials.bar) == ("20", -1.0)
+    assert found.spending.steps_saved == analyze(pruned).spending.steps_saved
+    assert found.stops[0].chance < 0.05 and "The best is trial 20, at -1." in str(found)
+
+
+def test_trials_with_no_report_join_the_pareto_front():
+    study = optuna.create_study(directions=["minimize", "minimize"])
+    for values in ([1, 3], [2, 2], [3, 3]):
+        study.add_trial(optuna.trial.create_trial(values=values))
+    assert [member.trial for member in analyze(study).front.members] == ["0", "1"]
+    optimize(study, lambda trial: ((3 + 1 / step, 1) for step in (1, 2, 3)), n_trials=1)
+    found = analyze(study)
+    assert [member.trial for member in found.front.members] == ["0", "1", "3"]
+    assert "holds 3 of 4" in str(found)
 
 
 def test_bad_arguments_are_named(tmp_path):
