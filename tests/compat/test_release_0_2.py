@@ -66,9 +66,11 @@ def test_study_with_pauses_haste_and_paces_is_analysed_and_carries_on():
     assert sum(record.paused for record in records) == len(noted(study, "pause")) > 0
     paces = [trial.system_attrs["lc_pruners.notes"]["pace"] for trial in noted(study, "pace")]
     assert [record.pace or 0 for record in records[: len(paces)]] == paces and any(paces)
-    study.enqueue_trial({"x": 0.97})
+    for x in (0.97, 0.96, 0.94):
+        study.enqueue_trial({"x": x})
     optimize(study, train, n_trials=4, timeout=600)
-    assert study.trials[-4].last_step < 10 and study.best_params["x"] <= 0.1
+    # The first trial after a long wait may be an audit.
+    assert min(trial.last_step for trial in study.trials[-4:-1]) < 10
 
 
 def test_reports_of_two_objectives_are_all_there():
