@@ -119,7 +119,7 @@ def memory():
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     study = optuna.create_study(sampler=optuna.samplers.RandomSampler(0))
     for count in (100, 400, 500):
-        optimize(study, train, n_trials=count, max_paused=2)
+        optimize(study, train, n_trials=count)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
         print(f"{len(study.trials)} trials: {peak:.0f} MB")
 

@@ -1,4 +1,4 @@
-"""Spend a budget on a PyTorch model. Doubtful trials pause with no checkpoint code."""
+"""Spend a budget on a PyTorch model."""
 
 import optuna
 import torch
@@ -16,29 +16,24 @@ x_train, x_valid, y_train, y_valid = train_test_split(
 
 
 def train(trial):
-    # Other trials run while this one is paused, so it shuffles with a generator of its own.
-    shuffler = torch.Generator().manual_seed(trial.number)
     torch.manual_seed(trial.number)
     width = trial.suggest_int("width", 8, 128, log=True)
     model = nn.Sequential(nn.Linear(64, width), nn.Tanh(), nn.Linear(width, 10))
     rate = trial.suggest_float("lr", 1e-3, 1, log=True)
     optimizer = torch.optim.SGD(model.parameters(), rate, trial.suggest_float("momentum", 0, 0.95))
     for _ in range(EPOCHS):
-        for rows in torch.randperm(len(x_train), generator=shuffler).split(128):
+        for rows in torch.randperm(len(x_train)).split(128):
             optimizer.zero_grad()
             nn.functional.cross_entropy(model(x_train[rows]), y_train[rows]).backward()
             optimizer.step()
         with torch.no_grad():
             loss = nn.functional.cross_entropy(model(x_valid), y_valid)
-        # Outside `no_grad`, which would otherwise stay on for the trials that run meanwhile.
         yield loss
 
 
 def main(n_trials=None):
     study = optuna.create_study(sampler=RolloutSampler(seed=0), pruner=RolloutPruner())
-    optimize(
-        study, train, max_step=EPOCHS, budget_steps=15 * EPOCHS, n_trials=n_trials, max_paused=2
-    )
+    optimize(study, train, max_step=EPOCHS, budget_steps=15 * EPOCHS, n_trials=n_trials)
     print(study.pruner.summary(study))
     print(f"Best: {study.best_value:.4f} with {study.best_params}")
     return study

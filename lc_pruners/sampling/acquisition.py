@@ -120,9 +120,7 @@ class Beliefs(NamedTuple):
                 front if len(front) else len(known)
             )
             limit = np.max([np.median(means, axis=0), *means[front]], axis=0) + MARGIN
-        busy = [
-            run for run in chosen if run in blank or (run.status == "running" and not run.pause)
-        ]
+        busy = [run for run in chosen if run in blank or run.status == "running"]
         held = means[front]
         if busy:
             # Running and failed trials are taken to bring no gain, so the next goes elsewhere.

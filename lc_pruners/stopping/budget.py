@@ -6,7 +6,8 @@ import math
 from typing import NamedTuple
 
 from lc_pruners.curves import origin_of
-from lc_pruners.study.forecaster import Forecaster
+from lc_pruners.decision import Decision
+from lc_pruners.stopping.controller import Controller
 from lc_pruners.study.ledger import Run
 
 # How many of the latest trials show what one costs.
@@ -14,6 +15,7 @@ LATEST = 20
 # Until a trial has finished, one is given up only if it seems to need this many times the seconds
 # that are left. Its first steps may be its slowest.
 BENEFIT_OF_DOUBT = 2.0
+UNPLANNED = "the end of the budget could not be planned"
 
 
 class Left(NamedTuple):
@@ -24,23 +26,35 @@ class Left(NamedTuple):
     seconds: float = math.inf
 
 
-def can_finish(run: Run, study: Forecaster, left: Left) -> bool:
-    """True too if its length is not known."""
-    need = (study.horizon(run) or 0.0) - (run.steps[-1] if run.steps else 0.0)
-    slack = 1.0 if study.ledger.n_finished else BENEFIT_OF_DOUBT
-    return need <= left.steps and (need - 1) * run.state.pace < slack * left.seconds
+def out_of_budget(run: Run) -> Decision:
+    return Decision(stop=True, reason="out_of_budget", step=run.steps[-1] if run.steps else None)
 
 
-def can_start(study: Forecaster, left: Left) -> bool:
+def stop_if_late(run: Run, controller: Controller, left: Left) -> Decision | None:
+    """Stop a run that cannot finish, and give the stop. One of unknown length goes on."""
+    if run.cut_short or controller.settings.dry_run:
+        return None
+    with controller.guard(UNPLANNED):
+        need = (controller.forecaster.horizon(run) or 0.0) - run.steps[-1]
+        slack = 1.0 if controller.ledger.n_finished else BENEFIT_OF_DOUBT
+        if need > left.steps or (need - 1) * run.state.pace >= slack * left.seconds:
+            run.stop = out_of_budget(run)
+            return run.stop
+    return None
+
+
+def can_start(controller: Controller, left: Left) -> bool:
     """Whether a new trial could finish, if it is among the quicker ones."""
     if min(left) <= 0:
         return False
-    latest = study.ledger.ended[-LATEST:]
-    lengths = [(study.horizon(run) or 0.0) - origin_of(run.steps) for run in latest]
-    times = [n * run.state.pace for n, run in zip(lengths, latest, strict=True) if run.state.pace]
-    given = study.settings.max_step
-    steps = _quartile(lengths) if lengths else given if isinstance(given, int | float) else 0
-    return steps <= left.steps and (not study.ledger.n_finished or _quartile(times) <= left.seconds)
+    with controller.guard(UNPLANNED):
+        ledger, horizon = controller.ledger, controller.forecaster.horizon
+        lengths = {r: (horizon(r) or 0.0) - origin_of(r.steps) for r in ledger.ended[-LATEST:]}
+        times = [n * run.state.pace for run, n in lengths.items() if run.state.pace]
+        given = controller.settings.max_step
+        steps = _quartile(list(lengths.values())) if lengths or callable(given) else given or 0
+        return steps <= left.steps and (not ledger.n_finished or _quartile(times) <= left.seconds)
+    return True
 
 
 def _quartile(values: list[float]) -> float:

@@ -81,10 +81,6 @@ class Controller:
         stored = run.stop or run.state.audit
         return stored or replace(self._decide(run, trial, in_full=True), recomputed=True)
 
-    def reconsider(self, run: Run, trial: Any) -> Decision:
-        """The decision on a paused run, given all that has happened since."""
-        return self._decide(run, trial, in_full=True)
-
     def retry(self, run: Run) -> None:
         """The run goes on after an interruption, so a stop that never took effect is void."""
         if run.cut_short:

@@ -48,9 +48,6 @@ def summarise(study: Forecaster, front: Front | None = None) -> str:
             best = study.state.doubted or ranked[0].run
             fate = "been stopped" if best in dry else "finished"
             lines.append(f"The best trial, {best.name}, would have {fate}.")
-    if resumed := [run for run in runs if run.state.pause and not run.pause]:
-        finished = sum(run.status == "finished" for run in resumed)
-        lines.append(f"Resumed {len(resumed)} after a pause, of which {finished} finished.")
     if front:
         lines += _front(front, real)
     if (audits := Audits.of(study)).done:

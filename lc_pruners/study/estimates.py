@@ -33,7 +33,7 @@ def known_estimate(run: Run, study: Forecaster, j: int = 0) -> Estimate | None:
         by_best = study.state.ranking.judge_by == "best"
         score = study.sign * part.best_loss(study.sign) if by_best else part.values[-1]
         return _mapped(study, score, score, score)
-    stop = run.stop if run.status == "stopped" else run.pause if run.status == "running" else None
+    stop = run.stop if run.status == "stopped" else None
     grounds = stop and (stop.objectives[j] if stop.objectives else vars(stop))
     if grounds and grounds["interval"]:
         return _mapped(study, grounds["forecast"], *grounds["interval"])

@@ -105,12 +105,6 @@ class Run:
         return stop is not None and not stop.dry_run and [stop.step] == self.steps[-1:]
 
     @property
-    def pause(self) -> Decision | None:
-        """The stop in whose place it was paused, if it has made no report since."""
-        pause = self.state.pause
-        return pause if pause and [pause.step] == self.steps[-1:] else None
-
-    @property
     def can_win(self) -> bool:
         return self.feasible and (self.objective is None or math.isfinite(self.objective))
 

@@ -21,7 +21,7 @@ class RunState:
         cause: Why it had no forecast when it was last judged.
         seen: How many reports each running trial had made when this one was first judged.
         ignored_stop: Whether it was told to stop, and ran on to its end.
-        pause: The latest stop in whose place it was paused.
+        pause: The stop in whose place version 0.2 paused it. Its time then includes a wait.
         pace: Seconds a step, under a budget of time, and otherwise 0. It changes at every report,
             so it is left out of comparisons and stored with the next other change.
     """

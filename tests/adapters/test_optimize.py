@@ -1,4 +1,4 @@
-"""`optimize`: budgets, pauses, and what is left behind."""
+"""`optimize`: budgets, and what is left behind."""
 
 import math
 import pickle
@@ -50,19 +50,15 @@ def states(study):
 
 @pytest.mark.slow
 @settings(max_examples=25, deadline=None, derandomize=True)
-@given(
-    st.integers(STEPS, 8 * STEPS), st.sampled_from([0, 2, None]), st.booleans(), st.integers(0, 9)
-)
-def test_any_budget_of_one_run_or_more_is_kept_and_gives_a_result(budget, max_paused, told, seed):
+@given(st.integers(STEPS, 8 * STEPS), st.booleans(), st.integers(0, 9))
+def test_any_budget_of_one_run_or_more_is_kept_and_gives_a_result(budget, told, seed):
     study, model = new_study(seed), Model()
-    optimize(
-        study, model, budget_steps=budget, max_paused=max_paused, max_step=STEPS if told else None
-    )
+    optimize(study, model, budget_steps=budget, max_step=STEPS if told else None)
     assert budget - STEPS < model.steps <= budget
     assert study.best_trial.last_step == STEPS
     assert set(states(study)) <= {"COMPLETE", "PRUNED"} and not model.open
     assert sum(len(trial.intermediate_values) for trial in study.trials) == model.steps
-    assert max_paused is None or model.most_open <= max_paused + 1
+    assert model.most_open == 1
 
 
 def test_less_than_one_run_starts_nothing_or_overruns_by_one_step():
@@ -83,25 +79,6 @@ def test_closed_trials_are_pruned_with_reasons_that_a_new_pruner_reads():
         decision = RolloutPruner().explain(study, trial)
         assert decision.stop and not decision.recomputed and decision.step == trial.last_step
     assert study.best_params["x"] == min(trial.params["x"] for trial in study.trials)
-
-
-def late_winner(trial):
-    """Odd trials trail for long and then win. The first of them looks hopeless."""
-    slow = trial.suggest_categorical("slow", [False, True])
-    level = trial.suggest_float("level", 0, 1)
-    for step in range(1, STEPS + 1):
-        yield level + math.exp(-step / 3) + slow * (0.8 if step < 14 else -0.3)
-
-
-@pytest.mark.parametrize(("max_paused", "state"), [(0, "PRUNED"), (None, "COMPLETE")])
-def test_a_paused_trial_resumes_once_a_like_one_has_shown_how_it_ends(max_paused, state):
-    study = new_study(pruner=RolloutPruner(exempt=lambda trial: trial.number != 4))
-    points = [(False, 0.3), (False, 0.35), (False, 0.32), (False, 0.4), (True, 0.2)]
-    for slow, level in [*points, (True, 0.3), (True, 0.25), (True, 0.35)]:
-        study.enqueue_trial({"slow": slow, "level": level})
-    optimize(study, late_winner, n_trials=8, max_paused=max_paused)
-    assert study.trials[4].state.name == state
-    assert ("Resumed 1 after a pause" in study.pruner.summary(study)) == (state == "COMPLETE")
 
 
 def test_the_last_of_the_budget_goes_to_a_trial_that_can_finish():
@@ -141,7 +118,7 @@ def test_an_error_leaves_no_trial_running_and_all_reports_stored(error, tmp_path
     url = f"sqlite:///{tmp_path}/study.db"
     study, model = new_study(storage=url), Model(fail)
     with pytest.raises(error):
-        optimize(study, model, n_trials=30, max_paused=2)
+        optimize(study, model, n_trials=30)
     study = optuna.load_study(study_name=None, storage=url)
     assert states(study)["FAIL"] == 1 and not states(study)["RUNNING"] and not model.open
     assert sum(len(trial.intermediate_values) for trial in study.trials) == model.steps
@@ -168,30 +145,15 @@ def test_trials_that_always_fail_still_use_up_the_budget():
     assert states(study) == {"FAIL": 7}
 
 
-def test_out_of_memory_closes_the_paused_and_tries_again():
-    def fail(trial, step):
-        if len(model.alive) > 2 and step == 2:
-            hits.append(trial.number)
-            raise RuntimeError("CUDA out of memory. Tried to allocate 2 GiB")
-
-    study, model, hits = new_study(), Model(fail), []
-    optimize(study, model, n_trials=20, max_paused=8)
-    assert len(hits) == 1 and set(states(study)) == {"COMPLETE", "PRUNED"}
-    assert study.trials[hits[0]].last_step >= 2
-    with pytest.raises(MemoryError):
-        optimize(new_study(), Model(lambda *_: bytearray(10**15)), n_trials=1)
-
-
 def test_models_are_let_go():
     most, model = [], Model()
     optimize(
         new_study(),
         model,
         n_trials=60,
-        max_paused=2,
         callbacks=[lambda *_: most.append(len(model.alive))],
     )
-    assert max(most) <= 3 and not model.alive
+    assert max(most) <= 1 and not model.alive
 
 
 @pytest.mark.parametrize(
@@ -212,7 +174,7 @@ def test_misuse_is_named_whatever_is_caught(train, error, message):
 
 
 @pytest.mark.parametrize(
-    "bad", [{"n_trials": -1}, {"timeout": "1h"}, {"max_step": 0}, {"max_paused": 1.5}, {"catch": 3}]
+    "bad", [{"n_trials": -1}, {"timeout": "1h"}, {"max_step": 0}, {"catch": 3}]
 )
 def test_bad_arguments_are_named(bad):
     with pytest.raises((ValueError, TypeError), match=next(iter(bad))):

@@ -161,14 +161,6 @@ def test_time_saved_leaves_out_setting_up_and_follows_each_trials_pace():
 
 
 def test_a_paused_trials_wait_is_not_counted_as_training():
-    def train(trial):
-        yield from SCRIPTS[trial.number].values
-
-    optimize(study := new_study(), train, max_step=15, n_trials=12)
-    paused = [trial for trial in analyze(study).trials if trial.record.paused]
-    notes = [trial.system_attrs.get("lc_pruners.notes", {}) for trial in study.trials]
-    assert 0 < len(paused) == sum("pause" in note for note in notes)
-
     curves = CurveSet(Curve(FALL, seconds=seconds) for seconds in (40, 900, 900))
     records = [Record(), Record(paused=True), Record(paused=True, pace=3.0)]
     assert Analysis("", Trials(curves, "minimize", records)).spending.seconds_spent == 40 + 40 + 60

@@ -46,7 +46,7 @@ def new_study(storage=None, pruner=None, directions=("maximize", "minimize"), na
 def search(storage=None, pruner=None, train=train, n_trials=TRIALS):
     study = new_study(storage, pruner)
     study.set_metric_names(NAMES)
-    optimize(study, train, n_trials=n_trials, max_paused=0)
+    optimize(study, train, n_trials=n_trials)
     return study
 
 

@@ -97,7 +97,7 @@ class OptunaFeed:
         with self.controller.guard("decisions could not be stored, but stops still happen"):
             # Optuna has no public way for a pruner to write to a trial; its own use the storage.
             storage: Any = study._storage
-            if run.others and self._reports_due(run, ending or bool(stop or run.pause)):
+            if run.others and self._reports_due(run, ending or bool(stop)):
                 values = [list(part.values) for part in run.parts]
                 stored = {"format": REPORTS_FORMAT, "trial": trial.number, "values": values}
                 stored["steps"], self._stored[run] = list(run.steps), len(run.steps)

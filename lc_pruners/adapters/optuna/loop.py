@@ -1,4 +1,4 @@
-"""`optimize`: a loop for Optuna that spends a budget, and can pause and resume trials."""
+"""`optimize`: a loop for Optuna that spends a budget."""
 
 from __future__ import annotations
 
@@ -16,10 +16,9 @@ from tqdm import tqdm
 from lc_pruners._checks import check_integer, check_number
 from lc_pruners.adapters.optuna.feed import OptunaFeed, logger
 from lc_pruners.adapters.optuna.pruner import check_study, settings_of
-from lc_pruners.adapters.optuna.training import Misuse, Training, is_out_of_memory
+from lc_pruners.adapters.optuna.training import Misuse, Training
 from lc_pruners.decision import Decision
-from lc_pruners.stopping.budget import Left
-from lc_pruners.stopping.planner import UNPLANNED, Planner
+from lc_pruners.stopping.budget import UNPLANNED, Left, can_start, out_of_budget, stop_if_late
 from lc_pruners.study.ledger import Run
 from lc_pruners.study.settings import Settings
 
@@ -37,7 +36,6 @@ def optimize(
     n_trials: int | None = None,
     timeout: float | None = None,
     budget_steps: int | None = None,
-    max_paused: int | None = 0,
     catch: type[Exception] | Iterable[type[Exception]] = (),
     callbacks: Iterable[Callback] | None = None,
     show_progress_bar: bool = False,
@@ -65,14 +63,12 @@ def optimize(
         n_trials: How many trials to start.
         timeout: Seconds to spend. Then cheap trials are preferred, and a seed no longer repeats.
         budget_steps: Steps to spend, over all trials.
-        max_paused: How many doubtful trials may wait in memory, beside the one that runs. None
-            sets no limit. Pausing has shown no gain in benchmarks, so by default none waits.
         catch: Errors that fail only their trial.
         callbacks: Each is called with the study and the trial whenever one ends.
         show_progress_bar: Show how much of the budget is spent.
     """
     check_study(study)
-    counts = {"n_trials": n_trials, "budget_steps": budget_steps, "max_paused": max_paused}
+    counts = {"n_trials": n_trials, "budget_steps": budget_steps}
     for name, value in counts.items():
         check_integer(name, value or 0, 0)
     check_integer("max_step", 1 if max_step is None else max_step, 1)
@@ -88,9 +84,8 @@ def optimize(
     if isinstance(study.pruner, optuna.pruners.NopPruner):
         arguments["exempt"] = lambda trial: True
     feed = OptunaFeed(study, Settings(**arguments))
-    planner = Planner(feed.controller, math.inf if max_paused is None else max_paused)
     budget = Left(*(math.inf if x is None else x for x in (n_trials, budget_steps, timeout)))
-    loop = _Loop(study, train, feed, planner, budget, max_step, errors, list(callbacks or ()))
+    loop = _Loop(study, train, feed, budget, max_step, errors, list(callbacks or ()))
     shape = "{percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
     # Without these, `study.stop()` raises.
     study._stop_flag, study._thread_local.in_optimize_loop = False, True
@@ -109,13 +104,12 @@ class _Loop:
         study: Study,
         train: Train,
         feed: OptunaFeed,
-        planner: Planner,
         budget: Left,
         max_step: int | None,
         catch: tuple[type[BaseException], ...],
         callbacks: list[Callback],
     ) -> None:
-        self._study, self._train, self._feed, self._planner = study, train, feed, planner
+        self._study, self._train, self._feed = study, train, feed
         self._budget, self._max_step = budget, max_step or math.inf
         self._catch, self._callbacks = catch, callbacks
         self._timed = budget.seconds < math.inf
@@ -128,12 +122,10 @@ class _Loop:
         try:
             while not self._study._stop_flag and (run := self._next()):
                 self._go_on(run, show)
-            self._close_paused(0)
             show(1)
         finally:
             # After an error or Ctrl-C. A callback could raise again, and leave trials running.
             self._callbacks = []
-            self._close_paused(0)
             for run in list(self._open):
                 self._end(run, TrialState.PRUNED if run.cut_short else TrialState.FAIL)
         if not self._trials and min(self._budget) > 0:
@@ -155,11 +147,7 @@ class _Loop:
     def _next(self) -> Run | None:
         self._sync()
         left = self._left()
-        can_start = self._planner.can_start(left)
-        if (run := self._planner.resume(left, last_call=not can_start)) or not can_start:
-            return run
-        self._close_paused(self._planner.max_paused)
-        if self._study._stop_flag:
+        if not can_start(self._feed.controller, left):
             return None
         trial = self._study.ask()
         self._trials += 1
@@ -172,9 +160,8 @@ class _Loop:
         return run
 
     def _go_on(self, run: Run, show: Callable[[float], object]) -> None:
-        """Until the trial ends or is paused."""
-        training, planner = self._open[run], self._planner
-        while run in self._open and run not in planner.paused:
+        training = self._open[run]
+        while run in self._open:
             try:
                 values = training.advance()
             except Misuse:
@@ -184,13 +171,6 @@ class _Loop:
                 self._steps += 1
                 if isinstance(error, optuna.TrialPruned):
                     self._end(run, TrialState.PRUNED)
-                elif planner.paused and is_out_of_memory(error):
-                    planner.max_paused = len(planner.paused) - 1
-                    logger.warning(
-                        "Trial %s ran out of memory; paused trials are closed.", run.name
-                    )
-                    training.close()
-                    self._close_paused(0)
                 else:
                     logger.warning("Trial %s failed: %r", run.name, error, exc_info=True)
                     if not isinstance(error, self._catch):
@@ -202,20 +182,18 @@ class _Loop:
                 show(self._spent())
                 continue
             # Only now is the error gone, whose traceback held the model.
-            self._collect(at_once=run in self._open)
+            self._collect()
 
     def _take(self, run: Run, training: Training, values: list[float] | None) -> None:
         if values is None or training.step > self._max_step:
             return self._end(run, TrialState.COMPLETE, self._objectives(run, training))
         left, stop = self._left(), None
-        # After running out of memory, a trial repeats steps that it has reported.
-        if training.step > len(run.steps):
-            self._feed.report(training.trial, run, training.step, values)
-            if training.decision_due or not self._timed:
-                stop = self._judge(run, training, left)
+        self._feed.report(training.trial, run, training.step, values)
+        if training.decision_due or not self._timed:
+            stop = self._judge(run, training, left)
         spent = left.steps < 0 or (left.seconds <= 0 and not self._at_last_step(run))
-        if spent and not (run.cut_short or run in self._planner.paused):
-            run.stop = self._planner.out_of_budget(run)
+        if spent and not run.cut_short:
+            run.stop = out_of_budget(run)
         if run.cut_short:
             return self._end(run, TrialState.PRUNED)
         self._feed.store(self._study, training.trial, run, stop)
@@ -230,7 +208,8 @@ class _Loop:
         frozen = self._sync()[training.trial.number]
         if self._timed:
             run.state.pace = training.pace
-        stop = self._planner.judge(run, frozen, left)
+        stop = self._feed.controller.judge(run, frozen)
+        stop = stop_if_late(run, self._feed.controller, left) or stop
         training.charge(time.perf_counter() - began)
         return stop
 
@@ -241,10 +220,6 @@ class _Loop:
             return [part.values[-1] for part in run.parts]
         signs = (study.sign for study in self._feed.controller.forecasters)
         return [sign * part.best_loss(sign) for sign, part in zip(signs, run.parts, strict=True)]
-
-    def _close_paused(self, room: float) -> None:
-        for run in self._planner.surplus(room):
-            self._end(run, TrialState.PRUNED)
 
     def _end(self, run: Run, state: TrialState, values: list[float] | None = None) -> None:
         training = self._open[run]
@@ -270,7 +245,7 @@ class _Loop:
             callback(self._study, trial)
         self._collect()
 
-    def _collect(self, at_once: bool = False) -> None:
-        if (began := time.monotonic()) >= self._collect_at or at_once:
+    def _collect(self) -> None:
+        if (began := time.monotonic()) >= self._collect_at:
             gc.collect()
             self._collect_at = began + (time.monotonic() - began) / COLLECTING

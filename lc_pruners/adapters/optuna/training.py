@@ -76,10 +76,9 @@ class Training:
         self._debt += seconds
 
     def close(self) -> None:
-        """Run the generator's `finally` blocks and let go of its model. `advance` starts anew."""
-        generator, self._generator, self.step, self._seconds = self._generator, None, 0, 0.0
-        if generator is not None:
-            generator.close()
+        """Run the generator's `finally` blocks and let go of its model."""
+        if self._generator is not None:
+            self._generator.close()
 
 
 def as_values(value: Any, objectives: int) -> list[float]:
@@ -94,10 +93,3 @@ def as_values(value: Any, objectives: int) -> list[float]:
             f"{objectives} value{'s' * (objectives > 1)}; got {len(values)}: {value!r:.60}."
         )
     return [float(one.item() if hasattr(one, "item") else one) for one in values]
-
-
-def is_out_of_memory(error: BaseException) -> bool:
-    """Python's own error, or how PyTorch, TensorFlow, JAX or CuPy put it."""
-    text = f"{type(error).__name__} {error}".lower().replace("_", "").replace(" ", "")
-    signs = "outofmemory", "resourceexhausted", "can'tallocatememory"
-    return isinstance(error, MemoryError) or any(sign in text for sign in signs)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import math
 from collections.abc import Callable, Collection, Mapping
 from operator import itemgetter
@@ -9,9 +10,9 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from lc_pruners._checks import as_number, check_choice, check_number
 from lc_pruners.adapters.history import read_history
+from lc_pruners.adapters.ray.deadline import Deadline
 from lc_pruners.adapters.ray.feed import RayFeed
 from lc_pruners.adapters.ray.objectives import Metric, Mode, Objectives
-from lc_pruners.adapters.ray.pauses import RayPauses, logger
 from lc_pruners.adapters.ray.results import PREFIX, mark_results, result_fields
 from lc_pruners.curves import Status
 from lc_pruners.predictors.base import Predictor
@@ -32,6 +33,8 @@ except ImportError as error:
     # The class must still exist, for `from lc_pruners import *`.
     _import_error, FIFOScheduler = error, object  # type: ignore[misc,assignment]
 
+# Under Ray's logger, which shows INFO lines by default.
+logger = logging.getLogger("ray.tune.lc_pruners")
 # The version of what Ray pickles: the arguments, and nothing that was learned.
 FORMAT = 1
 # The ledger knows a trial by its flat parameters, so a `max_t` of the config travels among them.
@@ -45,6 +48,7 @@ class RolloutScheduler(FIFOScheduler):
     >>> config = tune.TuneConfig(metric="loss", mode="min", scheduler=RolloutScheduler(max_t=100))
 
     Each result gains the flag "lc_pruners/stopped", and a stopped trial's last one the reason.
+    Under `time_budget_s`, the last of the time goes to trials that can finish.
     Arguments that are not listed are those of `RolloutPruner`.
 
     Args:
@@ -60,8 +64,6 @@ class RolloutScheduler(FIFOScheduler):
         exempt: A function of Ray's `Trial`: true if it must finish.
         ignore: The ids of trials that must neither set the bar nor inform forecasts.
         dry_run: Record decisions and stop nothing. `max_t` still ends trials.
-        pause: Pause a doubtful trial that has a checkpoint, and resume it if later forecasts favour
-            it. Under `time_budget_s`, spend the last of the time on trials that can finish.
     """
 
     def __init__(
@@ -82,7 +84,6 @@ class RolloutScheduler(FIFOScheduler):
         n_startup_trials: int = 0,
         history: Any = None,
         dry_run: bool = False,
-        pause: bool = False,
         seed: int = 0,
     ) -> None:
         if _import_error is not None:
@@ -90,8 +91,6 @@ class RolloutScheduler(FIFOScheduler):
                 'RolloutScheduler needs Ray Tune: pip install "lc-pruners[ray]"'
             ) from _import_error
         super().__init__()
-        if pause not in (True, False):
-            raise ValueError(f"pause must be True or False; got {pause!r}.")
         if not isinstance(time_attr, str):
             raise ValueError(f"time_attr must be a key of the results; got {time_attr!r}.")
         check_choice("judge_by", judge_by, ["last", "best"])
@@ -112,7 +111,9 @@ class RolloutScheduler(FIFOScheduler):
     def __setstate__(self, state: dict[str, Any]) -> None:
         if state["format"] > FORMAT:
             raise ValueError(f"This scheduler has format {state['format']}; upgrade lc_pruners.")
-        RolloutScheduler.__init__(self, **state["arguments"])
+        # Version 0.2 had an argument `pause`.
+        arguments = {name: value for name, value in state["arguments"].items() if name != "pause"}
+        RolloutScheduler.__init__(self, **arguments)
 
     def set_search_properties(self, metric: str | None, mode: str | None, **spec: Any) -> bool:
         """Called as an experiment begins, so whatever an earlier one taught is forgotten."""
@@ -124,8 +125,7 @@ class RolloutScheduler(FIFOScheduler):
         self._controller = Controller(
             self._settings, objectives.directions, "max_t", objectives.metrics
         )
-        pause = self._arguments["pause"]
-        self._pauses = RayPauses(self._controller, spec.get("time_budget_s")) if pause else None
+        self._deadline = Deadline(self._controller, spec.get("time_budget_s"))
         self._runs, self._guard = self._controller.ledger.runs, self._controller.guard
         self._feed = RayFeed(self._controller)
         self._marking = False
@@ -142,8 +142,6 @@ class RolloutScheduler(FIFOScheduler):
         run = self._controller.ledger.running.get(trial.trial_id)
         if run and trial.status != trial.ERROR:
             self._controller.retry(run)
-            if self._pauses:
-                self._pauses.add(run, trial)
         if not self._marking:
             self._marking = True
             with self._guard("reasons will be missing from dataframes and logs"):
@@ -157,22 +155,16 @@ class RolloutScheduler(FIFOScheduler):
             # First, so that a trial ends on time whatever else fails.
             stop = float(result[self._time_attr]) >= self._last_step(trial)
             run = self._read(trial, result)
-            pauses = None if stop else self._pauses
-            news = (
-                pauses.judge(run, trial, result) if pauses else self._controller.judge(run, trial)
-            )
-            if news:
+            new_stop = self._controller.judge(run, trial)
+            if (not stop and self._deadline.judge(run, result)) or new_stop:
                 logger.info("Trial %s: %s", run.name, run.stop)
             stop = stop or run.cut_short
             self._save(trial, run)
-            if pauses and pauses.holds(run):
-                return self.PAUSE
         return self.STOP if stop else self.CONTINUE
 
     def choose_trial_to_run(self, tune_controller: Any) -> Trial | None:
-        if self._pauses:
-            with self._guard("paused trials could not be managed, so they all carry on"):
-                return self._pauses.choose(tune_controller)
+        with self._guard("the end of the budget could not be planned"):
+            self._deadline.close_if_due(tune_controller)
         return super().choose_trial_to_run(tune_controller)
 
     def on_trial_complete(self, tune_controller: Any, trial: Trial, result: dict[str, Any]) -> None:

@@ -132,8 +132,6 @@ class RolloutSearcher(Searcher):
         if run and math.isfinite(step) and self._objectives.reported_in(result):
             with self._controller.guard("a result could not be used"):
                 run.report_all(step, self._objectives.values(result))
-                if pause := result.get(PREFIX + "pause"):
-                    run.state.pause = from_fields(pause, "")
                 self._longest = max(self._longest, step)
 
     def on_trial_complete(
@@ -150,7 +148,7 @@ class RolloutSearcher(Searcher):
         elif flag or not result:
             ending = "stopped"
             with self._controller.guard("a stop could not be read"):
-                run.stop = from_fields(result, PREFIX) if result else run.pause
+                run.stop = from_fields(result or {}, PREFIX)
         else:
             ending = "finished" if flag is not None or len(run.steps) == sent else "ended by Tune"
         self._close(run, ending, len(self._endings))

@@ -1,0 +1,58 @@
+"""The end of a budget, and several objectives, on a real Ray node."""
+
+import time
+
+import pytest
+
+pytest.importorskip("ray.tune")
+
+from ray import tune
+from tuning import STEPS, loss_function, runs, tuner
+
+from lc_pruners import RolloutScheduler, RolloutSearcher
+
+pytestmark = pytest.mark.usefixtures("ray_node")
+
+
+def test_no_trial_starts_that_cannot_finish_in_the_time_budget(tmp_path):
+    loss = loss_function()
+
+    def train(config):
+        for step in range(1, 11):
+            time.sleep(0.3)
+            tune.report({"loss": loss(config["x"], step)})
+
+    scheduler = RolloutScheduler(max_t=10, exempt=lambda trial: True)
+    space = {"x": tune.uniform(0, 1)}
+    results = tuner(tmp_path, train, scheduler, space, num_samples=-1, time_budget_s=15).fit()
+    for result in results:
+        if 2 < result.metrics.get("training_iteration", 0) < 9:
+            assert result.metrics["lc_pruners/reason"] == "out_of_budget"
+    assert runs(scheduler)
+
+
+def test_lists_of_metrics_stop_dominated_trials_and_spare_small_ones(tmp_path):
+    loss = loss_function()
+
+    def train(config):
+        for step in range(1, STEPS + 1):
+            score = -loss(config["x"], step) - 1 / config["size"]
+            tune.report({"score": score, "size": config["size"]})
+
+    aims = {"metric": ["score", "size"], "mode": ["max", "min"]}
+    points = [(0, 8), (0.1, 6), (0.9, 8), (1, 7), (0.5, 1)]
+    given = [{"x": x, "size": size} for x, size in points]
+    results = tuner(
+        tmp_path,
+        train,
+        scheduler := RolloutScheduler(**aims),
+        {"x": tune.uniform(0, 1), "size": tune.randint(1, 9)},
+        search_alg=RolloutSearcher(**aims, points_to_evaluate=given, seed=0),
+        num_samples=10,
+        metric=None,
+        mode=None,
+    ).fit()
+    stops = [result.metrics["lc_pruners/stopped"] for result in results]
+    assert len(results) == 10 and stops[2] and not stops[4]
+    assert "dominates that with score" in results[2].metrics["lc_pruners/explanation"]
+    assert "The Pareto front holds" in scheduler.summary()
