@@ -22,9 +22,9 @@ KEY = (
 )
 
 
-def sections_of(front: ParetoFront, fixed: Collection[str]) -> list[Section]:
+def sections_of(front: ParetoFront | None, fixed: Collection[str]) -> list[Section]:
     """The front's table and pictures, and the stops that came closest."""
-    if not front.members:
+    if not (front and front.members):
         return []
     pairs = list(combinations(range(len(front.names)), 2))
     note = "A trial on the front may look dominated in a picture of two objectives."
@@ -32,8 +32,9 @@ def sections_of(front: ParetoFront, fixed: Collection[str]) -> list[Section]:
         Section(f"{front.names[y]} against {front.names[x]}", draw=partial(draw_pair, front, x, y))
         for y, x in pairs
     ]
-    closest = [(name, stop) for name, stop in front.stops.items() if stop.objectives]
-    table = _stops_table(front, closest[:MOST_CLOSEST]).drop(columns=["reason", "threshold"])
+    # Stops without a forecast come last.
+    closest = min(MOST_CLOSEST, sum(bool(stop.objectives) for stop in front.stops.values()))
+    table = stops_table(front).head(closest).drop(columns=["reason", "threshold"])
     return [
         members(front, fixed, note * (len(pairs) > 1)),
         *pictures,
@@ -75,17 +76,11 @@ def members(front: ParetoFront, fixed: Collection[str], note: str = "") -> Secti
     return Section("The Pareto front", text.strip(), table)
 
 
-def stops(front: ParetoFront) -> Section:
-    if not front.stops:
-        return Section("Stops", "None.")
-    return Section("Stops", KEY, _stops_table(front, list(front.stops.items())))
-
-
-def _stops_table(front: ParetoFront, stops: list[tuple[str, Decision]]) -> pd.DataFrame:
+def stops_table(front: ParetoFront) -> pd.DataFrame:
     grounds = [*(f"{name} [90%]" for name in front.names), "behind", "chance", "threshold"]
     rows = [
         [name, step_of(stop), stop.reason, *(_grounds(stop) or ["-"] * len(grounds))]
-        for name, stop in stops
+        for name, stop in front.stops.items()
     ]
     return pd.DataFrame(rows, columns=["trial", "step", "reason", *grounds])
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -272,7 +271,9 @@ def decisions(found: Analysis) -> Section | None:
         return None
     heading = "Each stop, as it was decided"
     if found.front:
-        return replace(front_sections.stops(found.front), heading=heading, folded=True)
+        return Section(
+            heading, front_sections.KEY, front_sections.stops_table(found.front), folded=True
+        )
     return Section(heading, STOPS_KEY, stops_table(stops), folded=True)
 
 
@@ -305,8 +306,7 @@ SECTIONS: list[Callable[[Analysis], Section | None]] = [
 
 def sections_of(found: Analysis) -> list[Section]:
     first, *rest = [section for make in SECTIONS if (section := make(found))]
-    front = front_sections.sections_of(found.front, found.fixed_params) if found.front else []
-    return [first, *front, *rest]
+    return [first, *front_sections.sections_of(found.front, found.fixed_params), *rest]
 
 
 def _listed(params: Mapping[str, Any]) -> str:

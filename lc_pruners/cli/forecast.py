@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import math
+import sys
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,8 +13,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from lc_pruners.analysis.page import Section, skipped_line
+from lc_pruners.analysis.run_choice import chosen_runs, default_until, named, runs_beside
+from lc_pruners.analysis.sources import direction_warning, read_source
 from lc_pruners.cli import options
-from lc_pruners.cli.forecast_runs import chosen_runs, default_until, named, runs_beside
 from lc_pruners.curves import SIGNS, Curve, CurveSet, Direction, as_trace
 from lc_pruners.decision import digits_for
 from lc_pruners.forecast import Forecast
@@ -26,12 +28,7 @@ MOST_DRAWN = 6
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "source",
-        metavar="SOURCE",
-        help="one run's log or folder, or a saved search; it is never changed",
-    )
-    options.add_reading_arguments(parser)
+    options.add_source_arguments(parser)
     parser.add_argument(
         "--run", metavar="NAME", help="which run to forecast (default: those that are unfinished)"
     )
@@ -74,7 +71,9 @@ class Answer:
 
 
 def run(args: argparse.Namespace) -> None:
-    curves, direction = options.read_search(args)
+    curves, direction = read_source(args.source, args.metric, args.direction, args.study)
+    if warning := direction_warning(curves, direction):
+        print(f"Warning: {warning}", file=sys.stderr)
     every = named(curves)
     runs = chosen_runs(every, args.run, args.until)
     if len(every) == 1 and not args.alone:

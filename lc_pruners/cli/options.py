@@ -9,30 +9,40 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from lc_pruners.analysis.page import Section, print_report, skipped_line
-from lc_pruners.analysis.sources import direction_warning, read_source
+from lc_pruners.analysis.sources import direction_warning
 from lc_pruners.bench.tables import Table, load_tables
-from lc_pruners.curves import SIGNS, CurveSet, Direction
+from lc_pruners.curves import SIGNS
 
 # The version of what `--json` prints.
 JSON_FORMAT = 1
+T = TypeVar("T")
 
 
-def count(text: str) -> int:
-    """An argument type: a whole number from 1."""
-    if not text.isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError(f"must be a whole number, at least 1; got {text!r}")
-    return int(text)
+def number(kind: Callable[[str], T], fits: Callable[[T], bool], what: str) -> Callable[[str], T]:
+    """An argument type, whose error says what the number must be."""
+
+    def check(text: str) -> T:
+        with suppress(ValueError):
+            if fits(value := kind(text)):
+                return value
+        raise argparse.ArgumentTypeError(f"must be {what}; got {text!r}")
+
+    return check
 
 
-def finite(text: str) -> float:
-    """An argument type: a finite number."""
-    with suppress(ValueError):
-        if math.isfinite(number := float(text)):
-            return number
-    raise argparse.ArgumentTypeError(f"must be a number; got {text!r}")
+count = number(int, lambda n: n >= 1, "a whole number, at least 1")
+finite = number(float, math.isfinite, "a number")
+gain = number(float, lambda x: 0 <= x < math.inf, "a number, at least 0")
+risk = number(float, lambda x: 0 < x < 1, "above 0 and below 1")
+
+
+def add_source_arguments(parser: argparse.ArgumentParser) -> None:
+    text = "an Optuna storage, a folder of logs, a table or one run's log; it is never changed"
+    parser.add_argument("source", metavar="SOURCE", help=text)
+    add_reading_arguments(parser)
 
 
 def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
@@ -45,14 +55,6 @@ def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
         help="which way the reports improve; also spelled minimize and maximize",
     )
     parser.add_argument("--study", help="which study to read, if a storage holds several")
-
-
-def read_search(args: argparse.Namespace) -> tuple[CurveSet, Direction]:
-    """The source, as `add_reading_arguments` chose. A doubtful direction is told on stderr."""
-    curves, direction = read_source(args.source, args.metric, args.direction, args.study)
-    if warning := direction_warning(curves, direction):
-        print(f"Warning: {warning}", file=sys.stderr)
-    return curves, direction
 
 
 def add_table_arguments(parser: argparse.ArgumentParser) -> None:
@@ -78,13 +80,6 @@ def read_tables(args: argparse.Namespace) -> list[Table]:
         if warning := direction_warning(table.curves, table.direction):
             print(f"Warning: {table.name}: {warning}", file=sys.stderr)
     return tables
-
-
-def risk(text: str) -> float:
-    """An argument type: a number between 0 and 1."""
-    if not 0 < float(text) < 1:
-        raise argparse.ArgumentTypeError(f"must be above 0 and below 1; got {text!r}")
-    return float(text)
 
 
 def output_file(*suffixes: str) -> Callable[[str], Path]:

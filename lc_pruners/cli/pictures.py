@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from itertools import cycle
 
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from lc_pruners.analysis.page import WIDE
 from lc_pruners.analysis.replay.pruners import PEERS
 from lc_pruners.bench.compare import Score
 from lc_pruners.plot import BLUE, GREY, INK, finish, plain_log_ticks
@@ -19,7 +19,8 @@ PEER_COLOURS = ["#E69F00", "#D55E00", "#CC79A7", "#882255", "#999933", "#8C564B"
 
 def result_against_steps(scores: Mapping[str, Score]) -> Figure:
     """How each pruner's best trial improves as its search spends steps."""
-    figure, ax = _figure()
+    figure = Figure(figsize=WIDE, layout="constrained")
+    ax = figure.subplots()
     ours, peers = cycle(OUR_COLOURS), dict(zip(PEERS, cycle(PEER_COLOURS)))
     for name, score in scores.items():
         if name in peers:
@@ -40,8 +41,3 @@ def result_against_steps(scores: Mapping[str, Score]) -> Figure:
     finish(ax, "steps spent, as a share of the unpruned search", "rank of the best run found")
     ax.set_title("Lower and further left is better; a dot ends each search", loc="left", size=10)
     return figure
-
-
-def _figure() -> tuple[Figure, Axes]:
-    figure = Figure(figsize=(8, 4.2), layout="constrained")
-    return figure, figure.subplots()

@@ -13,12 +13,7 @@ DEFAULT_PAGE = Path("report.html")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "source",
-        metavar="SOURCE",
-        help="a saved search: an Optuna storage, a folder of logs or a table; it is never changed",
-    )
-    options.add_reading_arguments(parser)
+    options.add_source_arguments(parser)
     options.add_json_argument(parser)
     parser.add_argument(
         "-o",

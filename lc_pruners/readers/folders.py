@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import os
 import re
-from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
 from lc_pruners.curves import CurveSet
 from lc_pruners.readers import lightning_folder, ray_folder
 from lc_pruners.readers.choices import NoSuchChoice, choose, listed, refuse_study
-from lc_pruners.readers.columns import natural
 from lc_pruners.readers.database import read_sqlite
 from lc_pruners.readers.mlflow_folder import META, read_mlruns
 from lc_pruners.readers.tensorboard_events import is_events
@@ -112,19 +110,6 @@ def _read_ray(root: Path, paths: list[Path], metric: str | None, study: str | No
     return ray_folder.read_experiment(experiments[choose("study", study, experiments)], metric)
 
 
-def _read_lightning(
-    root: Path, runs: list[Path], metric: str | None, study: str | None
-) -> CurveSet:
-    groups = {path: name_within(root, path.parent) for path in runs}
-    sizes = Counter(groups.values())
-    # Names tell searches apart, unless most runs have one to themselves, as with name=trial.number.
-    if study is not None or 2 * list(sizes.values()).count(1) <= len(runs):
-        study = choose("study", study, sorted(sizes))
-        runs = [path for path in runs if groups[path] == study]
-    runs = sorted(runs, key=lambda path: natural(path.as_posix()))
-    return lightning_folder.read_runs({name_within(root, path): path for path in runs}, metric)
-
-
 def _read_database(
     root: Path, paths: list[Path], metric: str | None, study: str | None
 ) -> CurveSet:
@@ -138,7 +123,7 @@ def _read_database(
 # know more of the runs' parameters and endings.
 READERS: dict[str, Reader] = {
     "Ray Tune": _read_ray,
-    "Lightning": _read_lightning,
+    "Lightning": lightning_folder.read_lightning,
     "MLflow database": _read_database,
     "MLflow": read_mlruns,
     "W&B": read_wandb,

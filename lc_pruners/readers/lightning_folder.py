@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
 
-from lc_pruners.curves import Array, Curve, CurveSet
+from lc_pruners.curves import CurveSet
 from lc_pruners.readers import columns
-from lc_pruners.readers.cells import numbers
+from lc_pruners.readers.cells import holds_numbers, numbers
 from lc_pruners.readers.choices import choose
-from lc_pruners.readers.csv_file import Sheet, read_csv
+from lc_pruners.readers.csv_file import read_csv
 from lc_pruners.readers.hparams_file import PARAMS, read_hparams
 from lc_pruners.readers.limits import check_logs
-from lc_pruners.readers.logged_runs import mark_short_runs
-from lc_pruners.readers.steps import validated_after_fit
+from lc_pruners.readers.logged_runs import LoggedRun, as_curves, is_needed, new_session
+from lc_pruners.readers.walk import name_within
 
 LOG = "metrics.csv"
 
@@ -24,60 +25,38 @@ def is_run(folder: Path) -> bool:
     return (folder / PARAMS).is_file() or bool(re.fullmatch(r"version_\d+", folder.name))
 
 
-def read_runs(runs: dict[str, Path], metric: str | None) -> CurveSet:
-    """Read the folders, given by name, in their order."""
-    check_logs([folder / LOG for folder in runs.values() if (folder / LOG).is_file()])
-    sheets, skipped = {}, []
-    for name, folder in runs.items():
+def read_lightning(
+    root: Path, folders: list[Path], metric: str | None, study: str | None
+) -> CurveSet:
+    groups = {folder: name_within(root, folder.parent) for folder in folders}
+    sizes = Counter(groups.values())
+    # Names tell searches apart, unless most runs have one to themselves, as with name=trial.number.
+    if study is not None or 2 * list(sizes.values()).count(1) <= len(folders):
+        study = choose("study", study, sorted(sizes))
+        folders = [folder for folder in folders if groups[folder] == study]
+    check_logs([folder / LOG for folder in folders if (folder / LOG).is_file()])
+    runs, skipped = [], list[str]()
+    for folder in folders:
+        name = name_within(root, folder)
         try:
-            if (folder / LOG).is_file():
-                sheets[name] = read_csv(folder / LOG, log=True)
-                skipped += [f"{name}/{LOG}, {line}" for line in sheets[name].skipped]
-            else:
-                skipped.append(f"run {name}: no {LOG}")
+            runs.append(_run(folder, name, metric, skipped))
+        except FileNotFoundError:
+            skipped.append(f"run {name}: no {LOG}")
         except ValueError as error:
             skipped.append(f"run {name}: {error}".removesuffix("."))
-    if not sheets:
-        return CurveSet([], skipped=skipped)
-    logged = dict.fromkeys(column for sheet in sheets.values() for column in sheet.frame)
-    metric = choose("metric", metric, [c for c in logged if c and c.lower() not in columns.STEP])
-
-    reports = {name: _reports(sheet, metric) for name, sheet in sheets.items()}
-    # Epochs compare across batch sizes, but only steps tell apart the reports within an epoch.
-    by_epoch = all(
-        (np.diff(epochs) > 0).all() and np.isfinite(epochs).all()
-        for epochs, _, _ in reports.values()
-    )
-    curves = []
-    for name, (epochs, steps, values) in reports.items():
-        if not len(values):
-            skipped.append(f"run {name}: no reports of {metric!r}")
-            continue
-        curves.append(
-            Curve(
-                values,
-                read_hparams(runs[name], name, skipped),
-                steps=epochs if by_epoch else steps,
-                status="running" if sheets[name].skipped else "finished",
-                name=name,
-            )
-        )
-    mark_short_runs(curves)
-    return CurveSet(curves, metric=metric, skipped=skipped)
+    return as_curves(runs, metric, skipped)
 
 
-def _reports(sheet: Sheet, metric: str) -> tuple[Array, Array, Array]:
-    """The epochs, steps and values of the rows that hold the metric."""
-    frame = sheet.frame
-    if metric not in frame:
-        return np.empty(0), np.empty(0), np.empty(0)
-    values, filled = numbers(frame[metric], sheet.mark)
-    steps, _ = numbers(frame[columns.find(frame, columns.STEP)], sheet.mark)
-    label = columns.find(frame, ["epoch"])
-    epochs = numbers(frame[label], sheet.mark)[0] if label else steps
-    rows = np.flatnonzero(filled & np.isfinite(steps))
-    # `Trainer.validate` of an earlier checkpoint logs the metric again, at that one's step.
-    rows = rows[steps[rows] > np.maximum.accumulate(np.append(-np.inf, steps[rows]))[:-1]]
-    if validated_after_fit(epochs[rows], steps[rows]):
-        rows = rows[:-1]
-    return epochs[rows], steps[rows], values[rows]
+def _run(folder: Path, name: str, metric: str | None, skipped: list[str]) -> LoggedRun:
+    sheet, session = read_csv(folder / LOG, log=True), new_session()
+    skipped += [f"{name}/{LOG}, {line}" for line in sheet.skipped]
+    steps, _ = numbers(sheet.frame[columns.find(sheet.frame, columns.STEP)], sheet.mark)
+    for label, column in sheet.frame.items():
+        series = session[label]
+        if is_needed(label, metric) and holds_numbers(column):
+            values, filled = numbers(column, sheet.mark)
+            series.steps.extend(steps[filled := filled & np.isfinite(steps)])
+            series.values.extend(values[filled])
+    run = LoggedRun(name, name, sessions=[session], status="running" if sheet.skipped else None)
+    run.params = read_hparams(folder, name, skipped)
+    return run

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -12,7 +11,7 @@ from typing import Any
 
 from lc_pruners.curves import Curve, CurveSet, Direction, Status
 from lc_pruners.readers import metric_names
-from lc_pruners.readers.choices import choose
+from lc_pruners.readers.choices import choose, refuse_study
 from lc_pruners.readers.columns import natural, plain
 from lc_pruners.readers.limits import check_size
 from lc_pruners.readers.steps import Series, Session, is_counter, place
@@ -49,7 +48,7 @@ class LoggedRun:
 
 
 def new_session() -> Session:
-    return defaultdict(lambda: Series(array("d"), array("d")))
+    return defaultdict(Series.empty)
 
 
 def is_needed(name: str, metric: str | None) -> bool:
@@ -69,12 +68,12 @@ def parser(module: str, extra: str) -> Any:
 def of_study(runs: list[LoggedRun], study: str | None) -> list[LoggedRun]:
     check_size(runs=len(runs))
     names = {run.study for run in runs}
-    if study is None and len(names) <= 1:
+    if not runs or (study is None and len(names) == 1):
         return runs
     if study is not None:
         names = names.union(*(run.groups for run in runs)) - {""}
     if not names:
-        raise ValueError(f"it holds one search, with no name; leave out the study {study!r}.")
+        refuse_study(study)
     study = choose("study", study, sorted(names, key=natural))
     return [run for run in runs if run.study == study or study in run.groups]
 
@@ -110,15 +109,6 @@ def as_curves(runs: list[LoggedRun], metric: str | None, skipped: list[str]) -> 
     _infer_endings(runs, curves)
     direction = goals.get(metric) or metric_names.direction_of(metric)
     return CurveSet(curves, metric=metric, direction=direction, skipped=skipped)
-
-
-def mark_short_runs(curves: list[Curve]) -> None:
-    """The logs do not say how a run ended. Where most ran to one limit, the rest were cut short."""
-    limit = max((curve.steps[-1] for curve in curves), default=0)
-    short = [curve for curve in curves if curve.steps[-1] < limit and curve.status == "finished"]
-    if len(short) < len(curves) / 2:
-        for curve in short:
-            curve.status = "stopped"
 
 
 def _metric(runs: list[LoggedRun], wanted: str | None, goals: dict[str, Direction]) -> str:
@@ -178,15 +168,15 @@ def _covered(spans: Iterable[tuple[float, float]]) -> float | None:
 
 
 def _infer_endings(runs: list[LoggedRun], curves: list[Curve]) -> None:
-    """Where the logger is silent: of the runs that fall short, the last to write may go on."""
+    """Where the logger is silent and most runs reach one limit, the rest were cut short.
+
+    The last of all to write may still be running.
+    """
     unknown = {run: curve for run, curve in zip(runs, curves, strict=True) if run.status is None}
-    if len(unknown) < 2:
-        return
-    latest = unknown.pop(max(unknown, key=lambda run: max((e for _, e in run.spans), default=0)))
-    others = list(unknown.values())
-    limit = max(curve.steps[-1] for curve in others)
-    if latest.steps[-1] >= limit:
-        others.append(latest)
-    elif 2 * sum(curve.steps[-1] == limit for curve in others) > len(others):
-        latest.status = "running"
-    mark_short_runs(others)
+    limit = max((curve.steps[-1] for curve in unknown.values()), default=0)
+    short = [run for run, curve in unknown.items() if curve.steps[-1] < limit]
+    ends = {run: max(end for _, end in run.spans) for run in unknown if run.spans}
+    latest = max(ends, key=ends.__getitem__, default=None)
+    if 2 * len(short) < len(unknown) + (latest in short):
+        for run in short:
+            unknown[run].status = "running" if run is latest else "stopped"

@@ -12,7 +12,7 @@ import yaml
 from lc_pruners.curves import CurveSet
 from lc_pruners.readers.limits import check_logs
 from lc_pruners.readers.logged_runs import as_curves, is_needed
-from lc_pruners.readers.mlflow_runs import STATUSES, TAGS, SavedRun, chosen_runs, param_value
+from lc_pruners.readers.mlflow_runs import STATUSES, TAGS, chosen_runs, logged_run, param_value
 from lc_pruners.readers.steps import Series
 from lc_pruners.readers.walk import name_within
 
@@ -22,40 +22,27 @@ LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 def read_mlruns(root: Path, folders: list[Path], metric: str | None, study: str | None) -> CurveSet:
     experiments = {path: _meta(path) for path in {folder.parent for folder in folders}}
-    saved, places, skipped = [], {}, list[str]()
+    series, skipped = {}, list[str]()
     for folder in folders:
         meta, experiment = _meta(folder), experiments[folder.parent]
         if "deleted" in (meta.get("lifecycle_stage"), experiment.get("lifecycle_stage")):
             continue
         if not meta:
             skipped.append(f"{name_within(root, folder / META)}: cut short or damaged")
-        tags = [folder / "tags" / tag for tag in TAGS]
-        saved.append(
-            SavedRun(
-                folder.name,
-                str(experiment.get("name", folder.parent.name)),
-                str(meta.get("run_name") or ""),
-                dict(enumerate(STATUSES, 1)).get(_number(meta, "status"), "RUNNING"),
-                _number(meta, "start_time"),
-                _number(meta, "end_time"),
-                any(_files(folder / "metrics")),
-                {path.name: _text(path).strip() for path in tags if path.is_file()},
-            )
-        )
-        places[folder.name] = folder
-
-    runs = chosen_runs(saved, study)
-    needed = []
-    for run in runs:
-        folder = places[run.key]
+        tags = {tag: _text(path).strip() for tag, path in _files(folder / "tags") if tag in TAGS}
+        fields: dict[str, Any] = {key: _number(meta, key) for key in ("start_time", "end_time")}
+        fields["status"] = dict(enumerate(STATUSES, 1)).get(_number(meta, "status"), "RUNNING")
+        fields["name"] = str(meta.get("run_name") or "")
+        run = logged_run(folder.name, str(experiment.get("name", folder.parent.name)), fields, tags)
         run.params = {name: param_value(_text(path)) for name, path in _files(folder / "params")}
-        for name, path in _files(folder / "metrics"):
-            series = run.sessions[0][name]
-            if is_needed(name, metric):
-                needed.append((path, series))
+        files = [(name, path, run.sessions[0][name]) for name, path in _files(folder / "metrics")]
+        series[run] = [(path, own) for name, path, own in files if is_needed(name, metric)]
+
+    runs = chosen_runs(list(series), study)
+    needed = [pair for run in runs for pair in series[run]]
     check_logs([path for path, _ in needed], runs=len(runs))
-    for path, series in needed:
-        if n_bad := _read_series(path, series):
+    for path, own in needed:
+        if n_bad := _read_series(path, own):
             skipped.append(f"{name_within(root, path)}: {n_bad:,} lines cut short or damaged")
     return as_curves(runs, metric, skipped)
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from typing import Any
 
 from lc_pruners.curves import Status
 from lc_pruners.readers.cells import as_param
@@ -20,39 +21,28 @@ NAME, PARENT = "mlflow.runName", "mlflow.parentRunId"
 TAGS = (NAME, PARENT)
 
 
-@dataclass
-class SavedRun:
-    """Times are in milliseconds."""
+def logged_run(
+    key: str, experiment: str, fields: Mapping[str, Any], tags: Mapping[str, str]
+) -> LoggedRun:
+    """A run with nothing logged yet. `fields` are named as in the SQL store's table of runs."""
+    start, end = (fields["start_time"] or 0) / 1000, (fields["end_time"] or 0) / 1000
+    return LoggedRun(
+        fields["name"] or tags.get(NAME) or key,
+        key,
+        experiment,
+        parent=tags.get(PARENT),
+        sessions=[new_session()],
+        spans=[(start, end if end and start else start)],
+        status=STATUSES.get(fields["status"]),
+    )
 
-    key: str
-    experiment: str
-    name: str | None
-    status: str
-    start: float | None
-    end: float | None
-    has_metrics: bool
-    tags: dict[str, str] = field(default_factory=dict)
 
-
-def chosen_runs(saved: list[SavedRun], study: str | None) -> list[LoggedRun]:
-    """The runs with metrics in one experiment, or under one parent, with nothing logged yet."""
-    names = {run.key: run.name or run.tags.get(NAME) or run.key for run in saved}
-    runs = []
-    for run in (run for run in saved if run.has_metrics):
-        parent, start = run.tags.get(PARENT), (run.start or 0) / 1000
-        runs.append(
-            LoggedRun(
-                names[run.key],
-                run.key,
-                run.experiment,
-                groups={names.get(parent or "", "")},
-                parent=parent,
-                sessions=[new_session()],
-                spans=[(start, run.end / 1000 if run.end and start else start)],
-                status=STATUSES.get(run.status),
-            )
-        )
-    return of_study(runs, study) if runs else []
+def chosen_runs(runs: list[LoggedRun], study: str | None) -> list[LoggedRun]:
+    """The runs that name a metric, in one experiment or under one parent."""
+    names = {run.key: run.name for run in runs}
+    for run in runs:
+        run.groups = {names.get(run.parent or "", "")}
+    return of_study([run for run in runs if any(run.sessions)], study)
 
 
 def param_value(text: str) -> object:

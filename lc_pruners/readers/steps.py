@@ -24,6 +24,10 @@ class Series(NamedTuple):
     steps: array[float]
     values: array[float]
 
+    @classmethod
+    def empty(cls) -> Series:
+        return cls(array("d"), array("d"))
+
 
 Session = dict[str, Series]
 
@@ -45,13 +49,13 @@ def place(
         axis = (epochs if by_epoch else steps)[index]
         rows = _settled(axis, log.starts)
         left_out = len(axis) - len(rows)
-        if epochs and validated_after_fit(epochs[index][rows], steps[index][rows]):
+        if epochs and _validated_after_fit(epochs[index][rows], steps[index][rows]):
             rows = rows[:-1]
         placed.append((axis[rows], log.values[rows], left_out))
     return placed, by_epoch
 
 
-def validated_after_fit(epochs: Array, steps: Array) -> bool:
+def _validated_after_fit(epochs: Array, steps: Array) -> bool:
     """Lightning's `validate` after `fit` logs once more, one step into an epoch that never ran."""
     gaps = np.diff(steps[-3:])
     return bool(len(gaps) > 1 and gaps[-1] == 1 < gaps[-2] and epochs[-1] > epochs[-2])

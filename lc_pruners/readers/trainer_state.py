@@ -40,7 +40,7 @@ def read_states(root: Path, files: list[Path], metric: str | None, study: str | 
         if states := [state for state in states if state["log_history"]]:
             state = max(states, key=lambda s: (s["log_history"][-1]["step"], len(s["log_history"])))
             runs.append(_run(name_within(root, folder), state))
-    return as_curves(of_study(runs, study) if runs else [], metric, skipped)
+    return as_curves(of_study(runs, study), metric, skipped)
 
 
 def _load(path: Path, name: str, skipped: list[str]) -> dict[str, Any]:

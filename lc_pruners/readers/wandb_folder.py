@@ -47,7 +47,7 @@ def read_wandb(root: Path, files: list[Path], metric: str | None, study: str | N
     runs = [_joined(sorted(parts, key=lambda file: file.start)) for parts in by_id.values()]
     logged = [run for run in runs if any(run.sessions)]
     skipped += [f"run {run.name}: no numbers" for run in runs if not any(run.sessions)]
-    return as_curves(of_study(logged, study) if logged else [], metric, skipped)
+    return as_curves(of_study(logged, study), metric, skipped)
 
 
 def records(path: Path, *, strict: bool = False) -> Iterator[bytes]:

@@ -84,7 +84,8 @@ def test_validation_rows_become_curves_by_epoch(logs):
 
 
 def test_the_metrics_are_listed(logs):
-    assert refusal(logs).endswith("'train_loss', 'val_loss', 'val_acc'.")
+    assert refusal(logs, metric="f1").endswith("'train_loss', 'val_acc', 'val_loss'.")
+    assert (read_curves(logs).metric, read_curves(logs).direction) == ("val_loss", "minimize")
 
 
 def test_one_run_is_read_from_its_folder_or_its_file(logs):

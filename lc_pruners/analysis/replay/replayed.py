@@ -2,91 +2,70 @@
 
 from __future__ import annotations
 
+import copy
 import math
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from lc_pruners.analysis import sections
+from lc_pruners.analysis import front_sections, sections
 from lc_pruners.analysis.findings import Analysis
 from lc_pruners.analysis.page import Section, skipped_line
 from lc_pruners.analysis.replay.outcomes import Outcome, replay
 from lc_pruners.analysis.replay.pruners import OPTUNA, Contender
-from lc_pruners.analysis.replay.search import Recording
+from lc_pruners.analysis.replay.search import Attempt
+from lc_pruners.analysis.results import fixed_params
 from lc_pruners.analysis.sources import direction_warning
 from lc_pruners.analysis.spending import spending_of
-from lc_pruners.analysis.trials import Record, Trials
+from lc_pruners.analysis.trials import Trial, Trials
 from lc_pruners.analysis.words import STOPS_KEY, counted, duration, quick_steps, stops_table
-from lc_pruners.curves import SIGNS, Curve, CurveSet, Direction
-from lc_pruners.decision import Decision, to_fields
+from lc_pruners.curves import Curve, CurveSet, Direction
+from lc_pruners.decision import to_fields
 from lc_pruners.readers.choices import listed
-from lc_pruners.study.scoring import objective_losses
 
 RISKS = [0.02, 0.1, 0.3]
 # So few trials may be the metrics of one run.
 FEW = 4
+NO_PEERS = "Optuna's own pruners cannot run with several objectives, so none is compared."
 
 
 class Replayed:
-    """Replays a search at several risks and under Optuna's pruners.
+    """Replays a search under `ours`, at other risks, and under Optuna's pruners.
 
-    Args:
-        told: The `direction` argument of our pruner. `top_k` and `min_delta` are its others.
+    With several objectives, the Pareto front takes the place of the best trial.
     """
 
-    def __init__(
-        self,
-        curves: CurveSet,
-        way: Direction,
-        risk: float,
-        told: Direction | None,
-        *,
-        top_k: int = 1,
-        min_delta: float = 0.0,
-    ) -> None:
-        self.curves, self.losses, self.sign = curves, objective_losses(curves, way), SIGNS[way]
-        risks = sorted({*RISKS, risk})
-        self.way, self.top_k, self.min_delta = way, top_k, min_delta
-        ours = [Contender("pretrained", r, told, top_k, min_delta) for r in risks]
-        self.outcomes = self._replay(ours)
-        self.chosen = self.outcomes[risks.index(risk)]
-        self.warnings = list(self.chosen.search.warnings)
-        doubt = None if curves.objectives else direction_warning(curves, way)
+    def __init__(self, curves: CurveSet, way: Direction, ours: Contender) -> None:
+        self.curves, self.trials, self.ours = curves, Trials(curves, way), ours
+        contenders = [replace(ours, risk=risk) for risk in sorted({*RISKS, ours.risk})]
+        contenders += [] if curves.objectives else map(Contender, OPTUNA)
+        self.outcomes = replay(self.trials, contenders)
+        self.chosen = self.outcomes[contenders.index(ours)]
+        self.front, self.warnings = self.chosen.front, list(self.chosen.search.warnings)
+        doubt = None if self.front else direction_warning(curves, way)
         # The pruner has its own warning for reports that oppose the objective.
         if doubt and "direction=" not in str(self.warnings):
             self.warnings.insert(0, doubt)
-        self.steps = sum(map(len, self.curves))
-        times = [curve.seconds for curve in self.curves if curve.seconds is not None]
-        self.seconds = sum(times) if times else None
-        self.cut_short = sum(curve.cut_short for curve in self.curves)
-        self.infeasible = sum(curve.infeasible for curve in self.curves)
-        self.before = spending_of(Trials(curves, way, [Record()] * len(curves)))
-        self.best = int(self.losses.argmin()) if self.losses.min() < math.inf else None
-        self.decisions = {
-            a.row: self._renamed(a.decision) for a in self.chosen.search.attempts if a.decision
-        }
-
-    def _replay(self, ours: Sequence[Contender]) -> list[Outcome]:
-        recording = Recording(self.curves, self.way, self.losses)
-        return replay(recording, [*ours, *map(Contender, OPTUNA)])
-
-    def _goal(self) -> str:
-        return f"{self.curves.direction} {self.curves.metric or 'the reports'}"
+        self.steps, self.before = sum(map(len, curves)), spending_of(self.trials)
+        self.cut_short = sum(curve.cut_short for curve in curves)
+        self.infeasible = sum(curve.infeasible for curve in curves)
 
     def summary(self) -> Section:
-        given = {"risk": self.chosen.contender.risk}
-        given |= {"top_k": self.top_k} if self.top_k > 1 else {}
-        given |= {"min_delta": self.min_delta} if self.min_delta else {}
-        arguments = ", ".join(f"{name}={value:g}" for name, value in given.items())
+        ours, metric = self.ours, self.curves.metric or "the reports"
+        given = {
+            "risk": ours.risk,
+            "top_k": ours.top_k * (ours.top_k > 1),
+            "min_delta": ours.min_delta,
+        }
+        goal = self.front.goal if self.front else f"{self.trials.direction} {metric}"
+        arguments = ", ".join(f"{name}={value:g}" for name, value in given.items() if value)
         lines = [*self._savings(), *self._times(), *self._fate(), *self._caveats()]
         lines = lines if len(self.curves) > 1 else [sections.ONE_RUN]
         lines += [skipped_line(self.curves.skipped)] if self.curves.skipped else []
         lines += [f"Warning: {line}" for line in self.warnings]
-        return Section(f"RolloutPruner({arguments}), to {self._goal()}", "\n".join(lines))
+        return Section(f"RolloutPruner({arguments}), to {goal}", "\n".join(lines))
 
     def _savings(self) -> Iterator[str]:
         chosen, before = self.chosen, self.before
@@ -117,41 +96,33 @@ class Replayed:
             yield f"{count} finished but broke a constraint, and so cannot win."
 
     def _times(self) -> Iterator[str]:
-        if self.seconds is None or self.chosen.seconds_saved is None:
+        seconds = self.before.seconds_spent
+        if seconds is None or self.chosen.seconds_saved is None:
             yield "The source has no times, so the hours saved are unknown."
             return
         yield (
-            f"It saves about {duration(self.chosen.seconds_saved)} of {duration(self.seconds)} of "
+            f"It saves about {duration(self.chosen.seconds_saved)} of {duration(seconds)} of "
             f"training. Deciding takes {duration(self.chosen.search.seconds)}, in memory: that "
             "leaves out the time that a storage takes."
         )
-        yield from quick_steps(self.seconds / self.steps)
+        yield from quick_steps(seconds / self.steps)
 
     def _fate(self) -> Iterator[str]:
-        chosen = self.chosen
-        if self.best is None:
+        chosen, ranked, top_k = self.chosen, self.trials.ranked, self.ours.top_k
+        if self.front:
+            yield front_sections.fate(self.front)
+        elif not ranked:
             yield "No trial of this search finished with a score, so it has no best trial."
-            return
-        if chosen.best_kept:
-            yield f"The best trial survives: {self._scored(chosen.best_row)}."
+        elif chosen.best_kept:
+            yield f"The best trial survives: {self._scored(chosen.best)}."
         else:
-            lost = math.inf if chosen.best_row is None else self.losses[chosen.best_row]
-            allowed = ", which is within min_delta" * bool(
-                lost - self.losses.min() <= self.min_delta
-            )
+            near = chosen.best and chosen.best.loss - ranked[0].loss <= self.ours.min_delta
             yield (
-                f"The best trial is STOPPED: {self._scored(self.best)}. "
-                f"The best to finish is {self._scored(chosen.best_row)}{allowed}."
+                f"The best trial is STOPPED: {self._scored(ranked[0])}. The best to finish is "
+                f"{self._scored(chosen.best)}{', which is within min_delta' * bool(near)}."
             )
-        if self.top_k > 1:
-            count = min(self.top_k, int(np.isfinite(self.losses).sum()))
-            yield f"Of the best {count:,} trials, {self._top_kept(chosen):,} survive."
-
-    def _top_kept(self, outcome: Outcome) -> int:
-        """How many of the best `top_k` finished. Of trials that tie, any will do."""
-        top = np.sort(self.losses[np.isfinite(self.losses)])[: self.top_k]
-        kept = self.losses[[not attempt.stopped for attempt in outcome.search.attempts]]
-        return (Counter(top.tolist()) & Counter(kept.tolist())).total()
+        if ranked and top_k > 1:
+            yield f"Of the best {len(ranked[:top_k]):,} trials, {chosen.top_kept(top_k):,} survive."
 
     def _caveats(self) -> list[str]:
         curves, lines = self.curves, []
@@ -159,7 +130,7 @@ class Replayed:
             lines.append("With no objective to go by, each trial is scored by its last report.")
         if len(curves) <= FEW:
             lines.append(
-                f"The source has few trials: {listed(map(self._name, range(len(curves))))}. "
+                f"The source has few trials: {listed(t.name for t in self.trials)}. "
                 "In a table with no 'trial' column, each column is read as one."
             )
         lengths = [len(curve) for curve in curves if curve.status == "finished"]
@@ -172,31 +143,26 @@ class Replayed:
 
     def page(self) -> list[Section]:
         """The summary, then the search as it would have run, then the tables."""
-        cut = [
-            Curve(
-                c.values[: a.spent],
-                c.params,
-                steps=c.steps[: a.spent],
-                status="stopped",
-                name=c.name,
-            )
-            if a.stopped
-            else c
-            for c, a in zip(self.curves, self.chosen.search.attempts, strict=True)
-        ]
-        curves = CurveSet(cut, metric=self.curves.metric, direction=self.way)
-        found = Analysis("", Trials(curves, self.way, [Record()] * len(cut)))
+        if self.front:
+            stops = replace(self.stops(), folded=bool(self.chosen.decisions))
+            return [self.summary(), *self._front_sections(), self.trade_off(), stops]
+        cut = map(_as_replayed, self.curves, self.chosen.search.attempts)
+        curves = CurveSet(cut, metric=self.curves.metric)
+        found = Analysis("", Trials(curves, self.trials.direction))
         headings = {
             sections.curves: "The search as it would have run",
             sections.best_trials: "The best trials that would have finished",
         }
         shared = [replace(s, heading=text) for make, text in headings.items() if (s := make(found))]
-        tables = [self.trade_off(), self.stops()] if len(cut) > 1 else []
-        return [self.summary(), *shared, *tables]
+        return [self.summary(), *shared, *reversed(self.tables())]
 
     def tables(self) -> list[Section]:
         """What a terminal shows before the summary."""
-        return [self.stops(), self.trade_off()] if len(self.curves) > 1 else []
+        tables = [self.stops(), *self._front_sections()[:1], self.trade_off()]
+        return tables if len(self.curves) > 1 else []
+
+    def _front_sections(self) -> list[Section]:
+        return front_sections.sections_of(self.front, fixed_params(self.trials))
 
     def trade_off(self) -> Section:
         rows = [
@@ -211,27 +177,33 @@ class Replayed:
             | ({"unknown": f"{o.unknown:,}"} if self.cut_short else {})
             for o in self.outcomes
         ]
+        if self.front:
+            return Section("Other values of risk", NO_PEERS, pd.DataFrame(rows))
         return Section("Other values of risk, and Optuna's pruners", table=pd.DataFrame(rows))
 
     def _kept_cells(self, o: Outcome) -> dict[str, str]:
+        if o.front:
+            return {"front kept": f"{o.front.kept:,} of {len(o.front.members):,}"}
+        top_k = self.ours.top_k
         return {
             "best trial": {True: "kept", False: "stopped", None: "-"}[o.best_kept],
-            "best value": "-" if o.best_row is None else f"{self._value(o.best_row):.6g}",
-        } | ({f"best {self.top_k} kept": f"{self._top_kept(o):,}"} if self.top_k > 1 else {})
+            "best value": f"{self.trials.value(o.best):.6g}" if o.best else "-",
+        } | ({f"best {top_k} kept": f"{o.top_kept(top_k):,}"} if top_k > 1 else {})
 
     def stops(self) -> Section:
-        if not self.decisions:
+        if not (decisions := self.chosen.decisions):
             return Section("Stops", "None.")
-        table = stops_table((self._name(row), stop) for row, stop in self.decisions.items())
+        if self.front:
+            return Section("Stops", front_sections.KEY, front_sections.stops_table(self.front))
+        table = stops_table((trial.name, stop) for trial, stop in decisions.items())
         table["last report"] = [
-            f"{self.curves[row].values[-1]:.6g}" if self.losses[row] < math.inf else "-"
-            for row in self.decisions
+            f"{trial.curve.values[-1]:.6g}" if trial.loss < math.inf else "-" for trial in decisions
         ]
         key = f"{STOPS_KEY}\nlast report: where the trial really ended, if it finished."
         return Section("Stops", key, table)
 
     def fields(self) -> dict[str, Any]:
-        return {
+        fields = {
             "metric": self.curves.metric,
             "direction": self.curves.direction,
             "trials": len(self.curves),
@@ -239,22 +211,31 @@ class Replayed:
             "infeasible": self.infeasible,
             "steps_saved_before": self.before.steps_saved,
             "seconds_saved_before": self.before.seconds_saved,
-            "top_k": self.top_k,
-            "min_delta": self.min_delta,
+            "top_k": self.ours.top_k,
+            "min_delta": self.ours.min_delta,
             "steps_recorded": self.steps,
-            "seconds_recorded": self.seconds,
-            "best_trial": None if self.best is None else self._name(self.best),
+            "seconds_recorded": self.before.seconds_spent,
+            "best_trial": self.trials.ranked[0].name if self.trials.ranked else None,
             **self._outcome_fields(self.chosen),
             "stops": [
-                {"trial": self._name(row), **to_fields(decision, "")}
-                for row, decision in self.decisions.items()
+                {"trial": trial.name, **to_fields(decision, "")}
+                for trial, decision in self.chosen.decisions.items()
             ],
             "pruners": [self._outcome_fields(outcome) for outcome in self.outcomes],
             "skipped": self.curves.skipped,
             "warnings": self.warnings + [sections.ONE_RUN] * (len(self.curves) == 1),
         }
+        if self.front:
+            fields |= dict.fromkeys(["metric", "direction", "best_trial"])
+            fields["front"] = self.front.to_dict()
+        return fields
 
     def _outcome_fields(self, outcome: Outcome) -> dict[str, Any]:
+        kept: dict[str, Any] = {
+            "best_kept": outcome.best_kept,
+            "top_kept": outcome.top_kept(self.ours.top_k),
+            "best_value": outcome.best and self.trials.value(outcome.best),
+        }
         return {
             "pruner": outcome.contender.name,
             "risk": outcome.contender.risk if outcome.contender.ours else None,
@@ -262,21 +243,16 @@ class Replayed:
             "unknown": outcome.unknown,
             "steps_spent": outcome.steps_spent,
             "seconds_saved": outcome.seconds_saved,
-            "best_kept": outcome.best_kept,
-            "top_kept": self._top_kept(outcome),
-            "best_value": None if outcome.best_row is None else self._value(outcome.best_row),
-        }
+        } | (dict.fromkeys(kept) | {"front_kept": outcome.front.kept} if outcome.front else kept)
 
-    def _renamed(self, decision: Decision) -> Decision:
-        """The replay numbers its trials afresh; the user knows them by the source's names."""
-        row = decision.bar_trial
-        return decision if row is None else replace(decision, bar_trial=self._name(int(row)))
+    def _scored(self, trial: Trial | None) -> str:
+        return f"trial {trial.name}, at {self.trials.value(trial):.6g}" if trial else "none"
 
-    def _name(self, row: int) -> str:
-        return str(row if self.curves[row].name is None else self.curves[row].name)
 
-    def _value(self, row: int) -> float:
-        return self.sign * float(self.losses[row])
-
-    def _scored(self, row: int | None) -> str:
-        return "none" if row is None else f"trial {self._name(row)}, at {self._value(row):.6g}"
+def _as_replayed(curve: Curve, attempt: Attempt) -> Curve:
+    if not attempt.stopped:
+        whole = copy.copy(curve)
+        whole.stored = {}  # The stops of the search's own dry run are not the replay's.
+        return whole
+    values, steps = curve.values[: attempt.spent], curve.steps[: attempt.spent]
+    return Curve(values, curve.params, steps=steps, status="stopped", name=curve.name)
