@@ -16,7 +16,8 @@ from matplotlib.ticker import LogLocator, NullFormatter
 from lc_pruners._checks import as_number
 from lc_pruners.curves import LARGEST, SIGNS, Array, Curve, Direction, as_trace
 from lc_pruners.forecast import Forecast
-from lc_pruners.readers.sources import trials_of
+from lc_pruners.readers.choices import Wanted
+from lc_pruners.readers.sources import read_trials
 from lc_pruners.study.records import Record
 from lc_pruners.study.results import scored_by
 from lc_pruners.study.scoring import objective_losses
@@ -50,7 +51,7 @@ def plot_study(
             curves it is "minimize".
         ax: Where to draw; by default, in a new figure.
     """
-    found = trials_of(source, metric, direction)
+    found = read_trials(source, Wanted(metric, direction))
     curves = [curve for curve in found if np.isfinite(curve.values).any()]
     if not curves:
         raise ValueError("There is nothing to draw: no trial has a finite report.")

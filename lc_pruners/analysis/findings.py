@@ -18,6 +18,7 @@ from lc_pruners.analysis.spending import spending_of
 from lc_pruners.analysis.trials import Trials
 from lc_pruners.curves import Direction
 from lc_pruners.decision import to_fields
+from lc_pruners.readers.choices import Wanted
 
 # The version of what `to_dict` gives.
 FORMAT = 1
@@ -129,7 +130,7 @@ def analyze(
         direction: "minimize" or "maximize", for the reports, if the source does not say.
         study: Which study or experiment to read, where there are several.
     """
-    curves, way = read_source(source, metric, direction, study, need_reports=False)
+    curves, way = read_source(source, Wanted(metric, direction, study), need_reports=False)
     if curves.objectives and direction:
         raise ValueError("With several objectives, leave out direction.")
     # An empty curve stands for a trial only if it has a name or a result.

@@ -12,7 +12,8 @@ from optuna import Study
 
 from lc_pruners._checks import check_choice
 from lc_pruners.curves import SIGNS, CurveSet, Direction, as_trace
-from lc_pruners.readers.sources import trials_of, with_reports
+from lc_pruners.readers.choices import Wanted
+from lc_pruners.readers.sources import read_trials, with_reports
 from lc_pruners.study.scoring import loss_of
 
 INDEX = "index.json"
@@ -21,19 +22,14 @@ MOST = 0.75
 
 
 def read_source(
-    source: Any,
-    metric: str | None,
-    direction: Direction | None,
-    study: str | None,
-    entry: dict[str, Any] | None = None,
-    *,
-    need_reports: bool = True,
+    source: Any, wanted: Wanted, entry: dict[str, Any] | None = None, *, need_reports: bool = True
 ) -> tuple[CurveSet, Direction]:
     """The source's curves, completed from its entry in an index, and their direction."""
     entry = entry or (listing(source) if isinstance(source, str | os.PathLike) else {})
-    curves = trials_of(source, metric, direction or entry.get("direction"), study)
+    direction = wanted.direction or entry.get("direction")
+    curves = read_trials(source, wanted._replace(direction=direction))
     curves = with_reports(curves) if need_reports else curves
-    curves.metric = metric or entry.get("metric", curves.metric)
+    curves.metric = wanted.metric or entry.get("metric", curves.metric)
     if curves.direction is None:
         raise ValueError(
             f"It is not known which way {curves.metric or 'the metric'} improves in "

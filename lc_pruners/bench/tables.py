@@ -13,6 +13,7 @@ import numpy as np
 
 from lc_pruners.analysis.sources import INDEX, listing, read_index, read_source, source_name
 from lc_pruners.curves import Array, CurveSet, Direction, JudgeBy
+from lc_pruners.readers.choices import Wanted
 from lc_pruners.study.results import scored_by
 from lc_pruners.study.scoring import loss_of
 
@@ -42,19 +43,14 @@ class Table:
 
 
 def load_tables(
-    sources: Sequence[str | Path] = (),
-    *,
-    only: str = "",
-    metric: str | None = None,
-    direction: Direction | None = None,
-    study: str | None = None,
+    sources: Sequence[str | Path] = (), *, only: str = "", **wanted: Any
 ) -> list[Table]:
-    """The tables in these sources, or the bundled ones, whose file name holds `only`."""
-    tables = []
-    for source in sources or [BUNDLED]:
-        for path, entry in _entries(source):
-            if only in Path(path).name:
-                tables.append(_load(path, entry, metric, direction, study))
+    """The tables in these sources, or the bundled ones, whose file name holds `only`.
+
+    Other arguments are those of `read_curves`.
+    """
+    entries = [pair for source in sources or [BUNDLED] for pair in _entries(source)]
+    tables = [_load(p, entry, Wanted(**wanted)) for p, entry in entries if only in Path(p).name]
     if not tables:
         raise ValueError(f"No table has {only!r} in its name." if only else "No table is listed.")
     return tables
@@ -68,21 +64,16 @@ def _entries(source: str | Path) -> list[tuple[str | Path, dict[str, Any]]]:
     return [(source, listing(source))]
 
 
-def _load(
-    source: str | Path,
-    entry: dict[str, Any],
-    metric: str | None,
-    direction: Direction | None,
-    study: str | None,
-) -> Table:
+def _load(source: str | Path, entry: dict[str, Any], wanted: Wanted) -> Table:
     name = source_name(source)
-    read, direction = read_source(source, metric, direction, study, entry)
-    whole = [curve for curve in read if curve.status == "finished" and len(curve)]
-    skipped = read.skipped
-    if len(whole) < len(read):
-        skipped = [f"{len(read) - len(whole)} of {len(read)} runs: not finished", *skipped]
-    curves = CurveSet(whole, metric=read.metric, direction=direction, skipped=skipped)
-    judge_by = entry.get("objective") or scored_by(whole, direction)
+    read, direction = read_source(source, wanted, entry)
+    curves = read.where(lambda curve: curve.status == "finished")
+    if len(curves) < len(read):
+        curves.skipped = [
+            f"{len(read) - len(curves)} of {len(read)} runs: not finished",
+            *read.skipped,
+        ]
+    judge_by = entry.get("objective") or scored_by(curves, direction)
     family = str(entry.get("family", name))
     table = Table(name, family, curves, direction, judge_by, bool(entry.get("tpe", True)))
     if (usable := int((table.losses < math.inf).sum())) < 4:

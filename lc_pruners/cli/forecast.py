@@ -5,10 +5,8 @@ from __future__ import annotations
 import argparse
 import math
 import sys
-from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
@@ -61,17 +59,8 @@ def _bound(text: str) -> float | None:
     return None if text.lower() in ("none", "inf") else options.finite(text)
 
 
-@dataclass
-class Answer:
-    """A run's forecast. `context` counts the finished runs that informed it."""
-
-    curve: Curve
-    forecast: Forecast
-    context: int
-
-
 def run(args: argparse.Namespace) -> None:
-    curves, direction = read_source(args.source, args.metric, args.direction, args.study)
+    curves, direction = read_source(args.source, options.wanted(args))
     if warning := direction_warning(curves, direction):
         print(f"Warning: {warning}", file=sys.stderr)
     every = named(curves)
@@ -85,7 +74,7 @@ def run(args: argparse.Namespace) -> None:
     metric = curves.metric or (every[0].name if len(every) == 1 else None)
     bounds = bounds_for(known, direction, args.bounds, metric)
 
-    answers = []
+    rows, drawn = [], list[tuple[Curve, Forecast]]()
     for curve in runs:
         until = default_until(curve, every)[0] if args.until is None else args.until
         if until <= curve.steps[-1]:
@@ -94,12 +83,14 @@ def run(args: argparse.Namespace) -> None:
                 "--until must come after that."
             )
         forecast = forecast_run(curve, until, others=others, direction=direction, bounds=bounds)
-        answers.append(
-            Answer(curve, forecast, len(guides(traces, as_trace(curve, direction), until)))
-        )
+        context = len(guides(traces, as_trace(curve, direction), until))
+        rows.append(_fields(curve, forecast, args.target, direction) | {"context": context})
+        drawn = [*drawn, (curve, forecast)][-MOST_DRAWN:]
 
-    rows = [_fields(answer, args.target, direction) for answer in answers]
-    notes = _notes(answers, every, bounds, args)
+    notes = _notes(rows, bounds, args)
+    if args.until is None:
+        ways = sorted({default_until(curve, every)[1] for curve in runs})
+        notes.append(f"This looks {', or '.join(ways)}; --until changes that.")
     notes += [skipped_line(curves.skipped)] if curves.skipped else []
     heading = f"Forecast of {curves.metric or 'the reports'}, to {direction}"
     fields = {
@@ -113,11 +104,12 @@ def run(args: argparse.Namespace) -> None:
     table = pd.DataFrame([_cells(row, args.target) for row in rows])
     options.show(args, [Section(heading, "\n".join(notes), table)], fields)
     if args.plot:
-        _picture(answers[-MOST_DRAWN:], curves, args.target).savefig(args.plot, dpi=110)
+        _picture(drawn, curves, args.target).savefig(args.plot, dpi=110)
 
 
-def _fields(answer: Answer, target: float | None, direction: Direction) -> dict[str, Any]:
-    curve, forecast = answer.curve, answer.forecast
+def _fields(
+    curve: Curve, forecast: Forecast, target: float | None, direction: Direction
+) -> dict[str, Any]:
     low, median, high = forecast.score()
     at_end = by_then = None
     if target is not None:
@@ -134,7 +126,6 @@ def _fields(answer: Answer, target: float | None, direction: Direction) -> dict[
         "interval": [low, high],
         "chance_to_reach": by_then,
         "chance_at_end": at_end,
-        "context": answer.context,
     }
 
 
@@ -158,30 +149,25 @@ def _percent(chance: float) -> str:
     return "<1%" if 0 < chance < 0.01 else ">99%" if 0.99 < chance < 1 else f"{chance:.0%}"
 
 
-def _notes(
-    answers: list[Answer], every: list[Curve], bounds: Bounds, args: argparse.Namespace
-) -> list[str]:
+def _notes(rows: list[dict[str, Any]], bounds: Bounds, args: argparse.Namespace) -> list[str]:
     """What the figures rest on, and the flag that changes each."""
     notes = []
     if args.target is not None:
         notes.append(
             "reaches: the chance of any report that good by then. ends there: of the last one."
         )
-    if context := max(answer.context for answer in answers):
+    if context := max(row["context"] for row in rows):
         notes.append(f"Finished runs used as context: {context:,}. --alone leaves them out.")
     else:
         notes.append(
             "With no finished run to show the way, this carries on the run's own trend. It cannot "
             "foresee a drop in the learning rate, or overfitting."
         )
-    if args.until is None:
-        ways = sorted({default_until(answer.curve, every)[1] for answer in answers})
-        notes.append(f"This looks {', or '.join(ways)}; --until changes that.")
     if args.bounds is None and bounds != UNBOUNDED:
         low, high = bounds
         within = f"between {low:g} and {high:g}" if high < math.inf else f"above {low:g}"
         notes.append(f"Values are taken to stay {within}; --bounds changes that.")
-    if broken := [str(a.curve.name) for a in answers if not np.isfinite(a.curve.values[-1])]:
+    if broken := [row["run"] for row in rows if row["value"] is None]:
         notes.append(
             f"The latest report of {shorten(', '.join(broken), 80)} is not finite. "
             "The forecast holds only if the run recovers."
@@ -189,12 +175,16 @@ def _notes(
     return notes
 
 
-def _picture(answers: list[Answer], curves: CurveSet, target: float | None) -> Figure:
+def _picture(
+    answers: list[tuple[Curve, Forecast]], curves: CurveSet, target: float | None
+) -> Figure:
     figure = Figure(figsize=(8, 1.4 + 2.8 * len(answers)), layout="constrained")
-    for answer, ax in zip(answers, figure.subplots(len(answers), squeeze=False).flat, strict=True):
-        plot_forecast(answer.curve, answer.forecast, bar=target, ax=ax)
+    for row, (curve, forecast) in enumerate(answers, 1):
+        plot_forecast(
+            curve, forecast, bar=target, ax=(ax := figure.add_subplot(len(answers), 1, row))
+        )
         if target is not None:
             ax.lines[-1].set_label("target")
         finish(ax, "step", curves.metric or "reported value")
-        ax.set_title(shorten(answer.curve.name, 70), loc="left", size=10, parse_math=False)
+        ax.set_title(shorten(curve.name, 70), loc="left", size=10, parse_math=False)
     return figure

@@ -15,6 +15,7 @@ from lc_pruners.analysis.page import Section, print_report, skipped_line
 from lc_pruners.analysis.sources import direction_warning
 from lc_pruners.bench.tables import Table, load_tables
 from lc_pruners.curves import SIGNS
+from lc_pruners.readers.choices import Wanted
 
 # The version of what `--json` prints.
 JSON_FORMAT = 1
@@ -57,6 +58,11 @@ def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--study", help="which study to read, if a storage holds several")
 
 
+def wanted(args: argparse.Namespace) -> Wanted:
+    """What `add_reading_arguments` chose."""
+    return Wanted(*(getattr(args, name) for name in Wanted._fields))
+
+
 def add_table_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "tables",
@@ -71,9 +77,7 @@ def add_table_arguments(parser: argparse.ArgumentParser) -> None:
 
 def read_tables(args: argparse.Namespace) -> list[Table]:
     """The tables that `add_table_arguments` chose. What was skipped is told on stderr."""
-    tables = load_tables(
-        args.tables, only=args.only, metric=args.metric, direction=args.direction, study=args.study
-    )
+    tables = load_tables(args.tables, only=args.only, **wanted(args)._asdict())
     for table in tables:
         if table.curves.skipped:
             print(f"{table.name}: {skipped_line(table.curves.skipped)}", file=sys.stderr)

@@ -38,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    curves, direction = read_source(args.source, args.metric, args.direction, args.study)
+    curves, direction = read_source(args.source, options.wanted(args))
     ours = Contender("pretrained", args.risk, args.direction, args.top_k, args.min_delta)
     result = Replayed(curves, direction, ours)
     # A terminal shows the end of a long output, and a page its beginning.

@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    found = analyze(args.source, metric=args.metric, direction=args.direction, study=args.study)
+    found = analyze(args.source, **options.wanted(args)._asdict())
     # A terminal shows the end of a long output, so the summary comes last.
     summary, *rest = found.sections()
     options.show(args, [*rest, summary], found.to_dict())

@@ -1,8 +1,19 @@
 """Picks the study or the metric, or says what the choices are, or that there are none."""
 
 from collections.abc import Collection, Iterable
+from typing import NamedTuple
+
+from lc_pruners.curves import Direction
 
 MOST_LISTED = 30
+
+
+class Wanted(NamedTuple):
+    """What to read of a source: the arguments of `read_curves`."""
+
+    metric: str | None = None
+    direction: Direction | None = None
+    study: str | None = None
 
 
 class NoSuchChoice(ValueError):

@@ -12,18 +12,19 @@ import sqlalchemy as sa
 
 from lc_pruners.curves import CurveSet
 from lc_pruners.readers import mlflow_database, optuna_database
+from lc_pruners.readers.choices import Wanted
 from lc_pruners.readers.limits import check_size
 
 SQLITE_MAGIC = b"SQLite format 3\0"
 
 
-def read_sqlite(path: Path, metric: str | None, study: str | None) -> CurveSet:
+def read_sqlite(path: Path, wanted: Wanted) -> CurveSet:
     check_size(n_bytes=path.stat().st_size)
     # Reading a copy leaves no files beside the source, and keeps no running search waiting.
     with TemporaryDirectory() as folder:
         copy = Path(folder, "study.db")
         _snapshot(path.resolve(), copy)
-        return read_database(sa.URL.create("sqlite", database=str(copy)), metric, study)
+        return read_database(sa.URL.create("sqlite", database=str(copy)), wanted)
 
 
 def _snapshot(path: Path, copy: Path) -> None:
@@ -46,14 +47,14 @@ def _snapshot(path: Path, copy: Path) -> None:
             shutil.copyfile(f"{path}{suffix}", f"{copy}{suffix}")
 
 
-def read_database(url: sa.URL, metric: str | None, study: str | None) -> CurveSet:
+def read_database(url: sa.URL, wanted: Wanted) -> CurveSet:
     try:
         with sa.create_engine(url, poolclass=sa.NullPool).connect() as connection:
             tables = set(sa.inspect(connection).get_table_names())
             if tables >= optuna_database.TABLES:
-                return optuna_database.read_storage(connection, metric, study)
+                return optuna_database.read_storage(connection, wanted)
             if tables >= mlflow_database.TABLES:
-                return mlflow_database.read_tracking(connection, metric, study)
+                return mlflow_database.read_tracking(connection, wanted)
             raise ValueError("it is a database, but not one of Optuna's or MLflow's.")
     except sa.exc.NoSuchModuleError:
         raise ValueError("it is not the URL of an SQL database; give a local copy.") from None

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from lc_pruners.curves import CurveSet
 from lc_pruners.readers import lightning_folder, ray_folder
-from lc_pruners.readers.choices import NoSuchChoice, choose, listed, refuse_study
+from lc_pruners.readers.choices import NoSuchChoice, Wanted, choose, listed, refuse_study
 from lc_pruners.readers.database import read_sqlite
 from lc_pruners.readers.mlflow_folder import META, read_mlruns
 from lc_pruners.readers.tensorboard_events import is_events
@@ -18,18 +18,18 @@ from lc_pruners.readers.trainer_state import STATE, read_states
 from lc_pruners.readers.walk import name_within, walk
 from lc_pruners.readers.wandb_folder import read_wandb
 
-Reader = Callable[[Path, list[Path], str | None, str | None], CurveSet]
+Reader = Callable[[Path, list[Path], Wanted], CurveSet]
 MLFLOW_RUN = re.compile(r"[0-9a-f]{32}")
 MLFLOW_DATABASE = re.compile(r"(mlflow|mlruns).*\.(db|sqlite3?)")
 # A Lightning run lies in save_dir/name/version, and the folder may be the one above these.
 LIGHTNING_DEPTH = 3
 
 
-def read_folder(folder: Path, metric: str | None, study: str | None) -> CurveSet:
+def read_folder(folder: Path, wanted: Wanted) -> CurveSet:
     folder = folder.resolve()
     if (folder / ray_folder.LOG).is_file() and (folder / ray_folder.PARAMS).is_file():
-        refuse_study(study)
-        return ray_folder.read_experiment(folder.parent, metric, only=folder.name)
+        refuse_study(wanted.study)
+        return ray_folder.read_experiment(folder.parent, wanted.metric, only=folder.name)
     found = _find(folder)
     if not found:
         raise ValueError(
@@ -40,7 +40,7 @@ def read_folder(folder: Path, metric: str | None, study: str | None) -> CurveSet
     for kind, paths in found.items():
         others = [f"{k} logs in {os.path.commonpath(p)}" for k, p in found.items() if k != kind]
         try:
-            curves = READERS[kind](folder, paths, metric, study)
+            curves = READERS[kind](folder, paths, wanted)
         except ValueError as error:
             also = f" That is of its {kind} logs; it also has {'; '.join(others)}."
             refusals.append(f"{error}{also if others else ''}")
@@ -54,13 +54,6 @@ def read_folder(folder: Path, metric: str | None, study: str | None) -> CurveSet
     if refusals:
         raise ValueError(refusals[0])
     return CurveSet([], skipped=failures)
-
-
-def log_reader(path: Path) -> Reader | None:
-    """The reader of a logger's file that is given by itself."""
-    if is_events(path.name):
-        return read_tensorboard
-    return {".wandb": read_wandb, ".json": read_states}.get(path.suffix.lower())
 
 
 def _find(root: Path) -> dict[str, list[Path]]:
@@ -98,25 +91,25 @@ def _find(root: Path) -> dict[str, list[Path]]:
     return {kind: paths for kind, paths in found.items() if paths}
 
 
-def _read_ray(root: Path, paths: list[Path], metric: str | None, study: str | None) -> CurveSet:
+def _read_ray(root: Path, paths: list[Path], wanted: Wanted) -> CurveSet:
     experiments = {name_within(root, path): path for path in paths}
-    if study is None and len(paths) > 1:
+    if wanted.study is None and len(paths) > 1:
         latest = max(paths, key=lambda path: path.stat().st_mtime)
         raise ValueError(
             f"it holds {len(paths)} Ray Tune experiments; give the folder of one, such as "
             f"{latest}, or choose with --study, or read_curves(..., study=...): "
             f"{listed(experiments)}."
         )
-    return ray_folder.read_experiment(experiments[choose("study", study, experiments)], metric)
+    return ray_folder.read_experiment(
+        experiments[choose("study", wanted.study, experiments)], wanted.metric
+    )
 
 
-def _read_database(
-    root: Path, paths: list[Path], metric: str | None, study: str | None
-) -> CurveSet:
+def _read_database(root: Path, paths: list[Path], wanted: Wanted) -> CurveSet:
     if len(paths) > 1:
         names = listed(name_within(root, path) for path in paths)
         raise ValueError(f"it holds several MLflow databases; give one of them: {names}.")
-    return read_sqlite(paths[0], metric, study)
+    return read_sqlite(paths[0], wanted)
 
 
 # A run is often logged in several ways. The first kind that has reports is read: the earlier ones

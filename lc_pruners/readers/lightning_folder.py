@@ -11,7 +11,7 @@ import numpy as np
 from lc_pruners.curves import CurveSet
 from lc_pruners.readers import columns
 from lc_pruners.readers.cells import holds_numbers, numbers
-from lc_pruners.readers.choices import choose
+from lc_pruners.readers.choices import Wanted, choose
 from lc_pruners.readers.csv_file import read_csv
 from lc_pruners.readers.hparams_file import PARAMS, read_hparams
 from lc_pruners.readers.limits import check_logs
@@ -25,26 +25,24 @@ def is_run(folder: Path) -> bool:
     return (folder / PARAMS).is_file() or bool(re.fullmatch(r"version_\d+", folder.name))
 
 
-def read_lightning(
-    root: Path, folders: list[Path], metric: str | None, study: str | None
-) -> CurveSet:
+def read_lightning(root: Path, folders: list[Path], wanted: Wanted) -> CurveSet:
     groups = {folder: name_within(root, folder.parent) for folder in folders}
     sizes = Counter(groups.values())
     # Names tell searches apart, unless most runs have one to themselves, as with name=trial.number.
-    if study is not None or 2 * list(sizes.values()).count(1) <= len(folders):
-        study = choose("study", study, sorted(sizes))
+    if wanted.study is not None or 2 * list(sizes.values()).count(1) <= len(folders):
+        study = choose("study", wanted.study, sorted(sizes))
         folders = [folder for folder in folders if groups[folder] == study]
     check_logs([folder / LOG for folder in folders if (folder / LOG).is_file()])
     runs, skipped = [], list[str]()
     for folder in folders:
         name = name_within(root, folder)
         try:
-            runs.append(_run(folder, name, metric, skipped))
+            runs.append(_run(folder, name, wanted.metric, skipped))
         except FileNotFoundError:
             skipped.append(f"run {name}: no {LOG}")
         except ValueError as error:
             skipped.append(f"run {name}: {error}".removesuffix("."))
-    return as_curves(runs, metric, skipped)
+    return as_curves(runs, wanted.metric, skipped)
 
 
 def _run(folder: Path, name: str, metric: str | None, skipped: list[str]) -> LoggedRun:

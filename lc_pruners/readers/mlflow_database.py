@@ -9,6 +9,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from lc_pruners.curves import CurveSet
+from lc_pruners.readers.choices import Wanted
 from lc_pruners.readers.limits import check_size
 from lc_pruners.readers.logged_runs import as_curves, is_needed
 from lc_pruners.readers.mlflow_runs import TAGS, chosen_runs, logged_run, param_value
@@ -19,7 +20,7 @@ TABLES = {"experiments", "runs", "metrics", "params", "tags"}
 HUGE = 1.79e308
 
 
-def read_tracking(connection: sa.Connection, metric: str | None, study: str | None) -> CurveSet:
+def read_tracking(connection: sa.Connection, wanted: Wanted) -> CurveSet:
     def select(table: str, columns: str) -> Any:
         return sa.select(*map(sa.column, columns.split())).select_from(sa.table(table))
 
@@ -43,14 +44,14 @@ def read_tracking(connection: sa.Connection, metric: str | None, study: str | No
     for run, name, size in (row for row in rows(counted) if row.run_uuid in saved):
         sizes[run][name], saved[run].sessions[0][name] = size, Series.empty()
 
-    runs = chosen_runs(list(saved.values()), study)
+    runs = chosen_runs(list(saved.values()), wanted.study)
     counts = [pair for run in runs for pair in sizes[run.key].items()]
-    needed = {name for name, _ in counts if is_needed(name, metric)}
+    needed = {name for name, _ in counts if is_needed(name, wanted.metric)}
     check_size(reports=sum(size for name, size in counts if name in needed))
     own = run_id == sa.bindparam("run")
     params = select("params", "key value").where(own)
     reports = select("metrics", "key step value is_nan").where(own)
-    if metric is not None:
+    if wanted.metric is not None:
         reports = reports.where(key.in_(sorted(needed)))
     # "+ 0" keeps SQLite from the index on key and time, which would scan all runs for each run.
     reports = reports.order_by(sa.column("timestamp", sa.Integer) + 0, sa.column("step"))
@@ -61,4 +62,4 @@ def read_tracking(connection: sa.Connection, metric: str | None, study: str | No
             steps, values = session[name]
             steps.append(step)
             values.append(math.nan if is_nan else value if abs(value) < HUGE else value * math.inf)
-    return as_curves(runs, metric, [])
+    return as_curves(runs, wanted.metric, [])

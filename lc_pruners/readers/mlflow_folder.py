@@ -10,6 +10,7 @@ from typing import Any
 import yaml
 
 from lc_pruners.curves import CurveSet
+from lc_pruners.readers.choices import Wanted
 from lc_pruners.readers.limits import check_logs
 from lc_pruners.readers.logged_runs import as_curves, is_needed
 from lc_pruners.readers.mlflow_runs import STATUSES, TAGS, chosen_runs, logged_run, param_value
@@ -20,7 +21,7 @@ META = "meta.yaml"
 LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
-def read_mlruns(root: Path, folders: list[Path], metric: str | None, study: str | None) -> CurveSet:
+def read_mlruns(root: Path, folders: list[Path], wanted: Wanted) -> CurveSet:
     experiments = {path: _meta(path) for path in {folder.parent for folder in folders}}
     series, skipped = {}, list[str]()
     for folder in folders:
@@ -36,15 +37,15 @@ def read_mlruns(root: Path, folders: list[Path], metric: str | None, study: str 
         run = logged_run(folder.name, str(experiment.get("name", folder.parent.name)), fields, tags)
         run.params = {name: param_value(_text(path)) for name, path in _files(folder / "params")}
         files = [(name, path, run.sessions[0][name]) for name, path in _files(folder / "metrics")]
-        series[run] = [(path, own) for name, path, own in files if is_needed(name, metric)]
+        series[run] = [(path, own) for name, path, own in files if is_needed(name, wanted.metric)]
 
-    runs = chosen_runs(list(series), study)
+    runs = chosen_runs(list(series), wanted.study)
     needed = [pair for run in runs for pair in series[run]]
     check_logs([path for path, _ in needed], runs=len(runs))
     for path, own in needed:
         if n_bad := _read_series(path, own):
             skipped.append(f"{name_within(root, path)}: {n_bad:,} lines cut short or damaged")
-    return as_curves(runs, metric, skipped)
+    return as_curves(runs, wanted.metric, skipped)
 
 
 def _meta(folder: Path) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from lc_pruners.curves import CurveSet
+from lc_pruners.readers.choices import Wanted
 from lc_pruners.readers.limits import check_size
 from lc_pruners.readers.optuna_endings import PREFIX, REPORTS
 from lc_pruners.readers.optuna_trials import METRIC_NAMES, SavedTrial, as_curves, choose_study
@@ -25,7 +26,7 @@ WITH_STORED_REPORTS = (
 )
 
 
-def read_storage(connection: sa.Connection, metric: str | None, wanted: str | None) -> CurveSet:
+def read_storage(connection: sa.Connection, wanted: Wanted) -> CurveSet:
     def query(sql: str) -> Any:
         return connection.exec_driver_sql(sql)
 
@@ -45,7 +46,7 @@ def read_storage(connection: sa.Connection, metric: str | None, wanted: str | No
     reported = {*counts, *query(WITH_STORED_REPORTS).scalars()}
     tried = set(query("SELECT DISTINCT study_id FROM trials").scalars())
     holding = ([n for n, s in studies.items() if s.study_id in ids] for ids in (reported, tried))
-    name, skipped = choose_study(wanted, studies, *holding)
+    name, skipped = choose_study(wanted.study, studies, *holding)
     check_size(reports=counts.get(studies[name].study_id, 0))
     ours = f"study_id = {int(studies[name].study_id)}"
 
@@ -92,7 +93,7 @@ def read_storage(connection: sa.Connection, metric: str | None, wanted: str | No
         r.key: r.value_json for r in query(f"SELECT * FROM study_system_attributes WHERE {ours}")
     }
     names = json.loads(attrs.get(METRIC_NAMES, "[]"))
-    return as_curves(list(trials.values()), directions, names, metric, skipped)
+    return as_curves(list(trials.values()), directions, names, wanted.metric, skipped)
 
 
 def _number(stored: float | None, kind: Any) -> float:

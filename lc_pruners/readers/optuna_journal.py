@@ -14,7 +14,7 @@ from optuna.study import StudyDirection
 from optuna.trial import TrialState
 
 from lc_pruners.curves import CurveSet
-from lc_pruners.readers.choices import no_reports
+from lc_pruners.readers.choices import Wanted, no_reports
 from lc_pruners.readers.limits import check_logs, check_size
 from lc_pruners.readers.optuna_endings import REPORTS
 from lc_pruners.readers.optuna_trials import METRIC_NAMES, SavedTrial, as_curves, choose_study
@@ -33,7 +33,7 @@ class _Study:
     trials: list[SavedTrial] = field(default_factory=list)
 
 
-def read_journal(path: Path, metric: str | None, wanted: str | None) -> CurveSet:
+def read_journal(path: Path, wanted: Wanted) -> CurveSet:
     check_logs([path])
     journal, skipped = _Journal(), []
     with path.open("rb") as file:
@@ -55,10 +55,10 @@ def read_journal(path: Path, metric: str | None, wanted: str | None) -> CurveSet
     ]
     if skipped and not tried:
         raise no_reports(skipped)
-    name, empty = choose_study(wanted, studies, reported, tried)
+    name, empty = choose_study(wanted.study, studies, reported, tried)
     study = studies[name]
     names = study.attrs.get(METRIC_NAMES)
-    return as_curves(study.trials, study.directions, names, metric, empty + skipped)
+    return as_curves(study.trials, study.directions, names, wanted.metric, empty + skipped)
 
 
 class _Journal:

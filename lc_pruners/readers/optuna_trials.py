@@ -14,7 +14,7 @@ from optuna import Study
 from optuna.distributions import distribution_to_json
 
 from lc_pruners.curves import Curve, CurveSet, Direction
-from lc_pruners.readers.choices import choose
+from lc_pruners.readers.choices import Wanted, choose
 from lc_pruners.readers.limits import check_size
 from lc_pruners.readers.optuna_endings import (
     ENDINGS,
@@ -50,8 +50,8 @@ class SavedTrial:
             self.params[name] = int(stored) if isinstance(own["step"], int) else stored
 
 
-def read_study(study: Study, metric: str | None, wanted: str | None) -> CurveSet:
-    choose("study", wanted, [study.study_name])
+def read_study(study: Study, wanted: Wanted) -> CurveSet:
+    choose("study", wanted.study, [study.study_name])
     trials = study.get_trials(deepcopy=False)
     check_size(reports=sum(len(trial.intermediate_values) for trial in trials), runs=len(trials))
     saved = []
@@ -73,7 +73,7 @@ def read_study(study: Study, metric: str | None, wanted: str | None) -> CurveSet
             )
         )
     directions = [direction.name for direction in study.directions]
-    return as_curves(saved, directions, study.metric_names, metric, [])
+    return as_curves(saved, directions, study.metric_names, wanted.metric, [])
 
 
 def choose_study(

@@ -99,22 +99,21 @@ def _read_states(folder: Path, trials: dict[str, _Trial], skipped: list[str]) ->
         try:
             state = json.loads(path.read_bytes())
             saved = [(json.loads(trial), json.loads(run)) for trial, run in state["trial_data"]]
-            records = {trial["relative_logdir"]: (trial["status"], run) for trial, run in saved}
-            limits = {
-                trial["relative_logdir"]: trial.get("stopping_criterion") for trial, _ in saved
+            records = {
+                trial["relative_logdir"]: (trial["status"], trial, run) for trial, run in saved
             }
         except (ValueError, LookupError, TypeError):
             skipped.append(f"{path.name}: cut short, damaged or of an unknown version")
             continue
         for name in sorted((records.keys() & trials.keys()) - seen):
-            status, run = records[name]
+            status, trial, run = records[name]
             if seen:
                 # A name that is used again gives the same folder; Ray too reads the latest search.
                 skipped.append(f"trial {name}: of an earlier search in the same folder")
                 del trials[name]
             else:
                 trials[name].state, trials[name].start = status, run.get("start_time")
-                trials[name].limits = limits[name] or {}
+                trials[name].limits = trial.get("stopping_criterion") or {}
                 trials[name].ended_itself = bool((run.get("last_result") or {}).get("done"))
         metric = metric if seen else state.get("runner_data", {}).get("_metric")
         seen |= records.keys()
@@ -145,22 +144,23 @@ def _read_log(trial: _Trial, metric: str, skipped: list[str]) -> None:
         # A retry goes back to its checkpoint.
         while trial.steps and trial.steps[-1] >= step:
             del trial.steps[-1], trial.values[-1]
-        if (value := _number(_lookup(result, metric))) is not None:
+        value = _number(result[metric]) if metric in result else _numbered(result).get(metric)
+        if value is not None:
             trial.steps.append(step)
             trial.values.append(value)
         trial.start = trial.start or result.get("timestamp", 0) - int(result.get("time_total_s", 0))
         trial.last = result
 
 
-def _lookup(result: Any, name: str) -> Any:
-    """The entry that Ray would call `name`, after joining nested keys with "/"."""
-    if not isinstance(result, dict):
-        return None
-    if name in result:
-        return result[name]
-    parents = (key for key in result if name.startswith(f"{key}/"))
-    found = (_lookup(result[key], name[len(key) + 1 :]) for key in parents)
-    return next((value for value in found if value is not None), None)
+def _numbered(entries: dict[str, Any], prefix: str = "") -> dict[str, float]:
+    """The numbers in a result, by the names that Ray gives them, with nested keys joined by "/"."""
+    found: dict[str, float] = {}
+    for key, value in entries.items():
+        if isinstance(value, dict):
+            found |= _numbered(value, f"{prefix}{key}/")
+        elif (number := _number(value)) is not None:
+            found[prefix + key] = number
+    return found
 
 
 def _number(value: Any) -> float | None:
@@ -172,18 +172,9 @@ def _number(value: Any) -> float | None:
 
 
 def _metrics(logs: list[Path]) -> list[str]:
-    found: dict[str, None] = {}
-
-    def add(prefix: str, entries: dict[str, Any]) -> None:
-        for key, value in entries.items():
-            if isinstance(value, dict):
-                add(f"{prefix}{key}/", value)
-            elif _number(value) is not None:
-                found[prefix + key] = None
-
-    for log in logs:
-        for _, result in _results(log):
-            add("", {k: v for k, v in (result or {}).items() if k not in columns.RAY_KEYS})
+    results = (result or {} for log in logs for _, result in _results(log))
+    own = ({k: v for k, v in result.items() if k not in columns.RAY_KEYS} for result in results)
+    found = dict.fromkeys(name for result in own for name in _numbered(result))
     return [n for n in found if n not in columns.STEP and not n.startswith(PREFIX)]
 
 
@@ -197,9 +188,7 @@ def _not_stopped_by_scheduler(folder: Path, trials: dict[str, _Trial], ranked: b
         name
         for name, trial in trials.items()
         for key, limit in trial.limits.items()
-        if (value := _number(_lookup(trial.last, key))) is not None
-        and isinstance(limit, int | float)
-        and value >= limit
+        if isinstance(limit, int | float) and _numbered(trial.last).get(key, math.nan) >= limit
     }
     return met | _leaders(trials) if ranked else met
 

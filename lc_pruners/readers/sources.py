@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 import os
 import re
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -18,14 +17,17 @@ from optuna import Study
 from lc_pruners._checks import check_choice
 from lc_pruners.curves import SIGNS, Curve, CurveSet, Direction
 from lc_pruners.readers import lightning_folder, ray_folder
-from lc_pruners.readers.choices import no_reports
+from lc_pruners.readers.choices import Wanted, no_reports
 from lc_pruners.readers.csv_file import read_csv
 from lc_pruners.readers.database import SQLITE_MAGIC, read_database, read_sqlite
-from lc_pruners.readers.folders import log_reader, read_folder
+from lc_pruners.readers.folders import READERS, read_folder
 from lc_pruners.readers.limits import check_size
 from lc_pruners.readers.optuna_journal import read_journal
 from lc_pruners.readers.optuna_trials import read_study
 from lc_pruners.readers.tables import read_frame, read_table
+from lc_pruners.readers.tensorboard_events import is_events
+
+KINDS = "give a path, a storage URL, a study, a ResultGrid or a DataFrame."
 
 
 def read_curves(
@@ -57,7 +59,9 @@ def read_curves(
         OSError: The source cannot be opened.
         ImportError: The logs need an extra, which the message names.
     """
-    return with_reports(read_trials(source, metric, direction, study))
+    if isinstance(source, list | tuple):
+        raise ValueError(f"Cannot read {_describe(source)}: {KINDS}")
+    return with_reports(read_trials(source, Wanted(metric, direction, study)))
 
 
 def with_reports(found: CurveSet) -> CurveSet:
@@ -76,60 +80,44 @@ def with_reports(found: CurveSet) -> CurveSet:
     return found
 
 
-def read_trials(
-    source: Any,
-    metric: str | None = None,
-    direction: Direction | None = None,
-    study: str | None = None,
-) -> CurveSet:
-    """As `read_curves`, but a trial that made no report is kept, as a curve with no values."""
-    check_choice("direction", direction, [*SIGNS, None])
-    for name, text in (("metric", metric), ("study", study)):
+def read_trials(source: Any, wanted: Wanted) -> CurveSet:
+    """As `read_curves`, but the source may be curves, and trials with no report are kept."""
+    check_choice("direction", wanted.direction, [*SIGNS, None])
+    for name, text in wanted._asdict().items():
         if not isinstance(text, str | None):
             raise ValueError(f"{name} must be a name; got {text!r}.")
-    if isinstance(source, str) and not source:
-        raise ValueError("The source is an empty string; give a path or a storage URL.")
+    if isinstance(source, CurveSet | list | tuple):
+        found = copy.copy(source) if isinstance(source, CurveSet) else CurveSet(source)
+        if odd := [item for item in found if not isinstance(item, Curve)]:
+            raise TypeError(f"Expected a Curve; got a {type(odd[0]).__name__}. Use Curve(values).")
+        found.metric = wanted.metric or found.metric
+        found.direction = wanted.direction or found.direction
+        return found
     try:
-        place = _locate(source)
-        found = next(read for suits, read in READERS if suits(place))(place, metric, study)
-        if not found:
+        if not (found := _read(_locate(source), wanted)):
             raise no_reports(found.skipped)
     except ValueError as error:
         raise ValueError(_one_line(f"Cannot read {_describe(source)}: {error}")) from None
     except OSError as error:
         where = error.filename or _describe(source)
         raise type(error)(_one_line(f"Cannot read {where}: {error.strerror or error}.")) from None
-    if direction and found.direction and direction != found.direction:
+    if wanted.direction and found.direction and wanted.direction != found.direction:
         # The objective points the other way, so it cannot rank these curves.
         for curve in found:
             curve.objective = None
     found.name = _describe(source)
-    found.metric = found.metric or metric
-    found.direction = direction or found.direction
+    found.metric = found.metric or wanted.metric
+    found.direction = wanted.direction or found.direction
     found.skipped = [_one_line(line) for line in found.skipped]
     return found
-
-
-def trials_of(
-    source: Any, metric: str | None, direction: Direction | None, study: str | None = None
-) -> CurveSet:
-    """As `read_trials`, but the source may also be curves."""
-    if not isinstance(source, CurveSet | list | tuple):
-        return read_trials(source, metric, direction, study)
-    check_choice("direction", direction, [*SIGNS, None])
-    given = copy.copy(source) if isinstance(source, CurveSet) else CurveSet(source)
-    if others := [item for item in given if not isinstance(item, Curve)]:
-        raise TypeError(f"Expected a Curve; got a {type(others[0]).__name__}. Use Curve(values).")
-    given.metric, given.direction = metric or given.metric, direction or given.direction
-    return given
 
 
 def _locate(source: Any) -> Any:
     """The path of a file or folder, the URL of a database server, or an object as it is."""
     if isinstance(source, Study | pd.DataFrame) or hasattr(source, "_experiment_analysis"):
         return source
-    if not isinstance(source, str | os.PathLike):
-        raise ValueError("give a path, a storage URL, a study, a ResultGrid or a DataFrame.")
+    if not (isinstance(source, str | os.PathLike) and source):
+        raise ValueError(KINDS)
     if isinstance(source, str) and source.startswith("file:"):  # As in MLflow's tracking URI.
         source = url2pathname(urlsplit(source).path)
     if _is_url(source):
@@ -148,39 +136,40 @@ def _locate(source: Any) -> Any:
     return path.parent if is_log else path
 
 
-def _head(path: Path) -> bytes:
+def _read(place: Any, wanted: Wanted) -> CurveSet:
+    if isinstance(place, Study):
+        return read_study(place, wanted)
+    if isinstance(place, pd.DataFrame):
+        return read_frame(place, wanted.metric, wanted.study)
+    if isinstance(place, sa.URL):
+        return read_database(place, wanted)
+    if not isinstance(place, Path):
+        return _read_grid(place, wanted)
+    return read_folder(place, wanted) if place.is_dir() else _read_file(place.absolute(), wanted)
+
+
+def _read_file(path: Path, wanted: Wanted) -> CurveSet:
     with path.open("rb") as file:
-        return file.readline(10_000)
+        head = file.readline(10_000)
+    if head.startswith(SQLITE_MAGIC):
+        return read_sqlite(path, wanted)
+    if b'"op_code"' in head:
+        return read_journal(path, wanted)
+    logger = {".wandb": "W&B", ".json": "transformers"}.get(path.suffix.lower())
+    if logger := "TensorBoard" if is_events(path.name) else logger:
+        return READERS[logger](path.parent, [path], wanted)
+    return read_table(read_csv(path), wanted.metric, wanted.study)
 
 
-def _read_grid(grid: Any, metric: str | None, study: str | None) -> CurveSet:
+def _read_grid(grid: Any, wanted: Wanted) -> CurveSet:
     if grid.filesystem.type_name != "local":
         raise ValueError(f"its results are remote; copy {grid.experiment_path} and give the copy.")
-    found = read_folder(Path(grid.experiment_path), metric, study)
+    found = read_folder(Path(grid.experiment_path), wanted)
     # Ray has no public way to ask a grid for its mode.
     tuned = grid._experiment_analysis
     if tuned.default_mode and tuned.default_metric == found.metric:
         found.direction = "minimize" if tuned.default_mode == "min" else "maximize"
     return found
-
-
-def _read_log(path: Path, metric: str | None, study: str | None) -> CurveSet:
-    path = path.absolute()
-    return log_reader(path)(path.parent, [path], metric, study)  # type: ignore[misc]
-
-
-# The first reader that suits a source is given it, with the metric and the study.
-READERS: list[tuple[Callable[[Any], bool], Callable[[Any, Any, Any], CurveSet]]] = [
-    (lambda s: isinstance(s, Study), read_study),
-    (lambda s: isinstance(s, pd.DataFrame), read_frame),
-    (lambda s: isinstance(s, sa.URL), read_database),
-    (lambda s: not isinstance(s, Path), _read_grid),
-    (Path.is_dir, read_folder),
-    (lambda s: _head(s).startswith(SQLITE_MAGIC), read_sqlite),
-    (lambda s: b'"op_code"' in _head(s), read_journal),
-    (lambda s: bool(log_reader(s)), _read_log),
-    (Path.is_file, lambda s, metric, study: read_table(read_csv(s), metric, study)),
-]
 
 
 def _is_url(source: Any) -> bool:

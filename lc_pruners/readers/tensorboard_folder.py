@@ -7,6 +7,7 @@ from pathlib import Path
 
 from lc_pruners.curves import CurveSet
 from lc_pruners.readers import metric_names
+from lc_pruners.readers.choices import Wanted
 from lc_pruners.readers.columns import plain
 from lc_pruners.readers.hparams_file import read_hparams
 from lc_pruners.readers.limits import check_records
@@ -15,9 +16,7 @@ from lc_pruners.readers.tensorboard_events import Events, read_events, records
 from lc_pruners.readers.walk import name_within
 
 
-def read_tensorboard(
-    root: Path, files: list[Path], metric: str | None, study: str | None
-) -> CurveSet:
+def read_tensorboard(root: Path, files: list[Path], wanted: Wanted) -> CurveSet:
     check_records(files, records)
     folders, skipped = defaultdict[Path, list[Events]](list), []
     for path in files:
@@ -40,7 +39,7 @@ def read_tensorboard(
         elif any(events.params for _, events in parts):
             skipped.append(f"run {name_within(root, folder)}: no scalars beyond its final scores")
     found = [_run(root, folder, parts, skipped) for folder, parts in runs.items()]
-    return as_curves(of_study(found, study), metric, skipped)
+    return as_curves(of_study(found, wanted.study), wanted.metric, skipped)
 
 
 def _home(folder: Path, logs: list[Events], folders: dict[Path, list[Events]]) -> tuple[Path, str]:

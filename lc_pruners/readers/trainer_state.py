@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from lc_pruners.curves import CurveSet, Status
+from lc_pruners.readers.choices import Wanted
 from lc_pruners.readers.columns import natural
 from lc_pruners.readers.limits import check_logs
 from lc_pruners.readers.logged_runs import LoggedRun, as_curves, new_session, of_study
@@ -22,7 +23,7 @@ CHECKPOINT = re.compile(r"(tmp-)?checkpoint[-_].+|(last|best)[-_]checkpoint")
 PARAMS = ("train_batch_size", "num_train_epochs")
 
 
-def read_states(root: Path, files: list[Path], metric: str | None, study: str | None) -> CurveSet:
+def read_states(root: Path, files: list[Path], wanted: Wanted) -> CurveSet:
     copies = defaultdict[Path, list[Path]](list)
     for path in sorted(files, key=lambda path: natural(path.parent.name), reverse=True):
         in_checkpoint = CHECKPOINT.fullmatch(path.parent.name)
@@ -40,7 +41,7 @@ def read_states(root: Path, files: list[Path], metric: str | None, study: str | 
         if states := [state for state in states if state["log_history"]]:
             state = max(states, key=lambda s: (s["log_history"][-1]["step"], len(s["log_history"])))
             runs.append(_run(name_within(root, folder), state))
-    return as_curves(of_study(runs, study), metric, skipped)
+    return as_curves(of_study(runs, wanted.study), wanted.metric, skipped)
 
 
 def _load(path: Path, name: str, skipped: list[str]) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from lc_pruners.curves import CurveSet
+from lc_pruners.readers.choices import Wanted
 from lc_pruners.readers.limits import check_records, check_size
 from lc_pruners.readers.logged_runs import (
     LoggedRun,
@@ -32,11 +33,11 @@ WHOLE, LAST = 1, 4
 NUMBER = re.compile(r'[-\d]|"?(NaN|-?Infinity)"?$')
 
 
-def read_wandb(root: Path, files: list[Path], metric: str | None, study: str | None) -> CurveSet:
+def read_wandb(root: Path, files: list[Path], wanted: Wanted) -> CurveSet:
     check_records(files, records)
     by_id, skipped, n_reports = dict[tuple[str, str], list[_File]](), [], 0
     for path in files:
-        file = _File(metric)
+        file = _File(wanted.metric)
         try:
             file.read(path)
         except ValueError as error:
@@ -47,7 +48,7 @@ def read_wandb(root: Path, files: list[Path], metric: str | None, study: str | N
     runs = [_joined(sorted(parts, key=lambda file: file.start)) for parts in by_id.values()]
     logged = [run for run in runs if any(run.sessions)]
     skipped += [f"run {run.name}: no numbers" for run in runs if not any(run.sessions)]
-    return as_curves(of_study(logged, study), metric, skipped)
+    return as_curves(of_study(logged, wanted.study), wanted.metric, skipped)
 
 
 def records(path: Path, *, strict: bool = False) -> Iterator[bytes]:

@@ -109,8 +109,8 @@ def test_lightning_logs_replay_and_are_unchanged(cli, tmp_path):
             enable_model_summary=False,
         ).fit(Model(lr), [torch.zeros(1)], [torch.zeros(1)])
     before = contents(tmp_path)
-    assert "val_loss" in cli.refusal("replay", tmp_path)
-    result = cli.json("replay", tmp_path, "--metric", "val_loss", "--direction", "minimize")
+    result = cli.json("replay", tmp_path)
+    assert (result["metric"], result["direction"]) == ("val_loss", "minimize")
     assert contents(tmp_path) == before
     assert (result["trials"], result["steps_recorded"], result["best_kept"]) == (6, 60, True)
     assert result["best_value"] == pytest.approx(0.88**20 + 0.1)

@@ -36,7 +36,7 @@ class Outcome:
         self.contender, self.search, self._ranked = contender, search, trials.ranked
         attempts = dict(zip(trials, search.attempts, strict=True))
         self.decisions = {t: _named(a.decision, trials) for t, a in attempts.items() if a.decision}
-        self.stopped = sum(attempt.stopped for attempt in search.attempts)
+        self.stopped = sum(bool(attempt.stopped) for attempt in search.attempts)
         self.steps_spent = sum(attempt.spent for attempt in search.attempts)
         timed = [(t.seconds, t.curve, a) for t, a in attempts.items() if t.seconds is not None]
         saved = [seconds * (1 - a.spent / len(curve)) for seconds, curve, a in timed]
