@@ -117,7 +117,7 @@ def memory():
             yield x + model[0] / step
 
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    study = optuna.create_study(sampler=optuna.samplers.RandomSampler(0))
+    study = optuna.create_study(sampler=optuna.samplers.RandomSampler(0), pruner=RolloutPruner())
     for count in (100, 400, 500):
         optimize(study, train, n_trials=count)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024

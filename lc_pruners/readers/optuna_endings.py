@@ -7,8 +7,9 @@ from lc_pruners.curves import Status
 
 # Of the user attributes that hold our decision.
 PREFIX = "lc_pruners."
-# The system attribute that holds the reports of a trial with several objectives, and its version.
-REPORTS, REPORTS_FORMAT = PREFIX + "reports", 1
+# The first system attribute that holds the reports of a trial with several objectives, and their
+# version. Further ones add ".1", ".2" and so on to the name.
+REPORTS, REPORTS_FORMAT = PREFIX + "reports", 2
 ENDINGS: dict[str, Status] = {"COMPLETE": "finished", "PRUNED": "stopped", "FAIL": "failed"}
 
 
@@ -20,13 +21,16 @@ def obeyed_stop(user_attrs: Mapping[str, Any], last_step: float | None) -> bool:
 
 def reports_of(system_attrs: Mapping[str, Any], number: int) -> list[dict[float, float]]:
     """Each objective's reports by step, for a trial with several. Empty if it stored none."""
-    stored = system_attrs.get(REPORTS)
     # A retry begins with a copy of its parent's attributes.
-    if not stored or stored["trial"] != number:
-        return []
-    if stored["format"] > REPORTS_FORMAT:
-        raise ValueError(f"These reports have format {stored['format']}; upgrade lc_pruners.")
-    return [dict(zip(stored["steps"], values, strict=True)) for values in stored["values"]]
+    pages = [p for k, p in system_attrs.items() if k.startswith(REPORTS) and p["trial"] == number]
+    reports: list[dict[float, float]] = []
+    for page in sorted(pages, key=lambda page: page["steps"][:1]):
+        if page["format"] > REPORTS_FORMAT:
+            raise ValueError(f"These reports have format {page['format']}; upgrade lc_pruners.")
+        reports = reports or [{} for _ in page["values"]]
+        for own, values in zip(reports, page["values"], strict=True):
+            own.update(zip(page["steps"], values, strict=True))
+    return reports
 
 
 def constraints_of(system_attrs: Mapping[str, Any]) -> dict[str, float]:

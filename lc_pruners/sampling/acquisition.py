@@ -100,9 +100,9 @@ class Beliefs(NamedTuple):
         kinds = [partial(_failures, studies[0]), *(partial(_constraint, name) for name in names)]
         limits = [fitted(kind, now) for kind in kinds if ((now := kind(chosen)).y > 0).any()]
         cost, costs = None, partial(_costs, studies[0])
-        if new.state.share_left and len((now := costs(chosen)).runs) > 1:
-            cost = fitted(costs, now), THRIFT * new.state.share_left
-            overrun = partial(_costs, studies[0], unit=new.state.seconds_left)
+        if (budget := studies[0].ledger.budget).timed and len((now := costs(chosen)).runs) > 1:
+            cost = fitted(costs, now), THRIFT * budget.share_left
+            overrun = partial(_costs, studies[0], unit=budget.seconds_left)
             if ((now := overrun(chosen)).y > 0).any():
                 limits.append(fitted(overrun, now))
 

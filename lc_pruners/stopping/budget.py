@@ -1,13 +1,12 @@
-"""What a budget still allows."""
+"""The end of a budget: no trial starts or goes on that could not finish."""
 
 from __future__ import annotations
-
-import math
-from typing import NamedTuple
 
 from lc_pruners.curves import origin_of
 from lc_pruners.decision import Decision
 from lc_pruners.stopping.controller import Controller
+from lc_pruners.study.budget import Budget
+from lc_pruners.study.forecaster import Forecaster
 from lc_pruners.study.ledger import Run
 
 # How many of the latest trials show what one costs.
@@ -18,44 +17,42 @@ BENEFIT_OF_DOUBT = 2.0
 UNPLANNED = "the end of the budget could not be planned"
 
 
-class Left(NamedTuple):
-    """What remains of a budget."""
-
-    trials: float = math.inf
-    steps: float = math.inf
-    seconds: float = math.inf
-
-
-def out_of_budget(run: Run) -> Decision:
-    return Decision(stop=True, reason="out_of_budget", step=run.steps[-1] if run.steps else None)
-
-
-def stop_if_late(run: Run, controller: Controller, left: Left) -> Decision | None:
-    """Stop a run that cannot finish, and give the stop. One of unknown length goes on."""
-    if run.cut_short or controller.settings.dry_run:
+def stop_if_late(run: Run, controller: Controller, budget: Budget) -> Decision | None:
+    """Stop a run that cannot finish, and give the stop."""
+    ledger, forecaster = controller.ledger, controller.forecaster
+    if run.cut_short or not (run.steps and budget.limited):
         return None
+    late = budget.steps_left < 0 or budget.seconds_left <= 0
     with controller.guard(UNPLANNED):
-        need = (controller.forecaster.horizon(run) or 0.0) - run.steps[-1]
-        slack = 1.0 if controller.ledger.n_finished else BENEFIT_OF_DOUBT
-        if need > left.steps or (need - 1) * run.state.pace >= slack * left.seconds:
-            run.stop = out_of_budget(run)
-            return run.stop
-    return None
+        if budget.steps_left >= 0 and forecaster.horizons.at_last_step(run):
+            return None
+        need = _least_share(forecaster) * (forecaster.horizon(run) or 0.0) - run.steps[-1]
+        seconds = (need - 1) * run.state.pace / (1.0 if ledger.n_finished else BENEFIT_OF_DOUBT)
+        if not controller.settings.dry_run:
+            late = late or need > budget.steps_left or seconds >= budget.seconds_left
+    if late:
+        run.stop = Decision(stop=True, reason="out_of_budget", step=run.steps[-1])
+    return run.stop if late else None
 
 
-def can_start(controller: Controller, left: Left) -> bool:
+def can_start(controller: Controller, budget: Budget) -> bool:
     """Whether a new trial could finish, if it is among the quicker ones."""
-    if min(left) <= 0:
-        return False
+    ledger, forecaster = controller.ledger, controller.forecaster
+    if not (budget.limited and budget.share_left):
+        return not budget.limited
     with controller.guard(UNPLANNED):
-        ledger, horizon = controller.ledger, controller.forecaster.horizon
-        lengths = {r: (horizon(r) or 0.0) - origin_of(r.steps) for r in ledger.ended[-LATEST:]}
-        times = [n * run.state.pace for run, n in lengths.items() if run.state.pace]
+        share, latest = _least_share(forecaster), ledger.ended[-LATEST:]
+        lengths = {r: share * (forecaster.horizon(r) or 0.0) - origin_of(r.steps) for r in latest}
         given = controller.settings.max_step
-        steps = _quartile(list(lengths.values())) if lengths or callable(given) else given or 0
-        return steps <= left.steps and (not ledger.n_finished or _quartile(times) <= left.seconds)
+        steps = min(lengths.values(), default=0 if callable(given) else given or 0)
+        times = sorted(n * run.state.pace for run, n in lengths.items() if run.state.pace)
+        seconds = times[len(times) // 4] if times and ledger.n_finished else 0.0
+        return steps <= budget.steps_left and seconds <= budget.seconds_left
     return True
 
 
-def _quartile(values: list[float]) -> float:
-    return sorted(values)[len(values) // 4] if values else 0.0
+def _least_share(forecaster: Forecaster) -> float:
+    """Of its horizon that a recent finished trial ran. Trials may stop themselves."""
+    finished = forecaster.ledger.finished[-LATEST:]
+    shares = [r.steps[-1] / end for r in finished if (end := forecaster.horizon(r))]
+    return min([1.0, *shares])

@@ -10,6 +10,7 @@ from typing import Any
 
 from lc_pruners.curves import Status, origin_of
 from lc_pruners.decision import Decision
+from lc_pruners.study.budget import Budget
 from lc_pruners.study.run_state import RunState
 
 
@@ -26,6 +27,8 @@ class Run:
         self.params: dict[str, Any] = {}
         # The values that a sampler has ready for it.
         self.planned: dict[str, Any] = {}
+        # The parameters that the user fixed, by enqueuing it or in `points_to_evaluate`.
+        self.given: dict[str, Any] = {}
         self.steps: list[float] = []
         self.values: list[float] = []
         # Of the finite reports.
@@ -114,6 +117,8 @@ class Ledger:
 
     def __init__(self, ignored: Collection[int | str] = (), objectives: int = 1) -> None:
         self._ignored = ignored
+        # Unlimited, unless `optimize` or Ray's `time_budget_s` says otherwise.
+        self.budget = Budget()
         self.others: list[Ledger] = [Ledger(ignored) for _ in range(objectives - 1)]
         self.runs: dict[int | str, Run] = {}
         self.running: dict[int | str, Run] = {}

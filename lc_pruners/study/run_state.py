@@ -32,8 +32,6 @@ class RunState:
     ignored_stop: bool = False
     pause: Decision | None = None
     pace: float = field(default=0.0, compare=False)
-    seconds_left: float | None = None
-    share_left: float | None = None
 
     def to_stored(self) -> dict[str, Any]:
         """As JSON values, without the fields that are at their defaults."""

@@ -1,7 +1,11 @@
 """`optimize`: budgets, and what is left behind."""
 
 import math
+import os
 import pickle
+import subprocess
+import sys
+import time
 import weakref
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
@@ -15,6 +19,8 @@ from optuna.trial import TrialState
 
 from lc_pruners import RolloutPruner, RolloutSampler, optimize
 from lc_pruners.adapters.optuna import loop, training
+from lc_pruners.adapters.optuna.pruner import feed_of
+from lc_pruners.study import budget as budgets
 
 STEPS = 20
 
@@ -41,6 +47,7 @@ class Model:
 
 
 def new_study(seed=0, **arguments):
+    arguments.setdefault("pruner", RolloutPruner())
     return optuna.create_study(sampler=optuna.samplers.RandomSampler(seed), **arguments)
 
 
@@ -107,6 +114,180 @@ def test_max_step_ends_an_endless_generator():
     study = new_study()
     optimize(study, lambda trial: (1 / n for n in range(1, 10**9)), n_trials=1, max_step=4)
     assert study.best_value == 0.25 and study.best_trial.last_step == 4
+
+
+@pytest.mark.parametrize("max_step", [4, 4.0, lambda params: 4 + 0 * params["x"]])
+def test_a_longer_generator_makes_exactly_max_step_steps(max_step):
+    def delegating(trial):
+        yield from model(trial)
+
+    for train in (model := Model(), delegating):
+        optimize(new_study(pruner=optuna.pruners.NopPruner()), train, n_trials=3, max_step=max_step)
+    assert model.steps == 2 * 3 * 4 and not model.open
+
+
+def test_code_after_the_loop_runs_at_max_step_and_a_longer_loop_is_resumed_only_once():
+    def train(trial):
+        for step in range(1, length + 1):
+            made.append(trial.number)
+            yield 1 / step
+        trial.set_user_attr("saved", True)
+
+    length, made, study = 4, [], new_study(pruner=optuna.pruners.NopPruner())
+    optimize(study, train, n_trials=2, max_step=4)
+    length = 9
+    optimize(study, train, n_trials=3, max_step=4)
+    assert ["saved" in trial.user_attrs for trial in study.trials] == [True] * 2 + [False] * 3
+    assert list(Counter(made).values()) == [4, 4, 5, 4, 4]
+    assert {trial.value for trial in study.trials} == {0.25}
+
+
+def test_max_step_may_follow_the_parameters_and_a_faulty_function_is_named():
+    def train(trial):
+        trial.suggest_int("epochs", 2, 9)
+        yield from (1 / step for step in range(1, 99))
+
+    study = new_study(pruner=optuna.pruners.NopPruner())
+    optimize(study, train, n_trials=5, max_step=lambda params: params["epochs"])
+    assert all(trial.last_step == trial.params["epochs"] for trial in study.trials)
+    with pytest.raises(ValueError, match=r"the max_step function raised KeyError\('rounds"):
+        optimize(study, train, n_trials=5, max_step=lambda p: p["rounds"], catch=Exception)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("steps", [range(STEPS), range(1, STEPS + 1), range(100, 2100, 100)])
+def test_reports_left_in_the_generator_change_nothing(steps):
+    def train(trial):
+        for step, value in zip(steps, Model()(trial), strict=False):
+            trial.report(value, step)
+            if trial.should_prune() or trial.study.pruner.report(trial, value, step):
+                raise optuna.TrialPruned
+            yield value
+
+    left, plain = new_study(), new_study()
+    optimize(left, train, n_trials=6, max_step=STEPS)
+    optimize(plain, Model(), n_trials=6, max_step=STEPS)
+    assert outcomes(left) == outcomes(plain)
+
+
+def outcomes(study):
+    return [(t.params, t.state, t.value, t.intermediate_values) for t in study.trials]
+
+
+def ordinary(train, first_step=1, last_step=STEPS):
+    def objective(trial):
+        for step, value in enumerate(train(trial), first_step):
+            trial.report(value, step)
+            if step < last_step and trial.should_prune():
+                raise optuna.TrialPruned
+        return value
+
+    return objective
+
+
+@pytest.mark.parametrize(
+    "pruner",
+    [
+        optuna.pruners.MedianPruner,
+        optuna.pruners.SuccessiveHalvingPruner,
+        lambda: optuna.pruners.PatientPruner(RolloutPruner(), patience=2),
+        lambda: RolloutPruner(max_step=STEPS),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:PatientPruner is experimental")
+def test_the_studys_own_pruner_decides_as_in_the_ordinary_loop(pruner):
+    ours, plain = (new_study(pruner=pruner()) for _ in range(2))
+    optimize(ours, Model(), n_trials=12, max_step=STEPS)
+    plain.optimize(ordinary(Model()), n_trials=12)
+    assert outcomes(ours) == outcomes(plain)
+
+
+def crossing(trial):
+    """A lower rate starts slowly, and wins."""
+    rate = trial.suggest_float("rate", 0.03, 1, log=True)
+    for step in range(1, STEPS + 1):
+        yield 0.2 + 0.3 * rate + math.exp(-(0.1 + rate) * step)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_small_budget_stops_only_what_the_ordinary_loop_stops(seed):
+    ours, plain = (new_study(seed, pruner=RolloutPruner(max_step=STEPS)) for _ in range(2))
+    optimize(ours, crossing, budget_steps=2e2)
+    plain.optimize(ordinary(crossing), n_trials=len(ours.trials))
+    assert outcomes(ours) == outcomes(plain)
+    assert sum(trial.last_step for trial in ours.trials) > 200 - STEPS
+
+
+def test_trials_that_stop_themselves_may_use_the_last_of_the_budget():
+    def train(trial):
+        yield from (1 / step for step in range(1, 11))
+
+    study = new_study(pruner=optuna.pruners.NopPruner())
+    optimize(study, train, max_step=50, budget_steps=60)
+    assert states(study) == {"COMPLETE": 6}
+
+
+def test_a_study_whose_steps_began_at_zero_keeps_that_axis():
+    study = new_study()
+    study.optimize(ordinary(Model(), 0, STEPS - 1), n_trials=4)
+    optimize(study, Model(), n_trials=8, max_step=STEPS)
+    assert all(min(trial.intermediate_values) == 0 for trial in study.trials)
+    stops = [t for t in study.trials[4:] if t.state == TrialState.PRUNED]
+    assert stops and all(" of 20 steps)" in t.user_attrs["lc_pruners.explanation"] for t in stops)
+
+
+def test_two_calls_stop_the_same_trials_as_one():
+    whole, halves = (
+        optuna.create_study(sampler=RolloutSampler(seed=0), pruner=RolloutPruner())
+        for _ in range(2)
+    )
+    for study, n_trials in [(whole, 24), (halves, 12), (halves, 12)]:
+        optimize(study, crossing, n_trials=n_trials, max_step=STEPS)
+    assert outcomes(whole) == outcomes(halves)
+
+
+@pytest.mark.parametrize("pruner", [RolloutPruner, optuna.pruners.HyperbandPruner])
+def test_the_sampler_shares_the_state_with_its_max_step_budget_and_given_values(pruner):
+    def look(study, trial):
+        controller = study.sampler._search.feed.controller
+        assert controller is feed_of(study).controller
+        seen.append((controller.settings.max_step, controller.ledger.budget.steps_left))
+
+    def train(trial):
+        trial.suggest_float("y", 0, 1)
+        yield from Model()(trial)
+
+    study, seen = optuna.create_study(sampler=RolloutSampler(seed=0), pruner=pruner()), []
+    study.enqueue_trial({"x": 0.25})
+    optimize(study, train, n_trials=2, max_step=10, budget_steps=99, callbacks=[look])
+    assert seen[0] == (10, 89) and len(seen) == 2
+    feed = feed_of(study)
+    feed.sync(study)
+    assert feed.controller.settings.max_step is None
+    assert [run.given for run in feed.controller.ledger.runs.values()] == [{"x": 0.25}, {}]
+
+
+def with_heartbeats(url):
+    retry = optuna.storages.RetryFailedTrialCallback()
+    storage = optuna.storages.RDBStorage(
+        url, heartbeat_interval=1, grace_period=1, failed_trial_callback=retry
+    )
+    return new_study(storage=storage, study_name="search", load_if_exists=True)
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore")
+def test_a_killed_workers_trial_fails_and_is_retried(tmp_path):
+    study = with_heartbeats(url := f"sqlite:///{tmp_path}/study.db")
+    study.enqueue_trial({"x": 0.25})
+    assert subprocess.run([sys.executable, __file__, url], timeout=300).returncode == 9
+    time.sleep(2.1)
+    optimize(study, Model(), n_trials=1)
+    assert [(t.state.name, t.params["x"]) for t in study.trials] == [
+        ("FAIL", 0.25),
+        ("COMPLETE", 0.25),
+    ]
+    assert not feed_of(study).controller.ledger.runs[1].given
 
 
 @pytest.mark.parametrize("error", [KeyboardInterrupt, RuntimeError])
@@ -227,7 +408,7 @@ class Clock:
 
     def __init__(self, monkeypatch, tick=0.0):
         self.now, self.tick = 0.0, tick
-        for module in (loop, training):
+        for module in (loop, training, budgets):
             monkeypatch.setattr(module, "time", self)
         # On this clock a collection takes no time, so one would follow every trial.
         monkeypatch.setattr(loop, "COLLECTING", 1e-12)
@@ -249,7 +430,7 @@ def test_under_a_timeout_cheap_trials_are_preferred_and_the_end_is_planned(monke
             clock.now += cost
             yield (x - 0.2) ** 2 + (y - 0.7) ** 2 + 1 / step
 
-    study = optuna.create_study(sampler=RolloutSampler(seed=0))
+    study = optuna.create_study(sampler=RolloutSampler(seed=0), pruner=RolloutPruner())
     optimize(study, train, timeout=1200)
     assert 1100 < clock.now < 1230 and not states(study)["RUNNING"]
     # At random, the median would be 5.5.
@@ -269,3 +450,13 @@ def test_quick_steps_are_judged_less_often(monkeypatch):
 
     optimize(new_study(pruner=RolloutPruner(exempt=exempt)), Model(step), n_trials=1, timeout=999)
     assert 3 <= len(judged) <= 5
+
+
+if __name__ == "__main__":
+
+    def die(trial, step):
+        if step == 3:
+            time.sleep(1)
+            os._exit(9)
+
+    optimize(with_heartbeats(sys.argv[1]), Model(die), n_trials=1)

@@ -1,14 +1,15 @@
 """Studies with two to four objectives, in Optuna."""
 
 import math
+import sqlite3
 
 import numpy as np
 import optuna
 import pytest
 from optuna.trial import TrialState
-from scripted import no_unread_warnings  # noqa: F401
+from scripted import no_unread_warnings, take_warnings  # noqa: F401
 
-from lc_pruners import RolloutPruner, RolloutSampler, optimize
+from lc_pruners import RolloutPruner, RolloutSampler, optimize, read_curves
 
 STEPS = 20
 
@@ -130,8 +131,41 @@ def test_all_reports_are_stored_in_few_writes():
     optimize(study, train, n_trials=2, max_step=300)
     assert storage.writes <= 2 * 12
     stored = study.trials[1].system_attrs["lc_pruners.reports"]
-    assert stored["format"] == 1 and stored["steps"] == list(range(1, 301))
+    assert stored["format"] == 2 and stored["steps"] == list(range(1, 301))
     assert stored["values"] == [[1 / step for step in range(1, 301)], [5] * 300]
+
+
+def test_long_runs_lose_nothing_where_an_attribute_holds_65535_bytes(tmp_path):
+    def train(trial):
+        for step in range(1, 2001):
+            yield [-1e-100 * (math.pi - j - trial.number - 1 / step) for j in range(4)]
+
+    study = new_study(["minimize"] * 4, storage=f"sqlite:///{tmp_path}/study.db")
+    with sqlite3.connect(tmp_path / "study.db") as database:
+        for event in ("INSERT", "UPDATE"):
+            database.execute(
+                f"CREATE TRIGGER on_{event} BEFORE {event} ON trial_system_attributes "
+                "WHEN length(NEW.value_json) > 65535 BEGIN SELECT RAISE(ABORT, 'too long'); END"
+            )
+    study.pruner = optuna.pruners.NopPruner()
+    optimize(study, train, n_trials=1, max_step=2000)
+    study.pruner = RolloutPruner(n_warmup_steps=1700, max_step=2000)
+    trial = study.ask()
+    for step, values in enumerate(train(trial), 1):
+        study.pruner._feed(study).report(trial, step, [math.nan] * 4 if step > 1600 else values)
+        if step == 1750:
+            break
+    assert study.pruner.report(trial, [math.nan] * 4, 1751)
+    study.tell(trial, state=TrialState.PRUNED)
+    assert RolloutPruner().explain(study, 1).reason == "diverged"
+    for curves in read_curves(tmp_path / "study.db").objectives:
+        assert [list(curve.steps) for curve in curves] == [[*range(1, 2001)], [*range(1, 1752)]]
+
+
+def test_a_pruner_that_cannot_judge_several_objectives_is_replaced_with_a_warning(caplog):
+    optimize(study := new_study(pruner=optuna.pruners.MedianPruner()), loss_and_size, n_trials=12)
+    (message,) = take_warnings(caplog)
+    assert "MedianPruner cannot judge several objectives" in message and stopped(study)
 
 
 def test_a_trial_whose_second_curve_diverges_stops():

@@ -1,26 +1,30 @@
-"""`optimize`: a loop for Optuna that spends a budget."""
+"""`optimize`: `study.optimize` for a generator, within a budget."""
 
 from __future__ import annotations
 
 import gc
-import math
 import time
 from collections.abc import Callable, Generator, Iterable
 from typing import Any
 
 import optuna
 from optuna import Study
-from optuna.trial import FrozenTrial, Trial, TrialState
+from optuna.trial import FrozenTrial, Trial
 from tqdm import tqdm
 
-from lc_pruners._checks import check_integer, check_number
+from lc_pruners._checks import check_number
 from lc_pruners.adapters.optuna.feed import OptunaFeed, logger
-from lc_pruners.adapters.optuna.pruner import check_study, settings_of
-from lc_pruners.adapters.optuna.training import Misuse, Training
-from lc_pruners.decision import Decision
-from lc_pruners.stopping.budget import UNPLANNED, Left, can_start, out_of_budget, stop_if_late
+from lc_pruners.adapters.optuna.pruner import check_study, feed_with, own_pruner
+from lc_pruners.adapters.optuna.training import (
+    Misuse,
+    Training,
+    has_code_after_yield,
+    ignore_report,
+)
+from lc_pruners.stopping.budget import can_start, stop_if_late
+from lc_pruners.study.budget import Budget
 from lc_pruners.study.ledger import Run
-from lc_pruners.study.settings import Settings
+from lc_pruners.study.settings import MaxStep, blaming
 
 Train = Callable[[Trial], Generator[Any, None, Any]]
 Callback = Callable[[Study, FrozenTrial], Any]
@@ -32,34 +36,34 @@ def optimize(
     study: Study,
     train: Train,
     *,
-    max_step: int | None = None,
+    max_step: MaxStep = None,
     n_trials: int | None = None,
     timeout: float | None = None,
-    budget_steps: int | None = None,
+    budget_steps: float | None = None,
     catch: type[Exception] | Iterable[type[Exception]] = (),
     callbacks: Iterable[Callback] | None = None,
     show_progress_bar: bool = False,
 ) -> None:
-    """Run trials until the first of the budgets is spent, as `study.optimize` does.
+    """Run trials until the first of the budgets is spent. It calls `study.optimize`.
 
     >>> def train(trial):
     ...     x = trial.suggest_float("x", -1, 1)
     ...     for epoch in range(1, 11):
     ...         yield x * x + 1 / epoch
-    >>> study = optuna.create_study()
+    >>> from lc_pruners import RolloutPruner
+    >>> study = optuna.create_study(pruner=RolloutPruner())
     >>> optimize(study, train, budget_steps=100)
     >>> study.best_trial.last_step
     10
 
-    It uses the study's sampler, and the settings of its `RolloutPruner`. Under `NopPruner` no
-    trial is stopped as unlikely, and under any other pruner the default settings apply.
+    The study's own sampler proposes, and its own pruner decides.
 
     Args:
         study: With one to four objectives.
         train: A generator function. After each step it yields its metric, or one value for each
             objective. The objective is what it returns, or else its last yield.
-        max_step: A trial is ended after this many steps. None learns the length from those that
-            end by themselves.
+        max_step: A trial is ended after this many steps: a number, or a function of its params.
+            None learns the length from trials that end by themselves.
         n_trials: How many trials to start.
         timeout: Seconds to spend. Then cheap trials are preferred, and a seed no longer repeats.
         budget_steps: Steps to spend, over all trials.
@@ -68,184 +72,157 @@ def optimize(
         show_progress_bar: Show how much of the budget is spent.
     """
     check_study(study)
-    counts = {"n_trials": n_trials, "budget_steps": budget_steps}
-    for name, value in counts.items():
-        check_integer(name, value or 0, 0)
-    check_integer("max_step", 1 if max_step is None else max_step, 1)
-    check_number("timeout", timeout or 0, 0)
+    limits = {"n_trials": n_trials, "timeout": timeout, "budget_steps": budget_steps}
+    for name, value in limits.items():
+        check_number(name, value or 0, 0)
+    if not (max_step is None or callable(max_step)):
+        check_number("max_step", max_step, 1)
     errors = tuple(catch) if isinstance(catch, Iterable) else (catch,)
     if not all(isinstance(e, type) and issubclass(e, BaseException) for e in errors):
         raise TypeError(f"catch must be classes of exceptions; got {catch!r}.")
     if not callable(train):
         raise TypeError(f"train must be a generator function; got {train!r:.60}.")
 
-    arguments = settings_of(study.pruner).arguments
-    arguments["max_step"] = max_step or arguments["max_step"]
-    if isinstance(study.pruner, optuna.pruners.NopPruner):
-        arguments["exempt"] = lambda trial: True
-    feed = OptunaFeed(study, Settings(**arguments))
-    budget = Left(*(math.inf if x is None else x for x in (n_trials, budget_steps, timeout)))
-    loop = _Loop(study, train, feed, budget, max_step, errors, list(callbacks or ()))
     shape = "{percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
-    # Without these, `study.stop()` raises.
-    study._stop_flag, study._thread_local.in_optimize_loop = False, True
-    try:
-        with tqdm(total=1, disable=not show_progress_bar, bar_format=shape) as bar:
-            loop.run(lambda share: bar.update(min(share, 1) - bar.n))
-    except Misuse as error:
-        raise error.__cause__ from None  # type: ignore[misc]
-    finally:
-        study._thread_local.in_optimize_loop = False
+    with (
+        feed_with(study, max_step) as feed,
+        tqdm(total=1, disable=not show_progress_bar, bar_format=shape) as bar,
+    ):
+        feed.controller.ledger.budget = budget = Budget(budget_steps, timeout)
+        loop = _Loop(train, feed, budget, max_step, n_trials, bar)
+        try:
+            if loop.can_start(study):
+                after = [*(callbacks or ()), loop.after_trial]
+                study.optimize(loop.objective, n_trials, catch=errors, callbacks=after)
+            elif budget.share_left:
+                logger.warning("No trial was started, as the budget is less than one run.")
+            if loop.misuse:
+                raise loop.misuse
+            bar.update(1 - bar.n)
+        finally:
+            feed.controller.ledger.budget = Budget()
 
 
 class _Loop:
+    """An objective and a callback for `study.optimize`."""
+
     def __init__(
         self,
-        study: Study,
         train: Train,
         feed: OptunaFeed,
-        budget: Left,
-        max_step: int | None,
-        catch: tuple[type[BaseException], ...],
-        callbacks: list[Callback],
+        budget: Budget,
+        max_step: MaxStep,
+        n_trials: int | None,
+        bar: tqdm,
     ) -> None:
-        self._study, self._train, self._feed = study, train, feed
-        self._budget, self._max_step = budget, max_step or math.inf
-        self._catch, self._callbacks = catch, callbacks
-        self._timed = budget.seconds < math.inf
-        self._open: dict[Run, Training] = {}
-        self._trials = self._steps = 0
-        self._began = time.monotonic()
-        self._collect_at = self._began + 1
+        self._train, self._feed, self._max_step = train, feed, max_step
+        self._n_trials, self._bar = n_trials, bar
+        self._controller, self._budget = feed.controller, budget
+        self.misuse: BaseException | None = None
+        self._n_ended, self._collect_at = 0, time.monotonic() + 1
+        # Whether the generator has been seen to yield past `max_step`.
+        self._outruns = False
 
-    def run(self, show: Callable[[float], object]) -> None:
-        try:
-            while not self._study._stop_flag and (run := self._next()):
-                self._go_on(run, show)
-            show(1)
-        finally:
-            # After an error or Ctrl-C. A callback could raise again, and leave trials running.
-            self._callbacks = []
-            for run in list(self._open):
-                self._end(run, TrialState.PRUNED if run.cut_short else TrialState.FAIL)
-        if not self._trials and min(self._budget) > 0:
-            logger.warning("No trial was started, as the budget is less than one run.")
+    def can_start(self, study: Study) -> bool:
+        with self._feed.lock:
+            self._feed.sync(study)
+            return can_start(self._controller, self._budget)
 
-    def _left(self) -> Left:
-        trials, steps, seconds = self._budget
-        elapsed = time.monotonic() - self._began
-        return Left(trials - self._trials, steps - self._steps, seconds - elapsed)
-
-    def _spent(self) -> float:
-        """The greatest share of any budget."""
-        pairs = zip(self._left(), self._budget, strict=True)
-        return max((1 - left / whole for left, whole in pairs if 0 < whole < math.inf), default=0)
-
-    def _sync(self) -> list[FrozenTrial]:
-        return self._feed.sync(self._study.get_trials(deepcopy=False))
-
-    def _next(self) -> Run | None:
-        self._sync()
-        left = self._left()
-        if not can_start(self._feed.controller, left):
-            return None
-        trial = self._study.ask()
-        self._trials += 1
-        run = self._feed.controller.ledger.open(trial.number, trial.number, {})
-        self._open[run] = Training(self._train, trial, len(run.parts))
-        if self._timed:
-            # For the sampler, which learns of the study only through its storage.
-            run.state.seconds_left, run.state.share_left = left.seconds, 1 - self._spent()
-            self._feed.store(self._study, trial, run, None)
-        return run
-
-    def _go_on(self, run: Run, show: Callable[[float], object]) -> None:
-        training = self._open[run]
-        while run in self._open:
-            try:
-                values = training.advance()
-            except Misuse:
-                raise
-            except Exception as error:
-                # A trial that makes no step costs one, so that every budget runs out.
-                self._steps += 1
-                if isinstance(error, optuna.TrialPruned):
-                    self._end(run, TrialState.PRUNED)
-                else:
-                    logger.warning("Trial %s failed: %r", run.name, error, exc_info=True)
-                    if not isinstance(error, self._catch):
-                        raise
-                    self._end(run, TrialState.FAIL)
-            else:
-                self._steps += values is not None or not training.step
-                self._take(run, training, values)
-                show(self._spent())
-                continue
-            # Only now is the error gone, whose traceback held the model.
-            self._collect()
-
-    def _take(self, run: Run, training: Training, values: list[float] | None) -> None:
-        if values is None or training.step > self._max_step:
-            return self._end(run, TrialState.COMPLETE, self._objectives(run, training))
-        left, stop = self._left(), None
-        self._feed.report(training.trial, run, training.step, values)
-        if training.decision_due or not self._timed:
-            stop = self._judge(run, training, left)
-        spent = left.steps < 0 or (left.seconds <= 0 and not self._at_last_step(run))
-        if spent and not run.cut_short:
-            run.stop = out_of_budget(run)
-        if run.cut_short:
-            return self._end(run, TrialState.PRUNED)
-        self._feed.store(self._study, training.trial, run, stop)
-
-    def _at_last_step(self, run: Run) -> bool:
-        with self._feed.controller.guard(UNPLANNED):
-            return self._feed.controller.forecaster.horizons.at_last_step(run)
-        return False
-
-    def _judge(self, run: Run, training: Training, left: Left) -> Decision | None:
-        began = time.perf_counter()
-        frozen = self._sync()[training.trial.number]
-        if self._timed:
-            run.state.pace = training.pace
-        stop = self._feed.controller.judge(run, frozen)
-        stop = stop_if_late(run, self._feed.controller, left) or stop
-        training.charge(time.perf_counter() - began)
-        return stop
-
-    def _objectives(self, run: Run, training: Training) -> list[float]:
-        if training.returned is not None:
-            return training.numbers(training.returned)
-        if self._feed.controller.settings.judge_by != "best":
-            return [part.values[-1] for part in run.parts]
-        signs = (study.sign for study in self._feed.controller.forecasters)
-        return [sign * part.best_loss(sign) for sign, part in zip(signs, run.parts, strict=True)]
-
-    def _end(self, run: Run, state: TrialState, values: list[float] | None = None) -> None:
-        training = self._open[run]
-        if self._timed and training.pace:
-            run.state.pace = training.pace
-        try:
-            training.close()
-        except Exception as error:
-            logger.warning("Trial %s raised %r as it was closed.", run.name, error)
-        if values and any(map(math.isnan, values)):
-            logger.warning("Trial %s failed, as its objective is %s.", run.name, values)
-            state, values = TrialState.FAIL, None
-        stop = run.stop if run.cut_short else None
-        self._feed.store(self._study, training.trial, run, stop, ending=True)
-        trial = self._study.tell(training.trial, values, state, skip_if_finished=True)
-        del self._open[run]
-        if values:
-            value = values if run.others else values[0]
-            logger.info(
-                "Trial %d finished with value %s and %s.", trial.number, value, trial.params
-            )
-        for callback in self._callbacks:
-            callback(self._study, trial)
-        self._collect()
-
-    def _collect(self) -> None:
+    def after_trial(self, study: Study, trial: FrozenTrial) -> None:
+        self._n_ended += 1
+        if self.misuse or not self.can_start(study):
+            study.stop()
         if (began := time.monotonic()) >= self._collect_at:
             gc.collect()
             self._collect_at = began + (time.monotonic() - began) / COLLECTING
+
+    def objective(self, trial: Trial) -> float | list[float]:
+        trial.report = ignore_report  # type: ignore[method-assign]
+        with self._feed.lock:
+            run = self._controller.ledger.open(trial.number, trial.number, {})
+        before, training = self._budget.steps_left, None
+        try:
+            training = Training(self._train(trial), len(run.parts))
+            values = self._run(trial, run, training)
+            return values if run.others else values[0]
+        except Misuse as error:
+            self.misuse = error.__cause__ or error
+            raise self.misuse from None
+        finally:
+            # A trial that makes no step costs one, so that every budget runs out.
+            self._budget.steps_left = min(self._budget.steps_left, before - 1)
+            try:
+                if training:
+                    training.generator.close()
+            except Exception as error:
+                logger.warning("Trial %s raised %r as it was closed.", run.name, error)
+            with self._feed.lock:
+                self._feed.store(trial.study, trial, run, None, ending=True)
+
+    def _run(self, trial: Trial, run: Run, training: Training) -> list[float]:
+        """Give the objective's values, or raise `TrialPruned`."""
+        # Steps count from 1, unless the study's began at 0.
+        earlier = self._controller.ledger.finished or self._controller.ledger.ended
+        offset, last = bool(earlier and earlier[0].steps[0] == 0), []
+        while values := self._advance(training):
+            self._feed.report(trial, training.step - offset, last := values)
+            run.state.pace = training.pace if self._budget.timed else 0.0
+            if self._at_max_step(trial, training.step):
+                self._wind_up(trial, training)
+                break
+            if self._should_stop(trial, run, training):
+                raise optuna.TrialPruned
+        if training.returned or self._controller.settings.judge_by != "best":
+            return training.returned or last
+        signs = (forecaster.sign for forecaster in self._controller.forecasters)
+        return [sign * part.best_loss(sign) for sign, part in zip(signs, run.parts, strict=True)]
+
+    def _advance(self, training: Training) -> list[float] | None:
+        values = training.advance()
+        self._budget.steps_left -= values is not None
+        spent = max(1 - self._budget.share_left, self._n_ended / (self._n_trials or float("inf")))
+        self._bar.update(spent - self._bar.n)
+        return values
+
+    def _at_max_step(self, trial: Trial, step: int) -> bool:
+        if not callable(self._max_step):
+            return self._max_step is not None and step + 1 > self._max_step
+        try:
+            with blaming("max_step"):
+                return step + 1 > self._max_step(trial.params)
+        except ValueError as error:
+            raise Misuse from error
+
+    def _wind_up(self, trial: Trial, training: Training) -> None:
+        """Let the code after the generator's loop run, unless the loop is known to go on."""
+        if not self._outruns and has_code_after_yield(training.generator):
+            self._outruns = self._advance(training) is not None
+            if self._outruns:
+                logger.warning(
+                    "Trial %d was resumed at max_step, to run the code after its yield, and made "
+                    "one more step. Later trials are closed at max_step.",
+                    trial.number,
+                )
+
+    def _should_stop(self, trial: Trial, run: Run, training: Training) -> bool:
+        if training.decision_due or not self._budget.timed:
+            if self._ask_pruner(trial, run):
+                return True
+            training.decided()
+        with self._feed.lock:
+            stop = stop_if_late(run, self._controller, self._budget)
+            self._feed.store(trial.study, trial, run, stop)
+        return run.cut_short
+
+    def _ask_pruner(self, trial: Trial, run: Run) -> bool:
+        if not run.others:
+            return trial.should_prune()
+        if isinstance(pruner := trial.study.pruner, optuna.pruners.NopPruner):
+            return False
+        if not own_pruner(trial.study):
+            self._controller.warn_once(
+                "pruner",
+                f"{type(pruner).__name__} cannot judge several objectives, so RolloutPruner() "
+                "does. To stop nothing, give the study a NopPruner.",
+            )
+        return self._feed.prune(trial.study, trial)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import threading
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, Literal
 from weakref import WeakKeyDictionary
 
@@ -13,8 +13,8 @@ from optuna.trial import BaseTrial, FrozenTrial, Trial, TrialState
 
 from lc_pruners._checks import check_integer
 from lc_pruners.adapters.history import read_history
-from lc_pruners.adapters.optuna.feed import OptunaFeed
-from lc_pruners.adapters.optuna.training import as_values
+from lc_pruners.adapters.optuna.feed import STORAGE_FAILED, OptunaFeed
+from lc_pruners.adapters.optuna.training import as_values, ignore_report
 from lc_pruners.curves import Direction
 from lc_pruners.decision import Decision
 from lc_pruners.predictors.base import Predictor
@@ -74,7 +74,6 @@ class RolloutPruner(optuna.pruners.BasePruner):
         seed: int = 0,
     ) -> None:
         self._settings = Settings.among(locals() | {"history": read_history(history)})
-        self._lock = threading.RLock()
         self._feeds: WeakKeyDictionary[Study, OptunaFeed] = WeakKeyDictionary()
         # By the study's name, since a wrapper may make a new stand-in for it at every call.
         self._warned: dict[str, set[str]] = {}
@@ -95,17 +94,7 @@ class RolloutPruner(optuna.pruners.BasePruner):
 
     def prune(self, study: Study, trial: FrozenTrial) -> bool:
         """Called by `trial.should_prune()`. It never raises."""
-        with self._lock:
-            feed = self._feed(study)
-            controller = feed.controller
-            with controller.guard("the study's storage failed; trials carry on"):
-                run = feed.read(
-                    feed.sync(study.get_trials(deepcopy=False))[trial.number],
-                    trial.intermediate_values,
-                )
-                feed.store(study, trial, run, controller.judge(run, trial))
-                return run.cut_short
-        return False
+        return self._feed(study).prune(study, trial)
 
     def report(self, trial: Trial, values: float | Sequence[float], step: int) -> bool:
         """Report one value for each objective, and learn whether the trial should stop.
@@ -116,24 +105,19 @@ class RolloutPruner(optuna.pruners.BasePruner):
         study = trial.study
         numbers = as_values(values, len(study.directions))
         check_integer("step", step, 0)
-        with self._lock:
-            feed = self._feed(study)
-            with feed.controller.guard("the study's storage failed; trials carry on"):
-                frozen = feed.sync(study.get_trials(deepcopy=False))[trial.number]
-                run = feed.controller.ledger.runs[trial.number]
-                feed.report(trial, run, int(step), numbers)
-                feed.store(study, trial, run, feed.controller.judge(run, frozen))
-                return run.cut_short
-        return False
+        feed = self._feed(study)
+        if trial.report is not ignore_report:
+            with feed.controller.guard(STORAGE_FAILED):
+                feed.report(trial, int(step), numbers)
+        return feed.prune(study, trial)
 
     def explain(self, study: Study, trial: BaseTrial | int) -> Decision:
         """Why a trial was stopped; for any other, the decision as it would be now."""
         check_study(study)
         number: Any = getattr(trial, "number", trial)
         check_integer("A trial's number", number, 0)
-        with self._lock:
-            feed = self._feed(study)
-            trials = feed.sync(study.get_trials(deepcopy=False))
+        with (feed := self._feed(study)).lock:
+            trials = feed.sync(study)
             if number >= len(trials):
                 raise ValueError(f"The study has {len(trials)} trials; there is no trial {number}.")
             run = feed.controller.ledger.open(int(number), int(number), trials[number].params)
@@ -142,24 +126,52 @@ class RolloutPruner(optuna.pruners.BasePruner):
     def summary(self, study: Study) -> str:
         """The stops by reason, the steps that they saved, and why any trials went unjudged."""
         check_study(study)
-        with self._lock:
-            feed = self._feed(study)
-            trials, controller = feed.sync(study.get_trials(deepcopy=False)), feed.controller
+        with (feed := self._feed(study)).lock:
+            trials, controller = feed.sync(study), feed.controller
             lines = summarise(controller.forecaster, controller.front)
             return "\n".join([lines, *_hints(trials, controller.ledger)])
 
     def _feed(self, study: Study) -> OptunaFeed:
-        if (feed := self._feeds.get(study)) is None:
-            feed = self._feeds[study] = OptunaFeed(study, self._settings)
-            feed.controller.warned = self._warned.setdefault(
-                getattr(study, "study_name", ""), set()
-            )
+        return self._feeds.get(study) or self._feeds.setdefault(study, self._new_feed(study))
+
+    def _new_feed(self, study: Study, **changes: Any) -> OptunaFeed:
+        settings = Settings(**self._settings.arguments | changes) if changes else self._settings
+        feed = OptunaFeed(study, settings)
+        feed.controller.warned = self._warned.setdefault(getattr(study, "study_name", ""), set())
         return feed
 
 
-def settings_of(pruner: optuna.pruners.BasePruner) -> Settings:
-    """How this pruner reads reports; for one that is not ours, the defaults."""
-    return pruner._settings if isinstance(pruner, RolloutPruner) else Settings()
+# Each holds the state of a study whose own pruner is not ours.
+_stand_ins: WeakKeyDictionary[Study, RolloutPruner] = WeakKeyDictionary()
+
+
+def own_pruner(study: Study) -> RolloutPruner | None:
+    """The study's pruner if it is ours, looking inside a `PatientPruner`."""
+    pruner = getattr(study.pruner, "_wrapped_pruner", study.pruner)
+    return pruner if isinstance(pruner, RolloutPruner) else None
+
+
+def feed_of(study: Study) -> OptunaFeed:
+    """The study's one state. It has its pruner's settings, or the defaults if that is not ours."""
+    return _holder(study)._feed(study)
+
+
+@contextmanager
+def feed_with(study: Study, max_step: MaxStep) -> Iterator[OptunaFeed]:
+    """The study's one state, in which `max_step`, if given, holds for the time being."""
+    pruner = _holder(study)
+    if changed := max_step not in (None, pruner._settings.max_step):
+        pruner._feeds[study] = pruner._new_feed(study, max_step=max_step)
+    try:
+        yield pruner._feed(study)
+    finally:
+        if changed:
+            pruner._feeds.pop(study, None)
+
+
+def _holder(study: Study) -> RolloutPruner:
+    pruner = own_pruner(study) or _stand_ins.get(study)
+    return pruner or _stand_ins.setdefault(study, RolloutPruner())
 
 
 def check_study(study: object) -> None:

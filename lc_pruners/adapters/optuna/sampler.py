@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import secrets
-import threading
 from collections.abc import Mapping
 from typing import Any
 
@@ -14,7 +13,7 @@ from optuna.trial import FrozenTrial, TrialState
 
 from lc_pruners._checks import check_integer
 from lc_pruners.adapters.optuna.feed import OptunaFeed
-from lc_pruners.adapters.optuna.pruner import settings_of
+from lc_pruners.adapters.optuna.pruner import feed_of
 from lc_pruners.sampling.proposer import Proposer
 from lc_pruners.sampling.space import Dimension
 
@@ -32,7 +31,8 @@ class RolloutSampler(optuna.samplers.BaseSampler):
     >>> from lc_pruners import RolloutPruner
     >>> study = optuna.create_study(sampler=RolloutSampler(seed=0), pruner=RolloutPruner())
 
-    It works beside any pruner. Beside a `RolloutPruner`, it reads reports as that does.
+    It works beside any pruner. Beside a `RolloutPruner`, it shares that one's settings
+    and forecasts.
 
     Args:
         seed: With one worker, the same seed repeats a search exactly. Workers may share a seed.
@@ -42,11 +42,10 @@ class RolloutSampler(optuna.samplers.BaseSampler):
         if seed is not None:
             check_integer("seed", seed, 0)
         self._seed = secrets.randbits(63) if seed is None else int(seed)
-        self._lock = threading.RLock()
         self._search: _Search | None = None
 
     def __getstate__(self) -> dict[str, Any]:
-        others = {k: v for k, v in vars(self).items() if k not in ("_seed", "_lock", "_search")}
+        others = {k: v for k, v in vars(self).items() if k not in ("_seed", "_search")}
         return {"format": FORMAT, "arguments": {"seed": self._seed}, "attributes": others}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -57,19 +56,18 @@ class RolloutSampler(optuna.samplers.BaseSampler):
 
     def infer_relative_search_space(self, study: Study, trial: FrozenTrial) -> SearchSpace:
         """The parameters that all the latest trials had, with one range."""
-        return _common(_trials(study))
+        return _common(_whole(study).get_trials(deepcopy=False))
 
     def sample_relative(
         self, study: Study, trial: FrozenTrial, search_space: SearchSpace
     ) -> dict[str, Any]:
-        trials = _trials(study)
+        trials = _whole(study).get_trials(deepcopy=False)
         if not search_space:
             return {}
         # What a wrapper such as PartialFixedSampler withholds will keep its latest value.
         withheld = _common(trials).keys() - search_space.keys()
         fixed = {k: t.params[k] for t in trials[-LATEST:] for k in withheld & t.params.keys()}
-        with self._lock:
-            return self._of(study, trials).values(trials, trial, search_space, fixed)
+        return self._values(study, trial, search_space, fixed)
 
     def sample_independent(
         self,
@@ -79,38 +77,33 @@ class RolloutSampler(optuna.samplers.BaseSampler):
         param_distribution: BaseDistribution,
     ) -> Any:
         """Despite the name, a conditional parameter is chosen together with the others."""
-        trials, asked = _trials(study), {param_name: param_distribution}
-        with self._lock:
-            return self._of(study, trials).values(trials, trial, asked, {})[param_name]
+        return self._values(study, trial, {param_name: param_distribution}, {})[param_name]
 
-    def _of(self, study: Study, trials: list[FrozenTrial]) -> _Search:
-        identity = study._storage, study._study_id, study.pruner, trials[0].datetime_start
-        if self._search is None or self._search.identity != identity:
-            self._search = _Search(study, identity, self._seed)
-        return self._search
+    def _values(
+        self, study: Study, trial: FrozenTrial, asked: SearchSpace, fixed: Mapping[str, Any]
+    ) -> dict[str, Any]:
+        study = _whole(study)
+        with (feed := feed_of(study)).lock:
+            if (search := self._search) is None or search.feed is not feed:
+                search = self._search = _Search(feed, self._seed)
+            return search.values(study, trial, asked, fixed)
 
 
 class _Search:
     """What the sampler knows of one study."""
 
-    def __init__(self, study: Study, identity: object, seed: int) -> None:
-        self.identity = identity
-        self._feed = OptunaFeed(study, settings_of(study.pruner))
-        self._proposer = Proposer(self._feed.controller, seed)
+    def __init__(self, feed: OptunaFeed, seed: int) -> None:
+        self.feed, self._proposer = feed, Proposer(feed.controller, seed)
         # For each running trial, the ranges that its plan was made for.
         self._assumed: dict[int | str, SearchSpace] = {}
 
     def values(
-        self,
-        trials: list[FrozenTrial],
-        trial: FrozenTrial,
-        asked: SearchSpace,
-        fixed: Mapping[str, Any],
+        self, study: Study, trial: FrozenTrial, asked: SearchSpace, fixed: Mapping[str, Any]
     ) -> dict[str, Any]:
         """From the trial's plan, which is made again if the trial has departed from it."""
-        controller = self._feed.controller
+        controller, trials = self.feed.controller, []
         with controller.guard("the sampler could not read the study, so it knows less"):
-            self._feed.sync(trials)
+            trials = self.feed.sync(study)
         run = controller.ledger.open(trial.number, trial.number, trial.params)
         assumed, own = self._assumed.get(run.name, {}), trial.distributions | asked
         departed = any(run.planned.get(name) != value for name, value in trial.params.items())
@@ -128,9 +121,9 @@ class _Search:
         return {name: run.planned[name] for name in asked}
 
 
-def _trials(study: Study) -> list[FrozenTrial]:
+def _whole(study: Study) -> Study:
     # HyperbandPruner hands samplers a study that shows only the trials of one bracket.
-    return study._storage.get_all_trials(study._study_id, deepcopy=False)
+    return getattr(study, "_study", study)
 
 
 def _common(trials: list[FrozenTrial]) -> SearchSpace:

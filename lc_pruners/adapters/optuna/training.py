@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import ast
+import inspect
+import textwrap
 import time
-from collections.abc import Callable, Generator
+from collections.abc import Generator
 from typing import Any
-
-from optuna.trial import Trial
 
 # Under a budget of time, a trial's decisions take at most about this share of its training time.
 OVERHEAD = 1 / 3
@@ -19,66 +20,80 @@ class Misuse(Exception):
 class Training:
     """Attributes:
     step: How many values the generator has yielded.
-    returned: What it returned, once `advance` has said that it ended.
+    returned: The values that it returned, if it has ended and did.
     """
 
-    def __init__(self, train: Callable[[Trial], Any], trial: Trial, objectives: int) -> None:
-        self.trial, self.step, self.returned = trial, 0, None
-        self._train, self._objectives = train, objectives
-        self._generator: Generator[Any, None, Any] | None = None
-        self._seconds = self._debt = 0.0
+    def __init__(self, generator: object, objectives: int) -> None:
+        if not isinstance(generator, Generator):
+            raise Misuse from TypeError(
+                "train must be a generator function, which yields its metric after each step; "
+                f"it returned {generator!r:.60}. For an ordinary objective, use study.optimize."
+            )
+        self.generator, self._objectives, self.step = generator, objectives, 0
+        self.returned: list[float] | None = None
+        self._first_yield = self._latest_yield = self._decide_from = 0.0
 
     def advance(self) -> list[float] | None:
         """The next step's values; None if there is no further step."""
-        if self._generator is None:
-            made = self._train(self.trial)
-            if not isinstance(made, Generator):
-                raise Misuse from TypeError(
-                    "train must be a generator function, which yields its metric after each step; "
-                    f"it returned {made!r:.60}. For an ordinary objective, use study.optimize."
-                )
-            self._generator = made
-        began = time.perf_counter()
         try:
-            value = next(self._generator)
+            value = next(self.generator)
         except StopIteration as end:
             if end.value is None and not self.step:
                 raise Misuse from ValueError(
                     "train ended, and neither yielded nor returned a value."
                 )
-            self.returned = end.value
+            self.returned = None if end.value is None else self._numbers(end.value)
             return None
-        seconds = time.perf_counter() - began
-        # The first step also holds the sampler's time, and that of building the model.
-        self._seconds += seconds if self.step else 0.0
-        self._debt = max(0.0, self._debt - OVERHEAD * seconds)
-        self.step += 1
-        return self.numbers(value)
+        self.step, self._latest_yield = self.step + 1, time.perf_counter()
+        if self.step == 1:
+            self._first_yield = self._latest_yield
+        return self._numbers(value)
 
-    def numbers(self, value: object) -> list[float]:
+    @property
+    def pace(self) -> float:
+        """Seconds a step; 0 until the second, as the first includes building the model."""
+        return (self._latest_yield - self._first_yield) / max(1, self.step - 1)
+
+    @property
+    def decision_due(self) -> bool:
+        return self._latest_yield >= self._decide_from
+
+    def decided(self) -> None:
+        """Put off the next decision, by a multiple of the time since the latest yield."""
+        now = time.perf_counter()
+        self._decide_from = now + (now - self._latest_yield) / OVERHEAD
+
+    def _numbers(self, value: object) -> list[float]:
         try:
             return as_values(value, self._objectives)
         except (TypeError, ValueError) as error:
             raise Misuse from error
 
-    @property
-    def pace(self) -> float:
-        """Seconds a step; 0 until the second."""
-        return self._seconds / (self.step - 1) if self.step > 1 else 0.0
 
-    @property
-    def decision_due(self) -> bool:
-        return not self._debt
+def has_code_after_yield(generator: Any) -> bool:
+    """Whether closing a suspended generator would skip a statement, such as a `return`.
 
-    def charge(self, seconds: float) -> None:
-        """Count the time that a decision took."""
-        self._seconds += seconds if self.step > 1 else 0.0
-        self._debt += seconds
+    One that has none can only go round its loop again or end, so it need not be resumed to learn
+    which. `finally` and `except` blocks do not count.
+    """
+    if not inspect.isgenerator(generator) or generator.gi_frame is None:
+        return False
+    line, code = generator.gi_frame.f_lineno, generator.gi_code
+    if any((later or 0) > line for *_, later in code.co_lines()):
+        try:
+            source, first = inspect.getsourcelines(code)
+            nodes = set(ast.walk(ast.parse(textwrap.dedent("".join(source)))))
+        except (OSError, SyntaxError):
+            return True
+        blocks = [b for n in nodes if isinstance(n, ast.Try) for b in (*n.handlers, *n.finalbody)]
+        nodes.difference_update(*map(ast.walk, blocks))
+        if any(isinstance(node, ast.stmt) and first - 1 + node.lineno > line for node in nodes):
+            return True
+    return has_code_after_yield(generator.gi_yieldfrom)
 
-    def close(self) -> None:
-        """Run the generator's `finally` blocks and let go of its model."""
-        if self._generator is not None:
-            self._generator.close()
+
+def ignore_report(value: float, step: int) -> None:
+    """Stands in for `trial.report` in a generator, whose yields are the trial's reports."""
 
 
 def as_values(value: Any, objectives: int) -> list[float]:
