@@ -175,23 +175,17 @@ DIGITS = load_digits(return_X_y=True)
 
 def seconds(_, seeds):
     """Each search is timed twice, on the same trials: with our pruner, and with none."""
-    for label, setup, stored in [("plain", 0, False), ("setup", 10, False), ("SQLite", 0, True)]:
+    for label, setup in [("plain", 0), ("setup", 10)]:
         rows = []
         for seed in seeds:
-            with tempfile.TemporaryDirectory() as folder:
-                studies, clocks = [], [0.0, 0.0]
-                for pruner in (RolloutPruner(), NopPruner()):
-                    storage = f"sqlite:///{folder}/{len(studies)}.db" if stored else None
-                    sampler = RandomSampler(seed)
-                    studies.append(
-                        optuna.create_study(storage=storage, sampler=sampler, pruner=pruner)
-                    )
-                # They take turns, so that any other load falls on both.
-                for turn in range(50):
-                    began = time.perf_counter()
-                    studies[turn % 2].optimize(partial(train, partial(network, setup), seed), 1)
-                    clocks[turn % 2] += time.perf_counter() - began
-                found = analyze(studies[0])
+            pruners, clocks = (RolloutPruner(), NopPruner()), [0.0, 0.0]
+            studies = [optuna.create_study(sampler=RandomSampler(seed), pruner=p) for p in pruners]
+            # They take turns, so that any other load falls on both.
+            for turn in range(50):
+                began = time.perf_counter()
+                studies[turn % 2].optimize(partial(train, partial(network, setup), seed), 1)
+                clocks[turn % 2] += time.perf_counter() - began
+            found = analyze(studies[0])
             spent = found.spending
             plain = sum(t.seconds * (20 / t.steps - 1) for t in found.trials.stopped)
             rows.append([spent.seconds_spent, clocks[0], spent.seconds_saved, plain, clocks[1]])
