@@ -45,14 +45,17 @@ class Curve:
             its status is "failed".
 
     Attributes:
+        status_known: False if its source does not say why the run is short of its end, so that
+            `status` is a guess.
         started: When the run began, in seconds on a clock that all runs of its source share.
         ranges: From Optuna, each parameter's declared `low`, `high`, `log` and `step`, or its
             `choices`.
         stored: What this package stored on the trial, without the prefix of each key.
     """
 
-    # Older pickles lack these, and only readers set the last three.
+    # Older pickles lack these, and only readers set the last four.
     infeasible = False
+    status_known = True
     started: float | None = None
     ranges: Mapping[str, Mapping[str, Any]] = {}
     stored: Mapping[str, Any] = {}
@@ -124,11 +127,13 @@ class CurveSet(Sequence[Curve]):
         direction: "minimize" or "maximize", where it is known.
         skipped: One line for each part of the source that could not be used.
         objectives: If the search had several, the same runs' curves for each; otherwise empty.
+        from_database: Whether the search kept them in an SQL database, which is slow to write to.
         name: What messages call the source, if the curves were read from one.
     """
 
     # Older pickles lack them.
     objectives: Sequence[CurveSet] = ()
+    from_database = False
     name: str | None = None
 
     def __init__(

@@ -29,7 +29,8 @@ class Analysis:
 
     Attributes:
         name: Of the study, file or folder.
-        counts: How many trials are "finished", "stopped", "infeasible", "failed" or "running".
+        counts: How many trials are "finished", "stopped", "infeasible", "failed" or "running";
+            or "unfinished", where the logs do not say which.
         best: The ten best finished trials, with their `value` and `params`.
         progress: The results against time.
         spending: Steps and seconds, spent and saved.
@@ -43,7 +44,9 @@ class Analysis:
 
     def __init__(self, name: str, trials: Trials) -> None:
         self.name, self.trials = name, trials
-        self.counts = dict(Counter(trial.state for trial in trials).most_common())
+        self.counts = dict(
+            Counter(t.state if t.curve.status_known else "unfinished" for t in trials).most_common()
+        )
         self.fixed_params = fixed_params(trials)
         self.progress = progress_of(trials)
         self.spending = spending_of(trials)
@@ -115,6 +118,7 @@ def analyze(
     metric: str | None = None,
     direction: Direction | None = None,
     study: str | None = None,
+    step: str | None = None,
 ) -> Analysis:
     """What a search found and spent, and what more would bring, whichever pruner it had.
 
@@ -129,8 +133,9 @@ def analyze(
         metric: Which metric to read, where there are several.
         direction: "minimize" or "maximize", for the reports, if the source does not say.
         study: Which study or experiment to read, where there are several.
+        step: What counts the steps in a log or a table, if the default is not wanted.
     """
-    curves, way = read_source(source, Wanted(metric, direction, study), need_reports=False)
+    curves, way = read_source(source, Wanted(metric, direction, study, step), need_reports=False)
     if curves.objectives and direction:
         raise ValueError("With several objectives, leave out direction.")
     # An empty curve stands for a trial only if it has a name or a result.

@@ -31,15 +31,16 @@ def named(curves: CurveSet) -> list[Curve]:
 
 
 def chosen_runs(runs: list[Curve], name: str | None, until: float | None) -> list[Curve]:
-    """The one named; else those running; else those short of the longest; else the latest."""
+    """The one named; else the running ones, the stopped ones, the short ones, or the latest."""
     if name is not None:
         by_name = {str(run.name): run for run in runs}
         return [by_name[choose("run", name, by_name)]]
     furthest = max(run.steps[-1] for run in runs)
     ahead = [run for run in runs if until is None or run.steps[-1] < until]
     running = [run for run in ahead if run.status == "running"]
+    stopped = [run for run in ahead if run.status == "stopped"]
     short = [run for run in ahead if run.steps[-1] < furthest and run.status != "failed"]
-    return running or short or runs[-1:]
+    return running or stopped or short or runs[-1:]
 
 
 def default_until(run: Curve, every: list[Curve]) -> tuple[float, str]:
@@ -55,7 +56,7 @@ def default_until(run: Curve, every: list[Curve]) -> tuple[float, str]:
     return float(2 * now - origin_of(run.steps)), "twice as far as the run has come"
 
 
-def runs_beside(source: str, run: Curve, metric: str | None) -> list[Curve]:
+def runs_beside(source: str, run: Curve, metric: str | None, step: str | None) -> list[Curve]:
     """Where the source is one run's folder, the other runs in folders like it beside it."""
     folder = Path(source).expanduser().resolve()
     if not folder.is_dir():
@@ -73,7 +74,7 @@ def runs_beside(source: str, run: Curve, metric: str | None) -> list[Curve]:
     for _, path in sorted(neighbours)[-MOST_NEIGHBOURS:]:
         # What cannot be read as one run with this metric is no context.
         with suppress(ValueError, OSError):
-            [other] = named(read_curves(path, metric))
+            [other] = named(read_curves(path, metric, step=step))
             runs += [] if _same_run(run, other) else [other]
     return runs
 

@@ -12,6 +12,7 @@ import pandas as pd
 from lc_pruners.analysis import front_sections, pictures
 from lc_pruners.analysis.hindsight import Tally
 from lc_pruners.analysis.page import Section, skipped_line
+from lc_pruners.analysis.spending import seconds_a_report
 from lc_pruners.analysis.words import (
     MOST_CLOSEST,
     MOST_COLUMNS,
@@ -56,7 +57,8 @@ def summary(found: Analysis) -> Section:
     cost = f"It took {' and '.join(costs)}"
     if spent.steps_saved:
         share = spent.steps_saved / (spent.steps_spent + spent.steps_saved)
-        cost += f"; stopping trials saved about {share:.0%} of the steps"
+        cause = "ending trials early" if "unfinished" in found.counts else "stopping trials"
+        cost += f"; {cause} saved about {share:.0%} of the steps"
     lines += [cost + "."] * bool(costs)
     if silent := len(trials) - len(trials.reported):
         lines.append(
@@ -133,6 +135,11 @@ def spending(found: Analysis) -> Section | None:
     lines = [f"lc_pruners stopped {counted(ours, 'trial')}."] if ours else []
     if others := len(stopped) - ours:
         lines.append(f"{counted(others, 'trial')} ended early with no decision of ours on record.")
+    if unsure := found.counts.get("unfinished"):
+        lines.append(
+            f"For {counted(unsure, 'unfinished trial')}, the logs do not tell a pruner's stop from "
+            "an error or other cause."
+        )
     if spent.steps_saved is None:
         lines.append("No trial finished to show how long one runs, so the savings are unknown.")
     elif stopped:
@@ -144,9 +151,8 @@ def spending(found: Analysis) -> Section | None:
         )
     if spent.seconds_spent and spent.seconds_saved:
         lines.append("The time saved is what those steps would have taken, before pruning's cost.")
-        timed = [trial for trial in found.trials.reported if trial.seconds is not None]
-        training = sum((trial.seconds or 0.0) - (spent.setup_seconds or 0.0) for trial in timed)
-        lines += quick_steps(max(training, 0.0) / sum(len(trial.curve) for trial in timed))
+    if stopped:
+        lines += quick_steps(seconds_a_report(found.trials, spent.setup_seconds))
     if paused := sum(trial.record.paused for trial in found.trials):
         lines.append(f"The time of {counted(paused, 'paused trial')} is estimated, less the wait.")
     if spent.dry_stops:
@@ -158,9 +164,9 @@ def spending(found: Analysis) -> Section | None:
             + fate.get(spent.dry_best_kept, " Its best trial would have been STOPPED.")
         )
         lines += [front_sections.fate(found.front)] if found.front else []
-    elif not stopped and len(found.trials) > 1:
+    elif not (stopped or unsure) and len(found.trials) > 1:
         lines.append(
-            "Nothing was stopped. `lc-pruners replay` shows what pruning would have saved."
+            "The source records no stop. `lc-pruners replay` shows what pruning would have saved."
         )
     lines += ["The source has no times."] * (spent.seconds_spent is None)
     table = pd.DataFrame(rows, columns=["", "spent", "saved", "share"])

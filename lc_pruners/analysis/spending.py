@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -9,6 +10,7 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from lc_pruners.analysis.trials import Trial, Trials
+from lc_pruners.analysis.words import QUICK_STEP
 from lc_pruners.curves import Array
 
 # The time that trials take to set up is fitted on this many at most, and needs this many.
@@ -24,7 +26,8 @@ class Spending:
     Attributes:
         steps_saved: What the stopped trials had left, whoever stopped them.
         seconds_spent: The trials' times added up, so more than the clock's if they ran at once.
-        seconds_saved: An estimate.
+        seconds_saved: An estimate. None where steps are so quick that the database's time for
+            each decision, which is not on record, may outweigh it.
         setup_seconds: The time that a trial seems to take besides its steps, which no stop saves.
         dry_stops: How many trials a dry run would have stopped.
     """
@@ -45,6 +48,8 @@ def spending_of(trials: Trials) -> Spending:
     times = [trial.seconds for trial in trials if trial.seconds is not None]
     known = bool(left or not ends)
     saved, setup = _seconds_left(trials, left) if times and known else (None, None)
+    if saved and trials.curves.from_database and seconds_a_report(trials, setup) < QUICK_STEP:
+        saved = None
     dry = {t: t.record.stop for t in trials if t.record.stop and t.record.stop.dry_run}
     return Spending(
         steps_spent=sum(trial.steps for trial in trials),
@@ -56,6 +61,13 @@ def spending_of(trials: Trials) -> Spending:
         dry_steps_saved=sum((t.last_step - (stop.step or 0.0) for t, stop in dry.items()), 0.0),
         dry_best_kept=trials.ranked[0] not in dry if dry and trials.ranked else None,
     )
+
+
+def seconds_a_report(trials: Trials, setup: float | None) -> float:
+    """The mean time from one report to the next; infinite if no trial was timed."""
+    timed = [(t.seconds, len(t.curve)) for t in trials.reported if t.seconds]
+    training = sum(seconds - (setup or 0.0) for seconds, _ in timed)
+    return max(training, 0.0) / sum(count for _, count in timed) if timed else math.inf
 
 
 def _seconds_left(trials: Trials, left: Mapping[Trial, float]) -> tuple[float | None, float | None]:

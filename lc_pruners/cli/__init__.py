@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -21,6 +22,9 @@ COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Windows pipes take a legacy encoding, which a parameter named in Greek does not fit.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         try:
             _run(sys.argv[1:] if argv is None else list(argv))

@@ -66,10 +66,8 @@ def run(args: argparse.Namespace) -> None:
     every = named(curves)
     runs = chosen_runs(every, args.run, args.until)
     if len(every) == 1 and not args.alone:
-        every += runs_beside(args.source, every[0], curves.metric)
-    others = [] if args.alone else [curve for curve in every if curve not in runs]
-    traces = [as_trace(curve, direction) for curve in others]
-    known = [*traces, *(as_trace(curve, direction) for curve in runs)]
+        every += runs_beside(args.source, every[0], curves.metric, args.step)
+    known = [as_trace(curve, direction) for curve in every]
     # A table with one column of values is one run, named after that column.
     metric = curves.metric or (every[0].name if len(every) == 1 else None)
     bounds = bounds_for(known, direction, args.bounds, metric)
@@ -82,8 +80,9 @@ def run(args: argparse.Namespace) -> None:
                 f"Run {curve.name} is already at step {curve.steps[-1]:.12g}; "
                 "--until must come after that."
             )
+        others = [] if args.alone else [other for other in every if other is not curve]
         forecast = forecast_run(curve, until, others=others, direction=direction, bounds=bounds)
-        context = len(guides(traces, as_trace(curve, direction), until))
+        context = 0 if args.alone else len(guides(known, as_trace(curve, direction), until))
         rows.append(_fields(curve, forecast, args.target, direction) | {"context": context})
         drawn = [*drawn, (curve, forecast)][-MOST_DRAWN:]
 

@@ -56,6 +56,7 @@ def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
         help="which way the reports improve; also spelled minimize and maximize",
     )
     parser.add_argument("--study", help="which study to read, if a storage holds several")
+    parser.add_argument("--step", metavar="NAME", help="which column or series counts the steps")
 
 
 def wanted(args: argparse.Namespace) -> Wanted:

@@ -14,6 +14,7 @@ class Wanted(NamedTuple):
     metric: str | None = None
     direction: Direction | None = None
     study: str | None = None
+    step: str | None = None
 
 
 class NoSuchChoice(ValueError):

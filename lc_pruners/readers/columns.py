@@ -1,7 +1,7 @@
 """What a table's columns are called. In each list, an earlier name wins over a later one."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 RUN = (
     *("trial", "trial_id", "trial_number", "trial_name", "run_id", "run_uuid", "run", "run_name"),
@@ -11,6 +11,13 @@ STEP = (
     *("step", "steps", "epoch", "epochs", "training_iteration", "iteration", "iter", "round"),
     *("global_step", "trainer_global_step"),
 )
+# These count steps only in a table with none of the above. Elsewhere they may be parameters.
+OTHER_STEPS = (
+    *("train_global_step", "time_total_timesteps", "total_timesteps", "num_timesteps"),
+    *("timesteps", "timestep", "episode", "update"),
+)
+# Stable-Baselines3's `Monitor` logs each episode's reward, length and time.
+MONITOR = {"r", "l", "t"}
 VALUE = ("value",)
 METRIC = ("metric", "metric_name", "key", "tag", "variable")
 STUDY = ("study", "study_name")
@@ -63,3 +70,9 @@ def refuse_trials_table(header: str) -> None:
 def find(columns: Iterable[str], names: Sequence[str]) -> str | None:
     found = {plain(column): column for column in reversed(list(columns))}
     return next((found[name] for name in names if name in found), None)
+
+
+def find_step(columns: Collection[str], wanted: str | None) -> str | None:
+    if wanted is not None:
+        return wanted if wanted in columns else find(columns, [plain(wanted)])
+    return find(columns, STEP + OTHER_STEPS) or ("l" if MONITOR.issubset(columns) else None)

@@ -15,29 +15,37 @@ from typing import Any
 import pandas as pd
 
 from lc_pruners.readers import columns
+from lc_pruners.readers.last_line import is_cut
 from lc_pruners.readers.limits import check_size
+from lc_pruners.readers.walk import refuse_pointer
 
 SEPARATORS = ",;\t|"
 # The header, the separator and the decimal mark are found in this many characters.
 HEAD = 2**22
 SAMPLE_CELLS = 2000
-MOST_TITLE_LINES = 50
+MOST_TITLE_LINES, LAST_ROWS = 50, 2000
 NOT_TEXT = "it is not UTF-8 text or a database; save a table as 'CSV UTF-8'."
 
 
 @dataclass
 class Sheet:
-    """A table, its decimal mark where the cells show it, and what was left out of it."""
+    """A table, its decimal mark where the cells show it, and what was left out of it.
+
+    Attributes:
+        one_run: Whether its columns are known to be metrics, and not runs.
+    """
 
     frame: pd.DataFrame
     mark: str | None
     skipped: list[str]
+    one_run: bool = False
 
 
-def read_csv(path: Path, *, log: bool = False) -> Sheet:
+def read_csv(path: Path, step: str | None = None, *, log: bool = False) -> Sheet:
     """The rows are numbered as a spreadsheet would. In a `log`, every whole line has its end."""
+    refuse_pointer(path)
     try:
-        return _read(path, log)
+        return _read(path, step, log)
     except UnicodeDecodeError:
         raise ValueError(NOT_TEXT) from None
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
@@ -52,11 +60,11 @@ def _open(path: Path) -> Any:
     return opener(path, "rt", encoding="utf-8-sig")
 
 
-def _read(path: Path, log: bool) -> Sheet:
+def _read(path: Path, step: str | None, log: bool) -> Sheet:
     with _open(path) as file:
         tail = file.read(HEAD)
         lines = tail.split("\n")
-        separator, top, names = _find_header(lines)
+        separator, top, names = _find_header(lines, step)
         if len(tail) == HEAD and len(lines) == top + 1:
             raise ValueError(f"its header is past the limit of {HEAD:,} characters.")
         size, n_rows, block = 0, -top - 1, tail
@@ -72,8 +80,11 @@ def _read(path: Path, log: bool) -> Sheet:
             raise ValueError(f"row {number} has {len(row)} cells, but the header has {len(names)}.")
 
     run = columns.find(names, columns.RUN)
-    last = tail.rpartition("\n")[2]
-    cut = bool(last.strip()) and (log or len(_split([last], separator)[0]) < len(names))
+    *ending, last = tail.rsplit("\n", LAST_ROWS + 1)[-min(max(0, n_rows), LAST_ROWS) - 1 :]
+    cut = n_rows >= 0 and bool(last.strip())
+    if cut and not log and last.count('"') % 2 == 0:
+        rows = _split([*ending, last], separator)
+        cut = len(rows[-1]) < len(names) or is_cut(rows, names.index(run) if run else None, mark)
     with _open(path) as file, warnings.catch_warnings():
         warnings.simplefilter("ignore", pd.errors.DtypeWarning)
         warnings.simplefilter("error", pd.errors.ParserWarning)
@@ -96,7 +107,7 @@ def _read(path: Path, log: bool) -> Sheet:
         ).iloc[:, : len(names)]
     frame.columns = names
     frame.index += top + 2
-    return Sheet(frame, mark, [f"row {n_rows + top + 2}: cut short"] if cut else [])
+    return Sheet(frame, mark, [f"row {n_rows + top + 2}, {last[-40:]!r}: cut short"] if cut else [])
 
 
 def _split(lines: list[str], separator: str) -> list[list[str]]:
@@ -104,7 +115,7 @@ def _split(lines: list[str], separator: str) -> list[list[str]]:
     return [[cell.strip() for cell in row] for row in rows]
 
 
-def _find_header(lines: list[str]) -> tuple[str, int, list[str]]:
+def _find_header(lines: list[str], step: str | None) -> tuple[str, int, list[str]]:
     """The separator, and the index and cells of the fullest early line that names the steps."""
     if not any(map(str.strip, lines)):
         raise ValueError("it is empty.")
@@ -117,13 +128,17 @@ def _find_header(lines: list[str]) -> tuple[str, int, list[str]]:
                 (names,) = _split([line], separator)
             except csv.Error:  # Under the wrong separator, a wide line is one oversized cell.
                 continue
-            if len(names) > 1 and columns.find(names, columns.STEP):
+            if len(names) > 1 and columns.find_step(names, step):
                 found.append((-sum(map(bool, names)), top, separator, names))
     if not found:
         columns.refuse_trials_table(lines[0])
         raise ValueError(
             "it is not an Optuna database or journal, or a table with a header that names a "
-            "'step', 'epoch' or 'iteration' column."
+            + (
+                f"column {step!r}."
+                if step
+                else "'step', 'epoch' or 'iteration' column; --step names another."
+            )
         )
     _, top, separator, names = min(found)
     return separator, top, names

@@ -14,11 +14,13 @@ from lc_pruners.curves import CurveSet
 from lc_pruners.readers import mlflow_database, optuna_database
 from lc_pruners.readers.choices import Wanted
 from lc_pruners.readers.limits import check_size
+from lc_pruners.readers.walk import refuse_pointer
 
 SQLITE_MAGIC = b"SQLite format 3\0"
 
 
 def read_sqlite(path: Path, wanted: Wanted) -> CurveSet:
+    refuse_pointer(path)
     check_size(n_bytes=path.stat().st_size)
     # Reading a copy leaves no files beside the source, and keeps no running search waiting.
     with TemporaryDirectory() as folder:

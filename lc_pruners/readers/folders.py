@@ -29,7 +29,7 @@ def read_folder(folder: Path, wanted: Wanted) -> CurveSet:
     folder = folder.resolve()
     if (folder / ray_folder.LOG).is_file() and (folder / ray_folder.PARAMS).is_file():
         refuse_study(wanted.study)
-        return ray_folder.read_experiment(folder.parent, wanted.metric, only=folder.name)
+        return ray_folder.read_experiment(folder.parent, wanted, only=folder.name)
     found = _find(folder)
     if not found:
         raise ValueError(
@@ -101,7 +101,7 @@ def _read_ray(root: Path, paths: list[Path], wanted: Wanted) -> CurveSet:
             f"{listed(experiments)}."
         )
     return ray_folder.read_experiment(
-        experiments[choose("study", wanted.study, experiments)], wanted.metric
+        experiments[choose("study", wanted.study, experiments)], wanted
     )
 
 

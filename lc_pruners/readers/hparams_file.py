@@ -10,7 +10,9 @@ import numpy as np
 import yaml
 
 from lc_pruners.readers.choices import listed
+from lc_pruners.readers.limits import check_document
 from lc_pruners.readers.nested_params import flat_params
+from lc_pruners.readers.walk import fault
 
 PARAMS = "hparams.yaml"
 
@@ -70,12 +72,13 @@ def _called(name: str, arguments: list[Any]) -> Any:
 def read_hparams(folder: Path, run: str, skipped: list[str]) -> dict[str, Any]:
     if not (folder / PARAMS).is_file():
         return {}
+    check_document(folder / PARAMS)
     try:
         saved = yaml.load((folder / PARAMS).read_bytes(), _PlainLoader) or {}
     except (yaml.YAMLError, ValueError, RecursionError):
         saved = None
     if not isinstance(saved, dict):
-        skipped.append(f"{run}/{PARAMS}: cut short or damaged")
+        skipped.append(f"{run}/{PARAMS}: {fault(folder / PARAMS)}")
         return {}
     params = flat_params(saved, unread=UNREAD)
     if unread := [name for name, value in params.items() if value == UNREAD]:

@@ -37,21 +37,21 @@ def read_lightning(root: Path, folders: list[Path], wanted: Wanted) -> CurveSet:
     for folder in folders:
         name = name_within(root, folder)
         try:
-            runs.append(_run(folder, name, wanted.metric, skipped))
+            runs.append(_run(folder, name, wanted, skipped))
         except FileNotFoundError:
             skipped.append(f"run {name}: no {LOG}")
         except ValueError as error:
             skipped.append(f"run {name}: {error}".removesuffix("."))
-    return as_curves(runs, wanted.metric, skipped)
+    return as_curves(runs, wanted, skipped)
 
 
-def _run(folder: Path, name: str, metric: str | None, skipped: list[str]) -> LoggedRun:
+def _run(folder: Path, name: str, wanted: Wanted, skipped: list[str]) -> LoggedRun:
     sheet, session = read_csv(folder / LOG, log=True), new_session()
     skipped += [f"{name}/{LOG}, {line}" for line in sheet.skipped]
     steps, _ = numbers(sheet.frame[columns.find(sheet.frame, columns.STEP)], sheet.mark)
     for label, column in sheet.frame.items():
         series = session[label]
-        if is_needed(label, metric) and holds_numbers(column):
+        if is_needed(label, wanted) and holds_numbers(column):
             values, filled = numbers(column, sheet.mark)
             series.steps.extend(steps[filled := filled & np.isfinite(steps)])
             series.values.extend(values[filled])

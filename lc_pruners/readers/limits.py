@@ -8,6 +8,8 @@ MOST_BYTES = 8 * 2**30
 MOST_REPORTS = 20_000_000
 MOST_CELLS = 400_000_000
 MOST_RUNS = 1_000_000
+# A JSON or YAML document is parsed whole, which takes several times its size in memory.
+MOST_DOCUMENT_BYTES = 256 * 2**20
 # No binary record of a report is shorter.
 LEAST_RECORD_BYTES = 32
 
@@ -23,15 +25,25 @@ def check_size(*, n_bytes: int = 0, reports: int = 0, runs: int = 0, cells: int 
             raise ValueError(f"it is past the limit of {words}; read a part of it.")
 
 
+def check_document(path: Path, n_bytes: int | None = None) -> None:
+    """Refuse a file that is one document, or a line of `n_bytes` in it, if that is too large."""
+    if (n_bytes or path.stat().st_size) > MOST_DOCUMENT_BYTES:
+        limit = f"{MOST_DOCUMENT_BYTES / 2**20:g} MiB"
+        raise ValueError(f"{path.name} is past the limit of {limit} for one document or line.")
+
+
 def check_logs(paths: list[Path], runs: int | None = None) -> None:
     """Refuse files that are too large together, before any is parsed. A line counts as a report."""
     check_size(n_bytes=sum(path.stat().st_size for path in paths), runs=runs or len(paths))
     lines = 0
     for path in paths:
         with path.open("rb") as file:
+            line_start = 0
             while block := file.read(2**20):
-                lines += block.count(b"\n")
+                lines += (ends := block.count(b"\n"))
                 check_size(reports=lines - len(paths))
+                line_start = file.tell() - 1 if ends else line_start
+                check_document(path, file.tell() - line_start)
 
 
 def check_records(paths: list[Path], records: Callable[[Path], Iterable[object]]) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from lc_pruners.curves import Array, Curve, CurveSet, Status
-from lc_pruners.readers import columns
+from lc_pruners.readers import columns, metric_names
 from lc_pruners.readers.cells import as_param, clashes, holds_numbers, numbers
 from lc_pruners.readers.choices import choose, listed, refuse_study
 from lc_pruners.readers.csv_file import Sheet
@@ -55,7 +55,7 @@ def read_long(sheet: Sheet, run: str, step: str, metric: str | None, study: str 
         metric, reported = _rows_of("metric", metric, frame[label])
         values, _ = numbers(frame[value].where(reported), mark, skipped)
     else:
-        metric = choose("metric", value if metric is None else metric, metrics)
+        metric = metric_names.pick(metric or value, metrics)
         values, filled = numbers(frame[metric], mark, skipped)
         # pandas saves NaN as a blank. Beside other metrics, a blank is one that was not measured.
         reported = filled | (metric == value or len(metrics) == 1)
@@ -118,7 +118,7 @@ def _totals(runs: Any, names: list[str]) -> list[int]:
 
 def _rows_of(option: str, wanted: str | None, column: pd.Series) -> tuple[str, Any]:
     codes, names = _labels(column)
-    name = choose(option, wanted, names)
+    name = metric_names.pick(wanted, names) if option == "metric" else choose(option, wanted, names)
     return name, codes == names.index(name)
 
 

@@ -11,8 +11,14 @@ import sqlalchemy as sa
 from lc_pruners.curves import CurveSet
 from lc_pruners.readers.choices import Wanted
 from lc_pruners.readers.limits import check_size
-from lc_pruners.readers.logged_runs import as_curves, is_needed
-from lc_pruners.readers.mlflow_runs import TAGS, chosen_runs, logged_run, param_value
+from lc_pruners.readers.mlflow_runs import (
+    TAGS,
+    chosen_runs,
+    is_read,
+    logged_run,
+    mlflow_curves,
+    param_value,
+)
 from lc_pruners.readers.steps import Series
 
 TABLES = {"experiments", "runs", "metrics", "params", "tags"}
@@ -46,7 +52,7 @@ def read_tracking(connection: sa.Connection, wanted: Wanted) -> CurveSet:
 
     runs = chosen_runs(list(saved.values()), wanted.study)
     counts = [pair for run in runs for pair in sizes[run.key].items()]
-    needed = {name for name, _ in counts if is_needed(name, wanted.metric)}
+    needed = {name for name, _ in counts if is_read(name, wanted)}
     check_size(reports=sum(size for name, size in counts if name in needed))
     own = run_id == sa.bindparam("run")
     params = select("params", "key value").where(own)
@@ -62,4 +68,4 @@ def read_tracking(connection: sa.Connection, wanted: Wanted) -> CurveSet:
             steps, values = session[name]
             steps.append(step)
             values.append(math.nan if is_nan else value if abs(value) < HUGE else value * math.inf)
-    return as_curves(runs, wanted.metric, [])
+    return mlflow_curves(runs, wanted, [])

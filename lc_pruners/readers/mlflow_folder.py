@@ -12,10 +12,17 @@ import yaml
 from lc_pruners.curves import CurveSet
 from lc_pruners.readers.choices import Wanted
 from lc_pruners.readers.limits import check_logs
-from lc_pruners.readers.logged_runs import as_curves, is_needed
-from lc_pruners.readers.mlflow_runs import STATUSES, TAGS, chosen_runs, logged_run, param_value
+from lc_pruners.readers.mlflow_runs import (
+    STATUSES,
+    TAGS,
+    chosen_runs,
+    is_read,
+    logged_run,
+    mlflow_curves,
+    param_value,
+)
 from lc_pruners.readers.steps import Series
-from lc_pruners.readers.walk import name_within
+from lc_pruners.readers.walk import fault, name_within
 
 META = "meta.yaml"
 LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
@@ -29,7 +36,7 @@ def read_mlruns(root: Path, folders: list[Path], wanted: Wanted) -> CurveSet:
         if "deleted" in (meta.get("lifecycle_stage"), experiment.get("lifecycle_stage")):
             continue
         if not meta:
-            skipped.append(f"{name_within(root, folder / META)}: cut short or damaged")
+            skipped.append(f"{name_within(root, folder / META)}: {fault(folder / META)}")
         tags = {tag: _text(path).strip() for tag, path in _files(folder / "tags") if tag in TAGS}
         fields: dict[str, Any] = {key: _number(meta, key) for key in ("start_time", "end_time")}
         fields["status"] = dict(enumerate(STATUSES, 1)).get(_number(meta, "status"), "RUNNING")
@@ -37,15 +44,18 @@ def read_mlruns(root: Path, folders: list[Path], wanted: Wanted) -> CurveSet:
         run = logged_run(folder.name, str(experiment.get("name", folder.parent.name)), fields, tags)
         run.params = {name: param_value(_text(path)) for name, path in _files(folder / "params")}
         files = [(name, path, run.sessions[0][name]) for name, path in _files(folder / "metrics")]
-        series[run] = [(path, own) for name, path, own in files if is_needed(name, wanted.metric)]
+        series[run] = [(path, own) for name, path, own in files if is_read(name, wanted)]
 
     runs = chosen_runs(list(series), wanted.study)
     needed = [pair for run in runs for pair in series[run]]
     check_logs([path for path, _ in needed], runs=len(runs))
     for path, own in needed:
         if n_bad := _read_series(path, own):
-            skipped.append(f"{name_within(root, path)}: {n_bad:,} lines cut short or damaged")
-    return as_curves(runs, wanted.metric, skipped)
+            skipped.append(
+                f"{name_within(root, path)}: "
+                + fault(path, f"{n_bad:,} lines cut short or damaged")
+            )
+    return mlflow_curves(runs, wanted, skipped)
 
 
 def _meta(folder: Path) -> dict[str, Any]:

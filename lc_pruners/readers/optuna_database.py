@@ -93,7 +93,9 @@ def read_storage(connection: sa.Connection, wanted: Wanted) -> CurveSet:
         r.key: r.value_json for r in query(f"SELECT * FROM study_system_attributes WHERE {ours}")
     }
     names = json.loads(attrs.get(METRIC_NAMES, "[]"))
-    return as_curves(list(trials.values()), directions, names, wanted.metric, skipped)
+    found = as_curves(list(trials.values()), directions, names, wanted, skipped)
+    found.from_database = True
+    return found
 
 
 def _number(stored: float | None, kind: Any) -> float:

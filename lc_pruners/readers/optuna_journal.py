@@ -58,7 +58,7 @@ def read_journal(path: Path, wanted: Wanted) -> CurveSet:
     name, empty = choose_study(wanted.study, studies, reported, tried)
     study = studies[name]
     names = study.attrs.get(METRIC_NAMES)
-    return as_curves(study.trials, study.directions, names, wanted.metric, empty + skipped)
+    return as_curves(study.trials, study.directions, names, wanted, empty + skipped)
 
 
 class _Journal:

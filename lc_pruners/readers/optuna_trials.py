@@ -12,6 +12,7 @@ from typing import Any, cast
 
 from optuna import Study
 from optuna.distributions import distribution_to_json
+from optuna.storages import InMemoryStorage, JournalStorage
 
 from lc_pruners.curves import Curve, CurveSet, Direction
 from lc_pruners.readers.choices import Wanted, choose
@@ -73,7 +74,10 @@ def read_study(study: Study, wanted: Wanted) -> CurveSet:
             )
         )
     directions = [direction.name for direction in study.directions]
-    return as_curves(saved, directions, study.metric_names, wanted.metric, [])
+    found = as_curves(saved, directions, study.metric_names, wanted, [])
+    # Optuna has no public way to ask a study for its storage.
+    found.from_database = not isinstance(study._storage, InMemoryStorage | JournalStorage)
+    return found
 
 
 def choose_study(
@@ -92,16 +96,18 @@ def as_curves(
     trials: Sequence[SavedTrial],
     directions: Sequence[str],
     names: Sequence[str] | None,
-    metric: str | None,
+    wanted: Wanted,
     skipped: list[str],
 ) -> CurveSet:
-    """With several objectives, the curves of `metric` or else of the first, carrying them all."""
+    """With several objectives, the curves of the wanted one or the first, carrying them all."""
+    if wanted.step is not None:
+        raise ValueError(f"Optuna's steps have no names; leave out the step {wanted.step!r}.")
     if len(directions) == 1 or any(len(trial.steps) for trial in trials):
         return _objective(trials, 0, directions[0], names[0] if names else None, skipped)
     stored = [reports_of(trial.system_attrs, number) for number, trial in enumerate(trials)]
     check_size(reports=sum(len(reports) for own in stored for reports in own))
     names, parts = list(names or (f"values[{j}]" for j in range(len(directions)))), []
-    chosen = 0 if metric is None else names.index(choose("metric", metric, names))
+    chosen = 0 if wanted.metric is None else names.index(choose("metric", wanted.metric, names))
     for j, (name, direction) in enumerate(zip(names, directions, strict=True)):
         reported = [
             replace(trial, steps=list(own[j]), values=list(own[j].values())) if own else trial

@@ -14,13 +14,14 @@ from pathlib import Path
 from typing import Any
 
 from lc_pruners.curves import Curve, CurveSet, Status
-from lc_pruners.readers import columns
-from lc_pruners.readers.choices import choose, no_reports
+from lc_pruners.readers import columns, metric_names
+from lc_pruners.readers.choices import Wanted, choose, no_reports
 from lc_pruners.readers.limits import check_logs
 from lc_pruners.readers.nested_params import flat_params
+from lc_pruners.readers.walk import fault
 
 STATE_FILES = "experiment_state-*.json"
-LOG = "result.json"
+LOG, ITERATION = "result.json", "training_iteration"
 PARAMS = "params.json"
 # How a pickled `TuneConfig` without a scheduler reads. It is among the first things in the file.
 TUNER, UNSCHEDULED, TUNER_HEAD = "tuner.pkl", b"scheduler\x94N\x8c\x0bnum_samples", 2**24
@@ -50,7 +51,7 @@ def is_experiment(folder: Path, subfolders: list[str], files: list[str]) -> bool
     )
 
 
-def read_experiment(folder: Path, metric: str | None, only: str | None = None) -> CurveSet:
+def read_experiment(folder: Path, wanted: Wanted, only: str | None = None) -> CurveSet:
     """All trials, or `only` the one in that subfolder; the others show whether it was cut short."""
     folders = sorted({log.parent for name in (LOG, PARAMS) for log in folder.glob(f"*/{name}")})
     logs = [path / LOG for path in folders if (path / LOG).is_file()]
@@ -58,15 +59,20 @@ def read_experiment(folder: Path, metric: str | None, only: str | None = None) -
     trials, skipped = {path.name: _Trial(path) for path in folders}, list[str]()
     tuned = _read_states(folder, trials, skipped)
     if not any(result for log in logs for _, result in _results(log)):
-        raise no_reports([f"trial {name}: its {LOG} is empty or damaged" for name in trials])
-    metric = metric or tuned or choose("metric", None, _metrics(logs))
+        raise no_reports([f"{p.name}/{LOG}: {fault(p / LOG, 'empty or damaged')}" for p in folders])
+    metric, step = wanted.metric or tuned or metric_names.pick(None, _metrics(logs)), ITERATION
+    if wanted.step is not None:
+        results = (result or {} for log in logs for _, result in _results(log))
+        step = choose("step", wanted.step, {name: 0 for one in results for name in _numbered(one)})
     for trial in trials.values():
-        _read_log(trial, metric, skipped)
+        _read_log(trial, metric, step, skipped)
     if not any(trial.steps for trial in trials.values()):
         choices = [name for name in _metrics(logs) if name != metric]
-        return read_experiment(folder, choose("metric", metric, choices), only)
+        return read_experiment(
+            folder, wanted._replace(metric=choose("metric", metric, choices)), only
+        )
 
-    longest = max(trial.last.get("training_iteration", 0) for trial in trials.values())
+    longest = max(trial.last.get(ITERATION, 0) for trial in trials.values())
     completed = _not_stopped_by_scheduler(folder, trials, ranked=tuned in (None, metric))
     if only:
         trials = {name: trial for name, trial in trials.items() if name == only}
@@ -126,26 +132,28 @@ def _results(log: Path) -> Iterator[tuple[int, dict[str, Any] | None]]:
         for number, line in enumerate(file, 1):
             try:
                 result = json.loads(line)
-                whole = isinstance(result["training_iteration"], int | float)
+                whole = isinstance(result[ITERATION], int | float)
             except (ValueError, LookupError, TypeError):
                 whole = False
             if line.strip():
                 yield number, result if whole else None
 
 
-def _read_log(trial: _Trial, metric: str, skipped: list[str]) -> None:
+def _read_log(trial: _Trial, metric: str, axis: str, skipped: list[str]) -> None:
     log = trial.folder / LOG
     for number, result in _results(log) if log.is_file() else ():
         trial.cut = result is None
         if result is None:
-            skipped.append(f"{trial.folder.name}/{LOG}, line {number}: cut short or damaged")
+            skipped.append(f"{trial.folder.name}/{LOG}, line {number}: {fault(log)}")
             continue
-        step = result["training_iteration"]
+        step, value = (
+            _number(result[key]) if key in result else _numbered(result).get(key)
+            for key in (axis, metric)
+        )
         # A retry goes back to its checkpoint.
-        while trial.steps and trial.steps[-1] >= step:
+        while step is not None and trial.steps and trial.steps[-1] >= step:
             del trial.steps[-1], trial.values[-1]
-        value = _number(result[metric]) if metric in result else _numbered(result).get(metric)
-        if value is not None:
+        if step is not None and value is not None:
             trial.steps.append(step)
             trial.values.append(value)
         trial.start = trial.start or result.get("timestamp", 0) - int(result.get("time_total_s", 0))
@@ -219,7 +227,7 @@ def _status(trial: _Trial, longest: float, completed: bool) -> Status:
     # A trial that was ended from outside, as by a time budget, is never marked as done.
     pruned = STOPPED not in trial.last and not completed
     ended = pruned if trial.last.get("done") else not trial.ended_itself
-    return "stopped" if ended and trial.last["training_iteration"] < longest else "finished"
+    return "stopped" if ended and trial.last[ITERATION] < longest else "finished"
 
 
 def _unwrapped(value: Any) -> Any:

@@ -21,11 +21,15 @@ from lc_pruners.readers.choices import Wanted, no_reports
 from lc_pruners.readers.csv_file import read_csv
 from lc_pruners.readers.database import SQLITE_MAGIC, read_database, read_sqlite
 from lc_pruners.readers.folders import READERS, read_folder
+from lc_pruners.readers.json_lines import read_json_lines
 from lc_pruners.readers.limits import check_size
+from lc_pruners.readers.metric_names import direction_of
 from lc_pruners.readers.optuna_journal import read_journal
 from lc_pruners.readers.optuna_trials import read_study
-from lc_pruners.readers.tables import read_frame, read_table
+from lc_pruners.readers.tables import read_frame, read_sheet
 from lc_pruners.readers.tensorboard_events import is_events
+from lc_pruners.readers.trainer_state import STATE
+from lc_pruners.readers.walk import refuse_pointer
 
 KINDS = "give a path, a storage URL, a study, a ResultGrid or a DataFrame."
 
@@ -35,6 +39,7 @@ def read_curves(
     metric: str | None = None,
     direction: Direction | None = None,
     study: str | None = None,
+    step: str | None = None,
 ) -> CurveSet:
     """The curves of a saved search, in the order in which its trials began.
 
@@ -47,12 +52,14 @@ def read_curves(
     Args:
         source: An Optuna study, SQLite file, storage URL or journal file; a Ray Tune `ResultGrid`
             or folder; the logs of TensorBoard, MLflow, transformers, W&B or Lightning's
-            `CSVLogger`; or a table, long or wide, as a DataFrame, a CSV file or a gzipped one.
+            `CSVLogger`; or a table, long or wide, as a DataFrame, a CSV file, a gzipped one or
+            JSON lines.
         metric: Which metric to read, where there are several. Of an Optuna study's objectives,
             the default is the first.
         direction: "minimize" or "maximize", for the reports. By default it is the source's own, or
-            what a logged metric's name makes plain, and otherwise None.
+            what the metric's name makes plain, and otherwise None.
         study: Which study or experiment to read, where there are several.
+        step: The column or logged series that counts the steps, if the default is not wanted.
 
     Raises:
         ValueError: The source cannot be read as curves, or a choice is needed.
@@ -61,7 +68,7 @@ def read_curves(
     """
     if isinstance(source, list | tuple):
         raise ValueError(f"Cannot read {_describe(source)}: {KINDS}")
-    return with_reports(read_trials(source, Wanted(metric, direction, study)))
+    return with_reports(read_trials(source, Wanted(metric, direction, study, step)))
 
 
 def with_reports(found: CurveSet) -> CurveSet:
@@ -98,6 +105,8 @@ def read_trials(source: Any, wanted: Wanted) -> CurveSet:
             raise no_reports(found.skipped)
     except ValueError as error:
         raise ValueError(_one_line(f"Cannot read {_describe(source)}: {error}")) from None
+    except MemoryError:
+        raise ValueError(f"Cannot read {_describe(source)}: it does not fit in memory.") from None
     except OSError as error:
         where = error.filename or _describe(source)
         raise type(error)(_one_line(f"Cannot read {where}: {error.strerror or error}.")) from None
@@ -107,7 +116,7 @@ def read_trials(source: Any, wanted: Wanted) -> CurveSet:
             curve.objective = None
     found.name = _describe(source)
     found.metric = found.metric or wanted.metric
-    found.direction = wanted.direction or found.direction
+    found.direction = wanted.direction or found.direction or direction_of(found.metric or "")
     found.skipped = [_one_line(line) for line in found.skipped]
     return found
 
@@ -140,7 +149,7 @@ def _read(place: Any, wanted: Wanted) -> CurveSet:
     if isinstance(place, Study):
         return read_study(place, wanted)
     if isinstance(place, pd.DataFrame):
-        return read_frame(place, wanted.metric, wanted.study)
+        return read_frame(place, wanted)
     if isinstance(place, sa.URL):
         return read_database(place, wanted)
     if not isinstance(place, Path):
@@ -149,16 +158,21 @@ def _read(place: Any, wanted: Wanted) -> CurveSet:
 
 
 def _read_file(path: Path, wanted: Wanted) -> CurveSet:
+    refuse_pointer(path)
     with path.open("rb") as file:
-        head = file.readline(10_000)
+        head = file.read(10_000).lstrip().partition(b"\n")[0]
     if head.startswith(SQLITE_MAGIC):
         return read_sqlite(path, wanted)
     if b'"op_code"' in head:
         return read_journal(path, wanted)
+    # A pretty-printed document has only a brace on its first line.
+    is_object = re.match(rb'(\xef\xbb\xbf)?\s*\{\s*"', head)
+    if is_object and path.name != STATE and b'"log_history"' not in head:
+        return read_sheet(read_json_lines(path), wanted)
     logger = {".wandb": "W&B", ".json": "transformers"}.get(path.suffix.lower())
     if logger := "TensorBoard" if is_events(path.name) else logger:
         return READERS[logger](path.parent, [path], wanted)
-    return read_table(read_csv(path), wanted.metric, wanted.study)
+    return read_sheet(read_csv(path, wanted.step), wanted)
 
 
 def _read_grid(grid: Any, wanted: Wanted) -> CurveSet:

@@ -16,6 +16,8 @@ from lc_pruners.readers import columns
 EPOCHS = ("epoch", "epochs")
 # Loggers number their own rows. These counters, where a run logs them, number its training.
 STEPS = ("global_step", "step", "steps", "iteration", "iter")
+# What `--step` calls the logger's own count, unless a series has that name.
+OWN_STEP = "step"
 
 
 class Series(NamedTuple):
@@ -37,22 +39,31 @@ def is_counter(name: str) -> bool:
 
 
 def place(
-    runs: list[list[Session]], metric: str, prefer_steps: bool
+    runs: list[list[Session]], metric: str, axis: str | None, prefer_steps: bool
 ) -> tuple[list[tuple[Array, Array, int]], bool]:
-    """Each run's steps, values and count of reports left out; and whether the steps are epochs."""
+    """Each run's steps, values and count of reports left out; and whether these are training steps.
+
+    `axis` names the series that counts the steps. By default the usual counters are tried.
+    """
     logs = [_Log(sessions, metric) for sessions in runs]
-    steps = _first_usable(logs, STEPS) or [log.steps for log in logs]
-    # Epochs compare across batch sizes, but only steps tell apart the reports within an epoch.
-    epochs = _first_usable(logs, EPOCHS)
+    if axis is None:
+        steps = _first_usable(logs, STEPS) or [log.steps for log in logs]
+        # Epochs compare across batch sizes, but only steps tell apart the reports within an epoch.
+        epochs = _first_usable(logs, EPOCHS)
+    else:
+        steps, epochs = [log.along(axis) for log in logs], []
     by_epoch, placed = bool(epochs) and not prefer_steps, []
     for index, log in enumerate(logs):
-        axis = (epochs if by_epoch else steps)[index]
-        rows = _settled(axis, log.starts)
-        left_out = len(axis) - len(rows)
+        own = (epochs if by_epoch else steps)[index]
+        rows = np.flatnonzero(np.isfinite(own))
+        if not len(rows):
+            raise ValueError(f"a run has no {axis!r} beside its {metric!r}; give another --step.")
+        left_out, rows = len(rows), rows[_settled(own[rows], log.starts[rows])]
+        left_out -= len(rows)
         if epochs and _validated_after_fit(epochs[index][rows], steps[index][rows]):
             rows = rows[:-1]
-        placed.append((axis[rows], log.values[rows], left_out))
-    return placed, by_epoch
+        placed.append((own[rows], log.values[rows], left_out))
+    return placed, not by_epoch and (axis is None or _counter(axis) in STEPS)
 
 
 def _validated_after_fit(epochs: Array, steps: Array) -> bool:
@@ -72,8 +83,23 @@ class _Log:
         self.values = np.concatenate([values for _, values in series])
         # Whether each report is the first of a session.
         self.starts = np.concatenate([np.arange(len(steps)) == 0 for steps, _ in series])
-        if len(self.steps) > 1 and not self.steps.any():  # It was logged without steps.
+        if not self.starts.all() and not self.steps.any():  # It was logged without steps.
             self.steps = np.arange(1.0, len(self.steps) + 1)
+
+    def along(self, axis: str) -> Array:
+        """The latest value of that series at each report; NaN before its first."""
+        if axis == OWN_STEP and not any(axis in session for session in self._sessions):
+            return self.steps
+        found = []
+        for session in self._sessions:
+            own, series = session[self._metric], session.get(axis, Series.empty())
+            if own.steps == series.steps:  # They were logged together, perhaps without steps.
+                found.append(np.asarray(series.values))
+                continue
+            steps, first = np.unique(series.steps, return_index=True)
+            values = np.append(np.nan, np.asarray(series.values)[first])
+            found.append(values[np.searchsorted(steps, own.steps, side="right")])
+        return np.concatenate(found)
 
     def counted_by(self, counter: str) -> Array | None:
         """The counter at each report, if it is whole there, and moves when the step does."""
@@ -111,7 +137,8 @@ def _settled(steps: Array, starts: NDArray[np.bool_]) -> NDArray[np.intp]:
     """The rows that stand.
 
     A run that goes back and carries on was resumed from a checkpoint, and replaces what it had
-    logged from there on. A lone report that goes back is an evaluation of some checkpoint.
+    logged from there on. A lone report that goes back is an evaluation of some checkpoint,
+    unless it begins the run again: at its first step, or in place of its only report.
     """
     if (np.diff(steps) > 0).all():
         return np.arange(len(steps))
@@ -120,7 +147,8 @@ def _settled(steps: Array, starts: NDArray[np.bool_]) -> NDArray[np.intp]:
     for row, step in enumerate(listed):
         is_last = row + 1 == len(listed)
         goes_on = not is_last and not starts[row + 1] and listed[row + 1] > step
-        if goes_on and (starts[row] or (step in kept and listed[row + 1] in kept)):
+        again = starts[row] and (len(kept) == 1 or step == next(iter(kept), None))
+        if again or (goes_on and (starts[row] or (step in kept and listed[row + 1] in kept))):
             while kept and next(reversed(kept)) >= step:
                 kept.popitem()
         if not (is_last and step < next(reversed(kept), step)):

@@ -9,14 +9,15 @@ import pandas as pd
 
 from lc_pruners.curves import CurveSet
 from lc_pruners.readers import columns
-from lc_pruners.readers.choices import listed, refuse_study
+from lc_pruners.readers.cells import numbers
+from lc_pruners.readers.choices import Wanted, choose, listed, refuse_study
 from lc_pruners.readers.csv_file import Sheet
 from lc_pruners.readers.limits import check_size
 from lc_pruners.readers.long_table import read_long
 from lc_pruners.readers.wide_table import read_wide
 
 
-def read_frame(frame: pd.DataFrame, metric: str | None, study: str | None) -> CurveSet:
+def read_frame(frame: pd.DataFrame, wanted: Wanted) -> CurveSet:
     check_size(reports=len(frame))
     if frame.columns.nlevels > 1:
         raise ValueError("its columns have several levels; select one metric, or flatten them.")
@@ -27,13 +28,34 @@ def read_frame(frame: pd.DataFrame, metric: str | None, study: str | None) -> Cu
     levels = [name for name in frame.index.names if name is not None and name not in frame]
     if levels:
         frame = frame.reset_index(levels).rename(columns=str)
-    unlabelled = not columns.find(frame, columns.STEP + columns.RUN + columns.VALUE)
+    unlabelled = not (
+        wanted.step
+        or columns.find_step(frame, None)
+        or columns.find(frame, columns.RUN + columns.VALUE)
+    )
     if unlabelled and all(dtype.kind in "iuf" for dtype in (frame.index.dtype, *frame.dtypes)):
         counts_rows = frame.index.equals(pd.RangeIndex(len(frame)))
         frame = pd.concat(
             [frame, (frame.index + counts_rows).to_series(frame.index, "step")], axis=1
         )
-    return read_table(Sheet(frame, None, []), metric, study)
+    return read_sheet(Sheet(frame, None, []), wanted)
+
+
+def read_sheet(sheet: Sheet, wanted: Wanted) -> CurveSet:
+    """Whatever counts the steps becomes the column "step"."""
+    frame, step = sheet.frame, columns.find_step(sheet.frame, wanted.step)
+    if wanted.step and not step:
+        choose("step", wanted.step, list(frame))
+    monitor = columns.MONITOR.issubset(frame)
+    if step and step != columns.find(frame, columns.STEP):
+        others = [name for name in frame if columns.plain(name) == "step"]
+        frame = frame.drop(columns=others).rename(columns={step: "step"})
+        if monitor and step == "l":
+            frame["step"] = pd.Series(numbers(frame["step"], sheet.mark)[0], frame.index).cumsum()
+    metric = wanted.metric or ("r" if monitor else None)
+    found = read_table(replace(sheet, frame=frame), metric, wanted.study)
+    found.direction = "maximize" if monitor and found.metric == "r" else found.direction
+    return found
 
 
 def read_table(sheet: Sheet, metric: str | None, study: str | None) -> CurveSet:

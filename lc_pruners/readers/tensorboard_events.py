@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import json
+import math
 import os
 import struct
+from array import array
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -37,11 +39,15 @@ class Events:
     """What a file held.
 
     Attributes:
+        scores: The final scores that were logged with the hyperparameters.
+        purge_from: The step from which its writer disowned what earlier files hold.
         end: When it was last given a scalar.
         broken_at: The byte at which its whole records end, if more follows.
     """
 
     scalars: Session = field(default_factory=new_session)
+    scores: Session = field(default_factory=new_session)
+    purge_from: float = math.inf
     params: dict[str, Any] = field(default_factory=dict)
     start: float = 0.0
     end: float = 0.0
@@ -79,6 +85,9 @@ def read_events(path: Path) -> Events:
         read += HEADER.size + len(record) + FOOTER.size
         event = decode(record)
         found.start = found.start or event.wall_time
+        if event.session_log.status == event.session_log.START:
+            found.purge_from = min(found.purge_from, event.step)
+            purge(found.scalars, event.step)
         for value in event.summary.value:
             tag, kind, number = value.tag, value.WhichOneof("value"), None
             if kind == "simple_value":
@@ -97,9 +106,23 @@ def read_events(path: Path) -> Events:
                 steps.append(event.step)
                 values.append(number)
                 found.end = event.wall_time
+    # `add_hparams` writes a file of its own, with one score of each kind at any step.
+    if all(tag in final_scores and len(own.steps) == 1 for tag, own in found.scalars.items()):
+        found.scores, found.scalars = found.scalars, new_session()
     _drop_scores(found.scalars, final_scores)
     found.broken_at = read if read < size else None
     return found
+
+
+def purge(scalars: Session, step: float) -> int:
+    """Drop the reports from that step on, as TensorBoard does, and count them."""
+    count = 0
+    for steps, values in scalars.values():
+        kept = [row for row in range(len(steps)) if steps[row] < step]
+        count += len(steps) - len(kept)
+        for column in (steps, values):
+            column[:] = array("d", (column[row] for row in kept))
+    return count
 
 
 def _scalar(tensor: Any) -> float | None:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
+from itertools import combinations
 from pathlib import Path
 
 from lc_pruners.curves import CurveSet
@@ -12,8 +14,8 @@ from lc_pruners.readers.columns import plain
 from lc_pruners.readers.hparams_file import read_hparams
 from lc_pruners.readers.limits import check_records
 from lc_pruners.readers.logged_runs import LoggedRun, as_curves, of_study
-from lc_pruners.readers.tensorboard_events import Events, read_events, records
-from lc_pruners.readers.walk import name_within
+from lc_pruners.readers.tensorboard_events import Events, purge, read_events, records
+from lc_pruners.readers.walk import fault, name_within
 
 
 def read_tensorboard(root: Path, files: list[Path], wanted: Wanted) -> CurveSet:
@@ -23,8 +25,17 @@ def read_tensorboard(root: Path, files: list[Path], wanted: Wanted) -> CurveSet:
         events = read_events(path)
         folders[path.parent].append(events)
         if events.broken_at is not None:
-            where = f"{name_within(root, path)}, from byte {events.broken_at:,}"
-            skipped.append(f"{where}: cut short or damaged")
+            damage = f"cut short or damaged from byte {events.broken_at:,}"
+            skipped.append(f"{name_within(root, path)}: {fault(path, damage)}")
+    for folder, logs in folders.items():
+        logs.sort(key=lambda events: events.start)
+        pairs = (pair for pair in combinations(logs, 2) if pair[1].purge_from < math.inf)
+        if count := sum(purge(earlier.scalars, later.purge_from) for earlier, later in pairs):
+            skipped.append(f"run {name_within(root, folder)}: {count:,} scalars past a purge_step")
+    if not any(events.scalars for logs in folders.values() for events in logs):
+        # With no curves, the final scores are all that there is. Lightning's is a placeholder.
+        for events in (events for logs in folders.values() for events in logs):
+            events.scalars = {tag: own for tag, own in events.scores.items() if tag != "hp_metric"}
 
     runs = defaultdict[Path, list[tuple[str, Events]]](list)
     for folder, logs in folders.items():
@@ -39,7 +50,7 @@ def read_tensorboard(root: Path, files: list[Path], wanted: Wanted) -> CurveSet:
         elif any(events.params for _, events in parts):
             skipped.append(f"run {name_within(root, folder)}: no scalars beyond its final scores")
     found = [_run(root, folder, parts, skipped) for folder, parts in runs.items()]
-    return as_curves(of_study(found, wanted.study), wanted.metric, skipped)
+    return as_curves(of_study(found, wanted.study), wanted, skipped)
 
 
 def _home(folder: Path, logs: list[Events], folders: dict[Path, list[Events]]) -> tuple[Path, str]:

@@ -6,6 +6,7 @@ import os
 import re
 from collections import defaultdict, deque
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from lc_pruners.readers.limits import check_size
@@ -13,6 +14,8 @@ from lc_pruners.readers.limits import check_size
 DEEPEST = 8
 # Installed packages hold logs of their own tests.
 IGNORED = re.compile(r"\..*|__pycache__|__MACOSX|site-packages|node_modules")
+LFS_HEAD = b"version https://git-lfs"
+LFS = "a Git LFS pointer, and not the file itself; fetch that with `git lfs pull`"
 
 
 def walk(root: Path) -> Iterator[tuple[Path, list[str], list[str]]]:
@@ -48,3 +51,16 @@ def walk(root: Path) -> Iterator[tuple[Path, list[str], list[str]]]:
 
 def name_within(root: Path, path: Path) -> str:
     return path.relative_to(root).as_posix() if root in path.parents else path.name
+
+
+def fault(path: Path, otherwise: str = "cut short or damaged") -> str:
+    """What is wrong with a file that cannot be read."""
+    with suppress(OSError), path.open("rb") as file:
+        if file.read(len(LFS_HEAD)) == LFS_HEAD:
+            return LFS
+    return otherwise
+
+
+def refuse_pointer(path: Path) -> None:
+    if fault(path) == LFS:
+        raise ValueError(f"{path.name} is {LFS}.")

@@ -24,12 +24,14 @@ from lc_pruners.readers.logged_runs import (
 )
 from lc_pruners.readers.nested_params import flat_params
 from lc_pruners.readers.steps import Session
-from lc_pruners.readers.walk import name_within
+from lc_pruners.readers.walk import fault, name_within
 
 # The file is a LevelDB log: blocks of chunks, each with a checksum, a length and a kind.
 MAGIC = b":W&B\xe1\xbe\x00"
 BLOCK, CHUNK = 2**15, struct.Struct("<IHB")
 WHOLE, LAST = 1, 4
+# Lightning and transformers declare these for every metric, so they are no choice of the user's.
+TRAINERS_AXES = ("trainer/global_step", "train/global_step")
 NUMBER = re.compile(r'[-\d]|"?(NaN|-?Infinity)"?$')
 
 
@@ -37,18 +39,18 @@ def read_wandb(root: Path, files: list[Path], wanted: Wanted) -> CurveSet:
     check_records(files, records)
     by_id, skipped, n_reports = dict[tuple[str, str], list[_File]](), [], 0
     for path in files:
-        file = _File(wanted.metric)
+        file = _File(wanted)
         try:
             file.read(path)
         except ValueError as error:
-            skipped.append(f"{name_within(root, path)}: {error}")
+            skipped.append(f"{name_within(root, path)}: {fault(path, str(error))}")
         check_size(reports=(n_reports := n_reports + file.n_reports))
         if file.run.key:
             by_id.setdefault((file.run.study, file.run.key), []).append(file)
     runs = [_joined(sorted(parts, key=lambda file: file.start)) for parts in by_id.values()]
     logged = [run for run in runs if any(run.sessions)]
     skipped += [f"run {run.name}: no numbers" for run in runs if not any(run.sessions)]
-    return as_curves(of_study(logged, wanted.study), wanted.metric, skipped)
+    return as_curves(of_study(logged, wanted.study), wanted, skipped)
 
 
 def records(path: Path, *, strict: bool = False) -> Iterator[bytes]:
@@ -74,14 +76,14 @@ def records(path: Path, *, strict: bool = False) -> Iterator[bytes]:
 class _File:
     """What one process logged."""
 
-    def __init__(self, metric: str | None) -> None:
+    def __init__(self, wanted: Wanted) -> None:
         self.session: Session = new_session()
         self.run = LoggedRun("", sessions=[self.session], status="running")
         self.start = self.end = 0.0
         self.n_rows = self.n_reports = 0
-        self.gave_steps = False
+        self.gave_steps = self._raised = self._pruned = False
         self._config: dict[str, Any] = {}
-        self._needed = cache(lambda name: is_needed(name, metric))
+        self._needed = cache(lambda name: is_needed(name, wanted))
 
     def read(self, path: Path) -> None:
         decode = parser("wandb.proto.wandb_internal_pb2", "wandb").Record.FromString
@@ -109,10 +111,23 @@ class _File:
             falls = goal == record.metric.GOAL_MINIMIZE if goal else summary.min
             if goal or summary.min != summary.max:
                 run.goals[record.metric.name] = "minimize" if falls else "maximize"
+            pattern, axis = record.metric.name or record.metric.glob_name, record.metric.step_metric
+            if axis and axis not in TRAINERS_AXES:
+                run.axes[pattern] = axis
+        elif kind in ("output", "output_raw"):
+            line = getattr(record, kind).line
+            self._raised |= "Traceback (most recent call last)" in line
+            self._pruned |= self._raised and "TrialPruned" in line
+        elif kind == "summary":
+            # Optuna's example for W&B records a stop so, and then ends the run as usual.
+            states = [item.value_json for item in record.summary.update if item.key == "state"]
+            self._pruned |= '"pruned"' in map(str.lower, states)
         elif kind == "telemetry":
             self.gave_steps |= record.telemetry.feature.set_step_log
         elif kind == "exit":
-            run.status = "failed" if record.exit.exit_code else "finished"
+            failed = bool(record.exit.exit_code)
+            run.status = "stopped" if self._pruned else "failed" if failed else "finished"
+            run.status_known = run.status != "failed" or self._raised
 
     def _configure(self, config: Any) -> None:
         for item in config.update:
@@ -132,7 +147,7 @@ class _File:
         for name, text in cells.items():
             if NUMBER.match(text) and not name.startswith(("_", *media)):
                 steps, values = self.session[name]
-                if self._needed(name):
+                if self._needed(name) or name in self.run.axes.values():
                     steps.append(step)
                     values.append(float(text.strip('"')))
                     self.n_reports += 1
@@ -154,6 +169,7 @@ def _joined(files: list[_File]) -> LoggedRun:
     run.groups = {group for file in files for group in file.run.groups}
     run.params = {name: value for file in files for name, value in file.run.params.items()}
     run.goals = {name: way for file in files for name, way in file.run.goals.items()}
+    run.axes = {key: axis for file in files for key, axis in file.run.axes.items()}
     run.sessions = [file.session for file in files]
     run.spans = [span for file in files for span in file.run.spans]
     return run

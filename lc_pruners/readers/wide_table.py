@@ -7,7 +7,6 @@ import numpy as np
 from lc_pruners.curves import Curve, CurveSet
 from lc_pruners.readers import columns, metric_names
 from lc_pruners.readers.cells import clashes, holds_numbers, numbers
-from lc_pruners.readers.choices import choose, listed
 from lc_pruners.readers.csv_file import Sheet
 from lc_pruners.readers.limits import check_size
 
@@ -18,12 +17,18 @@ def read_wide(sheet: Sheet, step: str, metric: str | None) -> CurveSet:
     while len(names) > 1 and columns.is_summary(names[-1], names[:-1]):
         skipped.append(f"column {names.pop()!r}: a summary of the others")
     numeric = [name for name in names if holds_numbers(frame[name])]
-    one_log = not _is_export(names) and metric_names.are_metrics(numeric)
-    metric, runs = _runs(names, _logged(numeric, metric) if one_log else metric)
+    one_log = not _is_export(names) and (sheet.one_run or metric_names.are_metrics(numeric))
+    # Beside one column of numbers, `metric` may be just a label for it.
+    labelled = metric and len(numeric) == 1 and not sheet.one_run
+    metric, runs = _runs(
+        names, metric_names.pick(metric, numeric) if one_log and not labelled else metric
+    )
     check_size(reports=int(frame[list(runs)].count().sum()), runs=len(runs))
     steps, _ = numbers(frame[step], sheet.mark)
     placed = np.isfinite(steps)
-    skipped += [f"row {row}: no step" for row in frame[~placed].dropna(how="all").index]
+    skipped += [
+        f"row {row}: no step" for row in frame.loc[~placed, list(runs)].dropna(how="all").index
+    ]
     curves = []
     for column, name in runs.items():
         if not holds_numbers(frame[column]):
@@ -36,25 +41,13 @@ def read_wide(sheet: Sheet, step: str, metric: str | None) -> CurveSet:
         if repeats.any():
             raise ValueError(
                 f"row {frame.index[filled][repeats][0]} repeats a step with another value; "
-                "if a row is one report, name the column that tells runs apart 'trial'."
+                "name the column that tells runs apart 'trial', or choose another with --step."
             )
         if len(curve):
             curves.append(curve)
         else:
             skipped.append(f"column {column!r}: no reports")
-    direction = metric_names.direction_of(metric) if one_log and metric else None
-    return CurveSet(curves, metric=metric, direction=direction, skipped=skipped)
-
-
-def _logged(names: list[str], metric: str | None) -> str:
-    """Which column of a single run's log to read."""
-    if metric is None and metric_names.default(names) is None:
-        raise ValueError(
-            "it is one run's log, with a column for each metric, and not a search. "
-            "`lc-pruners forecast` says where a run will end; choose with --metric, or "
-            f"read_curves(..., metric=...): {listed(names)}."
-        )
-    return metric_names.pick(metric, names)
+    return CurveSet(curves, metric=metric, skipped=skipped)
 
 
 def _is_export(names: list[str]) -> bool:
@@ -74,5 +67,5 @@ def _runs(names: list[str], metric: str | None) -> tuple[str | None, dict[str, s
         band = logged.upper().endswith(("__MIN", "__MAX"))
         if run and not band and columns.plain(logged) not in columns.KNOWN - {"objective"}:
             metrics.setdefault(logged, {})[name] = run
-    metric = choose("metric", metric, metrics)
+    metric = metric_names.pick(metric, metrics)
     return metric, metrics[metric]

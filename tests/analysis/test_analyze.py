@@ -4,11 +4,13 @@ import json
 import math
 import re
 from dataclasses import replace
+from datetime import timedelta
 
 import numpy as np
 import optuna
 import pytest
 from cli_runs import Page
+from optuna.trial import TrialState
 from scripted import easy, lengths, mapped, new_study, play, stopped
 
 from lc_pruners import Curve, analyze, optimize
@@ -158,6 +160,19 @@ def test_time_saved_leaves_out_setting_up_and_follows_each_trials_pace():
     spending = of(curves).spending
     assert spending.setup_seconds == pytest.approx(30, rel=0.1)
     assert spending.seconds_saved == pytest.approx(truth, rel=0.1)
+
+
+@pytest.mark.parametrize(("pace", "saved"), [(0.01, None), (1.0, 15.0)])
+def test_no_time_saved_is_claimed_where_a_database_may_have_cost_as_much(pace, saved, tmp_path):
+    study = optuna.create_study(storage=f"sqlite:///{tmp_path}/study.db")
+    for steps, value, state in ((20, 0.1, TrialState.COMPLETE), (5, None, TrialState.PRUNED)):
+        reports = dict(enumerate(FALL[:steps].tolist()))
+        trial = optuna.trial.create_trial(value=value, state=state, intermediate_values=reports)
+        trial.datetime_complete = trial.datetime_start + timedelta(seconds=pace * steps)
+        study.add_trial(trial)
+    for source in (study, tmp_path / "study.db"):
+        spending = analyze(source).spending
+        assert (spending.steps_saved, spending.seconds_saved) == (15, saved)
 
 
 def test_a_paused_trials_wait_is_not_counted_as_training():

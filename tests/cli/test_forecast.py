@@ -151,3 +151,26 @@ def test_bad_input_names_its_cause(cli, lone, search):
     assert "reports run from" in cli.refusal("forecast", lone, *MIN, "--bounds", 0, 1)
     assert "must be a number" in cli.usage_error("forecast", lone, "--target", "nan")
     assert "must be a number" in cli.usage_error("forecast", lone, "--until", "soon")
+
+
+@pytest.mark.parametrize("status", [True, False])
+def test_a_run_gets_the_same_answer_whether_or_not_it_is_named(cli, tmp_path, status):
+    runs = {f"t{i}": losses(0.35 + 0.03 * i, 33 + i) for i in range(12)} | {"cut": losses(0.5, 9)}
+    table = pd.read_csv(path := write_runs(tmp_path / "runs.csv", runs))
+    if status:
+        table.assign(state=np.where(table.trial == "cut", "PRUNED", "COMPLETE")).to_csv(path)
+    every, [named] = (
+        cli.json("forecast", path)["runs"],
+        cli.json("forecast", path, "--run", "cut")["runs"],
+    )
+    assert (every[-1], len(every), named["context"]) == (named, 1 if status else 12, 12)
+    assert named["forecast"] == pytest.approx(losses(0.5, 44)[-1], abs=0.1)
+
+
+def test_a_log_needs_no_option_and_the_answer_names_its_metric(cli, tmp_path):
+    rows = "".join(f"{k},{9 * k},{2 / k},{1 / k},{0.6 - 0.3 / k}\n" for k in range(1, 7))
+    (path := tmp_path / "results.csv").write_text(
+        "epoch,time,val/box_loss,val/cls_loss,metrics/mAP50(B)\n" + rows
+    )
+    assert "Forecast of metrics/mAP50(B), to maximize" in cli("forecast", path)
+    assert cli.json("forecast", path, "--step", "time")["runs"][0]["step"] == 54

@@ -1,5 +1,7 @@
 """`lc-pruners report`."""
 
+import io
+
 import optuna
 import pytest
 from cli_runs import Page, write_table
@@ -7,6 +9,7 @@ from cli_runs import cli as cli
 from scripted import easy, new_study, play, stopped
 
 from lc_pruners.analysis import analyze
+from lc_pruners.cli import main
 
 SCRIPTS = easy(n=12, winner=7, length=12)
 
@@ -68,3 +71,11 @@ def test_bad_input_gives_one_line(cli, tmp_path):
     assert "--direction" in cli.refusal("report", path)
     assert "must end in .html" in cli.usage_error("report", path, "-o", path)
     assert list(tmp_path.iterdir()) == [path]
+
+
+def test_a_greek_name_does_not_cost_the_page_on_a_windows_pipe(tmp_path, monkeypatch):
+    (tmp_path / "runs.csv").write_text("trial,step,loss,params_η\n0,1,2,0.1\n1,1,3,0.2\n", "utf-8")
+    monkeypatch.setattr("sys.stdout", pipe := io.TextIOWrapper(io.BytesIO(), "cp1252"))
+    assert main(["report", "runs.csv"]) == 0
+    assert rb"\u03b7=0.1" in pipe.buffer.getvalue()
+    assert "η" in Page(tmp_path / "report.html").texts

@@ -8,7 +8,7 @@ import pytest
 from sources import read_untouched, refusal, reports
 from write_logs import write_logs
 
-from lc_pruners import read_curves
+from lc_pruners import analyze, read_curves
 from lc_pruners.readers import limits
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(not find_spec("mlflow"), reason="needs MLflow")]
@@ -49,7 +49,7 @@ def test_an_experiment_gives_its_trials(store):
 
 
 def test_experiments_parents_and_metrics_are_chosen_by_name(store):
-    assert refusal(store).endswith("study=...): 'search', 'stepless'.")
+    assert refusal(store).endswith("study=...): 'boosting', 'pruned', 'search', 'stepless'.")
     assert [c.name for c in read_curves(store, study="parent")] == ["whole", "diverged"]
     assert read_curves(store, "train_loss", study="search")[0].values.tolist() == [9, 9, 9]
     assert "'test_score', 'train/loss', 'val/loss'." in refusal(store, metric="f1", study="search")
@@ -88,3 +88,19 @@ def test_the_limit_counts_the_chosen_metric(store, monkeypatch):
     monkeypatch.setattr(limits, "MOST_REPORTS", 5)
     assert "past the limit" in refusal(store, study="search")
     assert len(read_curves(store, "test_score", study="search")) == 1
+
+
+def test_the_score_that_autolog_repeats_after_early_stopping_is_the_result(store):
+    for metric in (None, "valid-rmse"):
+        curves = read_curves(store, metric, study="boosting")
+        assert (curves.metric, curves.direction, len(curves)) == ("valid-rmse", "minimize", 2)
+        for curve in curves:
+            assert len(curve) == curve.values.argmin() + 4
+            assert curve.objective == curve.values.min() < curve.values[-1]
+
+
+def test_a_pruned_run_is_not_said_to_have_failed(store):
+    found = analyze(store, study="pruned")
+    assert (found.counts, found.spending.steps_saved) == ({"finished": 1, "unfinished": 2}, 3)
+    assert "do not tell a pruner's stop" in str(found) and "no stop." not in str(found)
+    assert found.progress.clock == "elapsed"

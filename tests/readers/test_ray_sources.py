@@ -74,10 +74,11 @@ def test_a_grid_gives_its_metric_direction_and_trials(grid):
     assert "silent" in line
 
 
-def test_another_metric_has_no_known_direction(grid):
+def test_another_metric_does_not_take_the_grids_direction(grid):
     curves = read_curves(grid, metric="acc")
-    assert curves.direction is None
+    assert curves.direction == "maximize"
     np.testing.assert_equal(curves[1].values, [0.5, math.nan])
+    assert read_curves(grid, step="epoch")[0].steps.tolist() == [0, 1, 2, 3, 4]
     assert "choices are 'eval/loss', 'acc'." in refusal(grid, metric="loss")
 
 
@@ -92,9 +93,8 @@ def test_a_folder_is_read_without_ray_or_its_pickles(folder):
 def test_logs_suffice_where_the_state_is_damaged(folder):
     for state in folder.glob("experiment_state*"):
         state.write_bytes(state.read_bytes()[:100])
-    assert "metric=...): 'eval/loss', 'acc'." in refusal(folder)
-    curves = read_curves(folder, metric="eval/loss")
-    assert fates(curves) == FATES
+    curves = read_curves(folder)
+    assert (curves.metric, fates(curves)) == ("eval/loss", FATES)
     assert "experiment_state" in curves.skipped[0]
 
 

@@ -123,7 +123,8 @@ def test_words_among_the_values_are_listed(saved):
 def test_studies_and_metrics_in_rows_are_chosen_by_name(saved):
     path = saved("study,run_id,key,step,value\ns,a,loss,1,3\ns,a,acc,1,4\nt,a,loss,1,5\n")
     assert "--study, or read_curves(..., study=...): 's', 't'" in refusal(path)
-    assert "'loss', 'acc'" in refusal(path, study="s")
+    assert "'loss', 'acc'" in refusal(path, study="s", metric="f1")
+    assert read_curves(path, study="s").metric == "loss"
     assert reports(read_curves(path, study="s", metric="acc")) == [("a", [1], [4])]
     assert reports(read_curves(path, study="t")) == [("a", [1], [5])]
 
@@ -146,10 +147,13 @@ YOLO = """epoch,time,train/box_loss,train/cls_loss,metrics/mAP50(B),val/box_loss
 
 
 def test_a_log_of_several_metrics_is_one_run(saved):
-    message = refusal(saved(YOLO))
-    assert "one run's log" in message
-    assert "lc-pruners forecast" in message
-    assert read_curves(saved(YOLO), "metrics/mAP50(B)")[0].values.tolist() == [0.25, 0.5]
+    yolo = read_curves(saved(YOLO))
+    assert (reports(yolo), yolo.direction) == (
+        [("metrics/mAP50(B)", [1, 2], [0.25, 0.5])],
+        "maximize",
+    )
+    assert read_curves(saved(YOLO), "val/box_loss")[0].values.tolist() == [1.75, 1.5]
+    assert "forecast" not in refusal(saved("epoch,val/box_loss,val/cls_loss,lr\n1,2,3,4\n"))
     keras = read_curves(saved("epoch,accuracy,loss,val_accuracy,val_loss\n0,0.5,3,0.25,4\n"))
     assert (reports(keras), keras.direction) == ([("val_loss", [0], [4])], "minimize")
 
@@ -222,7 +226,7 @@ def test_a_tracker_export_loses_its_bands_and_counters(saved):
         '"Step","x - 1 - _step","x - 1 - loss","x - 1 - loss__MIN","y - loss","y - acc"\n'
         '"0","0","0.9","0.1","","0.2"\n"1","1","0.5","0.1","0.7","0.3"\n'
     )
-    assert "'loss', 'acc'." in refusal(path)
+    assert "'loss', 'acc'." in refusal(path, metric="f1")
     curves = read_curves(path, metric="loss")
     assert reports(curves) == [("x - 1", [0, 1], [0.9, 0.5]), ("y", [1], [0.7])]
 

@@ -22,9 +22,9 @@ def library(request):
 
 
 @contextmanager
-def writer(folder, library=tensorboardX):
+def writer(folder, library=tensorboardX, **options):
     # Without a suffix, tensorboardX overwrites a file that it began in the same second.
-    with library.SummaryWriter(str(folder), filename_suffix=f".{next(FILES)}") as opened:
+    with library.SummaryWriter(str(folder), filename_suffix=f".{next(FILES)}", **options) as opened:
         yield opened
 
 
@@ -90,6 +90,7 @@ def test_no_point_is_thinned_out(tmp_path):
         (2, [4, 3, 2], [9, 8, 4, 3, 2]),  # Resumed from a checkpoint.
         (3, [4, 3], [9, 8, 7, 4, 3]),
         (0, [4, 3], [4, 3]),  # Begun again.
+        (0, [4], [4]),
         (1, [0], [9, 8, 7, 6]),  # A checkpoint was evaluated.
         (3, [0], [9, 8, 7, 6]),
     ],
@@ -143,7 +144,8 @@ def test_links_and_installed_packages_add_no_runs(tmp_path):
         (["valAcc"], "valAcc", "maximize"),
         (["neg_log_loss"], "neg_log_loss", None),
         (["score"], "score", None),
-        (["loss", "val_acc"], None, None),
+        (["loss", "val_acc"], "val_acc", "maximize"),
+        (["loss", "val_score"], None, None),
         (["val/box_loss", "val/cls_loss"], None, None),
     ],
 )
@@ -168,3 +170,46 @@ def test_the_missing_extra_is_named(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "tensorboardX.record_writer", None)
     with pytest.raises(ImportError, match=r"lc-pruners\[tensorboard\]"):
         read_curves(tmp_path)
+
+
+@pytest.mark.parametrize(("first", "second"), [(0, 0), (50, 50), (50, 30)])
+def test_of_two_runs_with_one_score_in_one_folder_the_later_counts(tmp_path, first, second):
+    log(tmp_path, [1], first)
+    log(tmp_path, [2], second)
+    assert reports(read_curves(tmp_path))[0][1:] == ([second], [2])
+
+
+@pytest.mark.parametrize("later", [{}, {2: 5}, {3: 5, 4: 4}])
+def test_purged_steps_are_gone(tmp_path, library, later):
+    log(tmp_path, [9, 8, 7, 6, 1, 0])
+    with writer(tmp_path, library, purge_step=2) as opened:
+        for step, value in later.items():
+            opened.add_scalar("val_loss", value, step)
+    curves = read_curves(tmp_path)
+    assert reports(curves)[0][1:] == ([0, 1, *later], [9, 8, *later.values()])
+    assert "purge_step" in curves.skipped[0]
+
+
+def test_hyperparameters_logged_at_the_last_step_join_their_run(tmp_path, library):
+    with writer(tmp_path / "run", library) as opened:
+        for step in range(3):
+            opened.add_scalar("val_loss", 3 - step, step)
+        opened.add_hparams({"lr": 0.5}, {"val_loss": 1, "hparam/best": 1}, global_step=2)
+    curves = read_curves(tmp_path)
+    assert (reports(curves), curves[0].params) == ([("run", [0, 1, 2], [3, 2, 1])], {"lr": 0.5})
+
+
+def test_a_search_that_logged_only_final_scores_is_read(tmp_path):
+    with writer(tmp_path) as opened:
+        for lr in (1, 2):
+            opened.add_hparams({"lr": lr}, {"hparam/loss": lr / 2}, name=f"run{lr}")
+    found = [(curve.params, curve.values.tolist()) for curve in read_curves(tmp_path)]
+    assert found == [({"lr": 1}, [0.5]), ({"lr": 2}, [1])]
+
+
+def test_another_series_can_count_the_steps(tmp_path):
+    with writer(tmp_path) as opened:
+        for step in range(3):
+            opened.add_scalar("val_loss", 3 - step, step)
+            opened.add_scalar("tokens", 100 * step + 50, step)
+    assert read_curves(tmp_path, step="tokens")[0].steps.tolist() == [50, 150, 250]

@@ -1,11 +1,13 @@
 import json
+import os
 import shutil
 from pathlib import Path
 
+import optuna
 import pytest
 from sources import read_untouched, refusal, reports
 
-from lc_pruners import read_curves
+from lc_pruners import analyze, read_curves
 
 transformers = pytest.importorskip("transformers")
 torch = pytest.importorskip("torch")
@@ -23,26 +25,29 @@ class Line(torch.nn.Module):
 
 
 def train(folder, **options):
+    trainer = trainer_for(folder, **options)
+    trainer.train()
+    return trainer
+
+
+def trainer_for(folder, **options):
     rows = [{"x": 1.0, "labels": 1.0}] * 8
     arguments = transformers.TrainingArguments(
         str(folder),
-        num_train_epochs=3,
         eval_strategy="epoch",
         save_strategy="epoch",
         logging_steps=1,
         use_cpu=True,
         disable_tqdm=True,
-        **{"report_to": "none", "learning_rate": 0.1, **options},
+        **{"num_train_epochs": 3, "report_to": "none", "learning_rate": 0.1, **options},
     )
-    trainer = transformers.Trainer(
-        Line(),
-        arguments,
+    return transformers.Trainer(
+        model_init=lambda: Line(),
+        args=arguments,
         train_dataset=rows,
         eval_dataset=rows,
         compute_metrics=lambda result: {"height": float(result.predictions.mean())},
     )
-    trainer.train()
-    return trainer
 
 
 def losses(trainer):
@@ -116,5 +121,51 @@ def test_a_half_written_state_gives_its_whole_entries_or_the_state_before(writte
         curves = read_curves(run)
         assert (len(curves[0]), curves[0].status) == (length, "running")
         assert "cut short" in curves.skipped[0]
+        assert (curves[0].steps.tolist(), curves[0].params["max_steps"]) == ([2, 4, 6][:length], 6)
+    state.write_text(text[: text.index("max_steps")])
+    assert read_curves(state)[0].steps.tolist() == [2, 4, 6]
     state.write_text(json.dumps({"name": "another file"}))
     assert "no log_history" in refusal(state)
+
+
+def test_a_half_written_state_leaves_a_search_in_epochs(written, tmp_path):
+    folder = Path(shutil.copytree(written[0], tmp_path / "out"))
+    for state in folder.glob("run-10/*/trainer_state.json"):
+        state.write_text(state.read_text().partition("max_steps")[0])
+    assert reports(read_curves(folder)) == written[1]
+
+
+def test_a_shorter_second_run_in_one_folder_counts(tmp_path):
+    train(tmp_path, num_train_epochs=4)
+    second = train(tmp_path, num_train_epochs=2, learning_rate=0.3)
+    curves = read_curves(tmp_path)
+    assert (curves[0].values.tolist(), curves[0].status) == (losses(second), "finished")
+    assert "of an earlier run" in curves.skipped[0]
+
+
+def test_a_copy_that_lost_its_times_gives_the_whole_run(written, tmp_path):
+    run = Path(shutil.copytree(written[0] / "run-10", tmp_path / "run"))
+    for time, state in enumerate(sorted(run.glob("*/trainer_state.json"), reverse=True)):
+        os.utime(state, (time, time))
+    assert (len(read_curves(run)[0]), read_curves(run).skipped) == (3, [])
+
+
+def test_the_pruned_trials_of_a_search_are_not_said_to_be_running(tmp_path):
+    class OddOnes(optuna.pruners.BasePruner):
+        def prune(self, study, trial):
+            return trial.number % 2 == 1 and len(trial.intermediate_values) == 2
+
+    trainer_for(tmp_path).hyperparameter_search(
+        lambda trial: {"learning_rate": trial.suggest_float("learning_rate", 0.1, 0.2)},
+        lambda metrics: metrics["eval_loss"],
+        n_trials=4,
+        backend="optuna",
+        pruner=OddOnes(),
+    )
+    assert [curve.status for curve in read_curves(tmp_path)][:3] == [
+        "finished",
+        "stopped",
+        "finished",
+    ]
+    found = analyze(tmp_path)
+    assert found.counts == {"finished": 2, "unfinished": 2} and "no stop." not in str(found)

@@ -52,7 +52,7 @@ def test_without_a_counter_a_resumed_run_goes_on_where_it_was(project):
 
 
 def test_projects_groups_and_metrics_are_chosen_by_name(project):
-    assert refusal(project).endswith("study=...): 'long', 'search'.")
+    assert refusal(project).endswith("study=...): 'axes', 'long', 'search'.")
     assert [c.name for c in read_curves(project, "val/loss", study="grid")] == ["whole", "diverged"]
     assert refusal(project, metric="f1", study="search").endswith("are 'train_loss', 'val.loss'.")
 
@@ -94,3 +94,17 @@ def test_the_missing_extra_is_named(long_log, monkeypatch):
     monkeypatch.setitem(sys.modules, "wandb.proto.wandb_internal_pb2", None)
     with pytest.raises(ImportError, match=r"lc-pruners\[wandb\]"):
         read_curves(long_log)
+
+
+def test_the_declared_axis_is_used_unless_another_is_named(project):
+    for metric in (None, "val/loss"):
+        assert read_curves(project, metric, study="axes")[0].steps.tolist() == [1.5, 3, 4.5]
+    for step, steps in (("hours", [7, 14, 21]), ("step", [1, 3, 5])):
+        assert read_curves(project, "val/loss", study="axes", step=step)[0].steps.tolist() == steps
+    assert read_curves(project, "train_loss", study="axes")[0].steps.tolist() == [0, 2, 4]
+    assert "'hours', 'tokens'" in refusal(project, study="axes", step="days")
+
+
+def test_a_traceback_tells_a_pruned_run_from_a_failed_one(project):
+    endings = [(c.status, c.status_known) for c in read_curves(project, study="axes")]
+    assert endings == [("finished", True), ("stopped", True), ("failed", True), ("stopped", False)]

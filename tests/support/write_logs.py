@@ -29,6 +29,7 @@ def write_logs(library, folder):
 
 def write_mlflow(folder):
     import mlflow
+    import optuna
     from sqlalchemy import Engine, event
 
     # MLflow makes its tables by a long chain of migrations, each of which would wait for the disk.
@@ -71,8 +72,41 @@ def write_mlflow(folder):
             for time, value in enumerate([0.5, 0.7, 0.6]):
                 client.log_metric(run, "score", value, timestamp=1000 + time)
 
+        mlflow.set_experiment("pruned")
+        for values in ([3.0, 2.0, 1.0], [4.0, 3.5], [5.0]):
+            with suppress(optuna.TrialPruned), mlflow.start_run():
+                log(values)
+                if len(values) < 3:
+                    raise optuna.TrialPruned
+
+        mlflow.set_experiment("boosting")
+        boost(mlflow)
+
+
+def boost(mlflow):
+    """Both libraries overfit at once, and stop three rounds after their best."""
+    import lightgbm
+    import numpy as np
+    import xgboost
+
+    x, y = np.random.default_rng(0).random((2, 200, 1))
+    quiet = {"log_models": False, "log_datasets": False, "silent": True}
+    mlflow.xgboost.autolog(importance_types=[], **quiet)
+    with mlflow.start_run(run_name="xgboost"):
+        train, valid = xgboost.DMatrix(x[:100], y[:100]), xgboost.DMatrix(x[100:], y[100:])
+        evals = [(valid, "valid")]
+        xgboost.train({"nthread": 1}, train, 50, evals=evals, early_stopping_rounds=3)
+    mlflow.lightgbm.autolog(**quiet)
+    with mlflow.start_run(run_name="lightgbm"):
+        train, valid = (lightgbm.Dataset(x[p], y[p, 0]) for p in (slice(100), slice(100, None)))
+        params = {"metric": "rmse", "num_threads": 1, "verbose": -1, "learning_rate": 0.5}
+        lightgbm.train(
+            params, train, 50, [valid], ["valid"], callbacks=[lightgbm.early_stopping(3)]
+        )
+
 
 def write_wandb(folder):
+    import optuna
     import wandb
 
     settings = wandb.Settings(
@@ -103,6 +137,16 @@ def write_wandb(folder):
     earlier.rename(earlier.with_name("offline-run-20200101_000000-again"))
     with start(id="again", resume="allow") as run:
         log(run, [4.0, 3.0, 2.0], first=1)
+    for length, error in ((3, None), (2, optuna.TrialPruned), (2, KeyError), (1, None)):
+        with suppress(optuna.TrialPruned, KeyError), start("axes") as run:
+            run.define_metric("val/*", step_metric="tokens")
+            for k in range(1, length + 1):
+                run.log({"train_loss": 9.0, "tokens": 1.5 * k, "hours": 7 * k})
+                run.log({"val/loss": 1 / k})
+            if error:
+                raise error
+            if length == 1:
+                run.finish(exit_code=1)
     with start("long", name="long") as run:
         run.define_metric("score", summary="max")
         for step in range(600):

@@ -78,7 +78,7 @@ class Replayed:
             share = before.steps_saved / (before.steps_saved + before.steps_spent)
             time = f", or {duration(before.seconds_saved)}" if before.seconds_saved else ""
             yield (
-                f"The search was already pruned, which had saved about {share:.0%} of its steps"
+                f"Trials that ended early in the search had saved about {share:.0%} of its steps"
                 f"{time}. `lc-pruners report` describes it as it ran."
             )
         if self.cut_short:
