@@ -18,7 +18,7 @@ pytest.importorskip("ray.tune")
 from pyarrow import fs
 from ray import tune
 from ray.tune.experiment import Trial
-from tuning import STEPS, feed, function_trainable, new_trial, runs, tuner
+from tuning import STEPS, feed, function_trainable, new_trial, report, runs, tuner
 
 from lc_pruners import RolloutScheduler
 
@@ -103,6 +103,27 @@ def test_a_trial_that_a_time_budget_cut_short_is_not_restored_as_finished():
     for entry in saved["trials"]:
         entry["status"] = Trial.TERMINATED
     assert [run.status for run in runs(restore(saved))] == ["finished", "stopped", "stopped"]
+
+
+def test_a_restored_scheduler_plans_for_the_time_that_is_left():
+    def new_scheduler():
+        scheduler = RolloutScheduler(max_t=STEPS, exempt=lambda trial: True)
+        scheduler.set_search_properties("loss", "min", time_budget_s=1000)
+        return scheduler
+
+    def steps_made(scheduler):
+        trial, step = new_trial(0.5), 1
+        while report(scheduler, trial, step, 1 / step, time_total_s=10.0 * step):
+            step += 1
+        return step
+
+    first, restored = new_scheduler(), new_scheduler()
+    trial = feed(first, new_trial(0.0))
+    assert steps_made(first) == STEPS
+    trial.run_metadata.lc_pruners["seconds_spent"] += 900
+    trial.status = Trial.TERMINATED
+    restored.on_trial_add(None, trial)
+    assert steps_made(restored) == 2 and runs(restored)[-1].stop.reason == "out_of_budget"
 
 
 def test_state_of_a_later_format_is_refused_by_name(caplog):

@@ -195,6 +195,17 @@ def test_reports_that_are_not_numbers_are_passed_over(caplog):
     assert len(warnings(caplog)) == 1
 
 
+def test_a_retry_keeps_the_reports_before_its_checkpoint():
+    scheduler, trial = new_scheduler(), new_trial(0.0)
+    for step in (1, 2, 3, 4):
+        report(scheduler, trial, step, 1 / step)
+    scheduler.on_trial_error(None, trial)
+    scheduler.on_trial_add(None, trial)
+    report(scheduler, trial, 3, 0.3, last=True)
+    (run,) = runs(scheduler)
+    assert (run.values, run.status) == ([1, 0.5, 0.3], "finished")
+
+
 def test_a_trial_removed_while_paused_sets_no_bar():
     scheduler, trial = new_scheduler(), new_trial(0.0)
     report(scheduler, trial, 1, 0.0)

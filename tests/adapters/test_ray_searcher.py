@@ -15,9 +15,9 @@ pytest.importorskip("ray.tune")
 
 from ray import tune
 from ray.tune.schedulers import ASHAScheduler
-from ray.tune.search import ConcurrencyLimiter
-from scripted import no_unread_warnings  # noqa: F401
-from tuning import STEPS, tuner
+from ray.tune.search import ConcurrencyLimiter, Repeater
+from scripted import no_unread_warnings, take_warnings  # noqa: F401
+from tuning import STEPS, runs, tuner
 
 from lc_pruners import RolloutScheduler, RolloutSearcher
 
@@ -37,10 +37,6 @@ def play(searcher, name, steps=12):
         result = {"training_iteration": step, "loss": (x - 0.7) ** 2 + 3 * math.exp(-step / 4)}
         (searcher.on_trial_result if step < steps else searcher.on_trial_complete)(name, result)
     return x
-
-
-def runs(searcher):
-    return list(searcher._controller.ledger.runs.values())
 
 
 def test_every_bounded_domain_gives_only_its_own_values():
@@ -125,9 +121,68 @@ def test_state_of_format_1_is_read_and_a_later_one_refused(tmp_path):
     searcher = new_searcher()
     searcher.restore(str(SAVED))
     assert [run.status for run in runs(searcher)] == ["finished", "stopped", "running"]
-    (tmp_path / "state").write_text(json.dumps({"format": 2}))
-    with pytest.raises(ValueError, match="format 2; upgrade"):
+    (tmp_path / "state").write_text(json.dumps({"format": 99}))
+    with pytest.raises(ValueError, match="format 99; upgrade"):
         searcher.restore(str(tmp_path / "state"))
+
+
+def test_choices_that_format_1_knew_by_index_are_read(tmp_path):
+    state = json.loads(SAVED.read_text())
+    for index, record in enumerate(state["trials"]):
+        record["params"] = {"size": f"#{index}"}
+    (tmp_path / "state").write_text(json.dumps(state))
+    searcher = new_searcher({"size": tune.choice([8, 16, [4, 4], 64])})
+    searcher.restore(str(tmp_path / "state"))
+    assert [run.params["size"] for run in runs(searcher)] == [8, 16, "#2"]
+    assert searcher.suggest("next") == {"size": 64}
+
+
+def test_a_searcher_restored_before_a_new_experiment_carries_on(tmp_path):
+    points = [{"x": 0.1}, {"x": 0.2}]
+    searcher = new_searcher(points_to_evaluate=points)
+    for n in range(9):
+        play(searcher, str(n))
+    searcher.save_to_dir(str(tmp_path))
+    warm = RolloutSearcher(points_to_evaluate=[*points, {"x": 0.33}])
+    warm.restore_from_dir(str(tmp_path))
+    warm.set_search_properties("loss", "min", {"x": tune.uniform(0, 1)})
+    assert play(warm, "0") == 0.33
+    assert play(warm, "1") not in [run.params["x"] for run in runs(searcher)]
+    assert [run.given for run in runs(warm) if run.given] == [*points, {"x": 0.33}]
+    assert [run.status for run in runs(warm)] == ["finished"] * 11
+
+
+def test_inside_a_repeater_it_learns_from_the_means(tmp_path):
+    repeater, xs = Repeater(searcher := new_searcher(), repeat=2), []
+    for n in range(30):
+        xs.append(repeater.suggest(str(n))["x"])
+        repeater.on_trial_complete(str(n), {"loss": (xs[-1] - 0.7) ** 2 + n % 2})
+    means = [(x - 0.7) ** 2 + 0.5 for x in xs[::2]]
+    assert min(abs(x - 0.7) for x in xs) < 0.02
+    for one in (searcher, pickle.loads(pickle.dumps(searcher))):
+        assert [run.objective for run in runs(one)] == pytest.approx(means)
+
+
+def test_a_misspelt_time_attr_is_named_and_it_still_learns(caplog):
+    searcher = new_searcher(time_attr="epohc")
+    xs = [play(searcher, str(n)) for n in range(15)]
+    (message,) = take_warnings(caplog)
+    assert "time_attr='epohc'" in message and min(abs(x - 0.7) for x in xs) < 0.05
+    assert all(run.status == "finished" for run in runs(searcher))
+
+
+def test_a_reversed_range_is_searched_as_the_same_range():
+    ranges = [(1e-1, 1e-5), (1e-5, 1e-1)]
+    searchers = [new_searcher({"x": tune.loguniform(*ends)}) for ends in ranges]
+    backward, forward = ([s.suggest(str(n))["x"] for n in range(4)] for s in searchers)
+    assert backward == forward and len(set(forward)) == 4
+
+
+def test_an_old_best_config_may_hold_constants():
+    space = {"opt": {"lr": tune.uniform(0, 1), "name": "adam"}, "data": {"sizes": [1, 2]}}
+    old = {"opt": {"lr": 0.9, "name": "adam"}, "data": {"sizes": [1, 2]}}
+    searcher = new_searcher(space, points_to_evaluate=[old, {"opt/lr": 0.8, "data/sizes/0": 1}])
+    assert [searcher.suggest(name)["opt"]["lr"] for name in "ab"] == [0.9, 0.8]
 
 
 def test_missing_mode_or_space_is_named():
@@ -157,11 +212,11 @@ def space():
 
 @pytest.mark.parametrize("kind", [RolloutScheduler, ASHAScheduler])
 def test_real_search_reads_stops_as_stops(kind, ray_node, tmp_path):
-    limited = ConcurrencyLimiter(RolloutSearcher(seed=0), 2)
+    limited, scheduler = ConcurrencyLimiter(RolloutSearcher(seed=0), 2), kind(max_t=STEPS)
     search = tuner(
         tmp_path,
         trainable(),
-        kind(max_t=STEPS),
+        scheduler,
         space(),
         workers=None,
         search_alg=limited,
@@ -170,6 +225,7 @@ def test_real_search_reads_stops_as_stops(kind, ray_node, tmp_path):
     results = search.fit()
     assert results.get_best_result().config["opt"]["x"] == pytest.approx(0.8, abs=0.08)
     known = runs(limited.searcher)
+    assert kind is ASHAScheduler or known == runs(scheduler)
     assert [run.status == "finished" for run in known] == [len(run.steps) == STEPS for run in known]
     assert sum(len(run.steps) for run in known) == sum(
         r.metrics["training_iteration"] for r in results
@@ -203,6 +259,7 @@ def test_restore_in_a_new_process_remembers_every_trial(ray_node, tmp_path):
     assert {run.name: len(run.steps) for run in known} == {
         r.metrics["trial_id"]: r.metrics["training_iteration"] for r in results
     }
+    assert known == runs(restored._local_tuner._tune_config.scheduler)
     assert len(known) == 14 and all(run.status != "running" for run in known)
 
 

@@ -206,20 +206,14 @@ def test_parallel_trials_are_stopped_before_any_has_finished(tmp_path):
     assert worst.stop.bar_trial == runner_up.name
 
 
-def test_optuna_search_maximises_and_can_be_told_forecasts(tmp_path):
+def test_optuna_search_maximises_and_is_told_forecasts(tmp_path):
     loss = loss_function()
 
     def train(config):
         for step in range(1, STEPS + 1):
             tune.report({"score": -loss(config["x"], step)})
 
-    class ForecastSearch(OptunaSearch):
-        def on_trial_complete(self, trial_id, result=None, error=False):
-            if result and result.get("lc_pruners/stopped"):
-                result = {**result, self.metric: result["lc_pruners/forecast"]}
-            super().on_trial_complete(trial_id, result, error)
-
-    searcher = ForecastSearch(seed=1)
+    searcher = OptunaSearch(seed=1)
     config = {"metric": "score", "mode": "max", "num_samples": 12, "search_alg": searcher}
     results = tuner(tmp_path, train, RolloutScheduler(), {"x": tune.uniform(0, 1)}, **config).fit()
     assert best_of(results).metrics["training_iteration"] == STEPS
@@ -228,6 +222,22 @@ def test_optuna_search_maximises_and_can_be_told_forecasts(tmp_path):
         result.metrics.get("lc_pruners/forecast", result.metrics["score"]) for result in results
     ]
     assert [trial.value for trial in searcher._ot_study.trials] == told
+
+
+def test_the_best_result_is_never_a_trial_stopped_on_a_lucky_report(tmp_path):
+    loss = loss_function()
+
+    def train(config):
+        for step in range(1, STEPS + 1):
+            tune.report({"loss": 0.19 if config["x"] == 0.5 else loss(config["x"], step)})
+
+    scheduler = RolloutScheduler(max_t=STEPS, min_delta=0.15)
+    results = tuner(tmp_path, train, scheduler, grid([0.0, 0.1, 0.9, 0.5])).fit()
+    lucky = min(results, key=lambda result: result.metrics["loss"])
+    assert lucky.metrics["loss"] == 0.19 and lucky.metrics["lc_pruners/stopped"]
+    saved = tune.Tuner.restore(str(tmp_path / "search"), train).get_results()
+    for found in (results, saved):
+        assert found.get_best_result("loss", "min").config == {"x": 0.0}
 
 
 def test_the_example_trains_and_stops_trials_of_a_random_search(capsys):

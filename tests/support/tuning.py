@@ -65,9 +65,9 @@ def spent(results, steps=STEPS):
     return sum(r.metrics["training_iteration"] for r in results) / (steps * len(results))
 
 
-def runs(scheduler):
-    """What the scheduler knows of each trial, in the order in which they began."""
-    return sorted(scheduler._controller.ledger.runs.values(), key=lambda run: run.number)
+def runs(adapter):
+    """What a scheduler or searcher knows of each trial, in the order in which they began."""
+    return sorted(adapter._feed.ledger.runs.values(), key=lambda run: run.number)
 
 
 def new_trial(x, trial_id=None):

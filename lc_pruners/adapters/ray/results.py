@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from lc_pruners.decision import Decision, to_fields
+from lc_pruners.study.ledger import Run
 
 PREFIX = "lc_pruners/"
 
@@ -32,3 +34,26 @@ def mark_results(controller: Any, fields_of: Callable[[str], dict[str, Any]]) ->
         notify(**info)
 
     callbacks.on_trial_result = on_trial_result
+
+
+def pass_over(trial: Any) -> None:
+    """Keep `get_best_result` from picking a stopped trial for a lucky last report.
+
+    It ranks by these summaries, and skips NaN. The trial's results stay as they were reported.
+    """
+    for summaries in trial.metric_analysis.values():
+        summaries.update(dict.fromkeys(summaries.keys() - {"min", "max"}, math.nan))
+
+
+def tell_forecasts(search: Any, runs: Mapping[Any, Run], metrics: Sequence[str]) -> None:
+    """Give another searcher a stopped trial's forecast, in place of its early value."""
+    tell = search.on_trial_complete
+
+    def on_trial_complete(trial_id: str, result: Any = None, error: bool = False) -> None:
+        run = runs.get(trial_id)
+        if result and run and run.stop and run.cut_short:
+            for metric, one in zip(metrics, run.stop.objectives or [vars(run.stop)], strict=False):
+                result = result if one["forecast"] is None else result | {metric: one["forecast"]}
+        tell(trial_id, result=result, error=error)
+
+    search.on_trial_complete = on_trial_complete

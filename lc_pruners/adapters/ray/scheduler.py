@@ -10,14 +10,19 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from lc_pruners._checks import as_number, check_choice, check_number
 from lc_pruners.adapters.history import read_history
-from lc_pruners.adapters.ray.deadline import Deadline
-from lc_pruners.adapters.ray.feed import RayFeed
+from lc_pruners.adapters.ray.feed import UNUSABLE, RayFeed
 from lc_pruners.adapters.ray.objectives import Metric, Mode, Objectives
-from lc_pruners.adapters.ray.results import PREFIX, mark_results, result_fields
-from lc_pruners.curves import Status
+from lc_pruners.adapters.ray.results import (
+    PREFIX,
+    mark_results,
+    pass_over,
+    result_fields,
+    tell_forecasts,
+)
+from lc_pruners.adapters.ray.searcher import searcher_in
 from lc_pruners.predictors.base import Predictor
 from lc_pruners.readers.nested_params import flat_params
-from lc_pruners.stopping.controller import Controller
+from lc_pruners.stopping.budget import UNPLANNED, can_start, stop_if_late
 from lc_pruners.stopping.summary import summarise
 from lc_pruners.study.ledger import Run
 from lc_pruners.study.settings import Settings
@@ -27,7 +32,6 @@ if TYPE_CHECKING:
 
 _import_error: ImportError | None = None
 try:
-    from ray.tune.result import TRAINING_ITERATION
     from ray.tune.schedulers import FIFOScheduler
 except ImportError as error:
     # The class must still exist, for `from lc_pruners import *`.
@@ -39,6 +43,8 @@ logger = logging.getLogger("ray.tune.lc_pruners")
 FORMAT = 1
 # The ledger knows a trial by its flat parameters, so a `max_t` of the config travels among them.
 OWN_MAX_T = PREFIX + "max_t"
+# The name of a trial's record in its run metadata.
+RECORD = "lc_pruners"
 
 
 class RolloutScheduler(FIFOScheduler):
@@ -122,13 +128,9 @@ class RolloutScheduler(FIFOScheduler):
             return False
         self._objectives = objectives
         self._metric: Any = objectives.metrics[0] if objectives.modes else self._arguments["metric"]
-        self._controller = Controller(
-            self._settings, objectives.directions, "max_t", objectives.metrics
-        )
-        self._deadline = Deadline(self._controller, spec.get("time_budget_s"))
-        self._runs, self._guard = self._controller.ledger.runs, self._controller.guard
-        self._feed = RayFeed(self._controller)
-        self._marking = False
+        self._feed = RayFeed(self._settings, objectives, self._time_attr, spec.get("time_budget_s"))
+        self._controller, self._ledger = self._feed.controller, self._feed.ledger
+        self._guard, self._attached = self._controller.guard, False
         return True
 
     def on_trial_add(self, tune_controller: Any, trial: Trial) -> None:
@@ -137,50 +139,57 @@ class RolloutScheduler(FIFOScheduler):
                 "RolloutScheduler needs a metric and a mode. Pass them to it or to "
                 "tune.TuneConfig, as in metric='loss', mode='min'."
             )
+        if not self._attached:
+            self._attached = True
+            self._attach(tune_controller)
         with self._guard("a trial's earlier reports could not be restored"):
-            self._feed.add(trial)
-        run = self._controller.ledger.running.get(trial.trial_id)
-        if run and trial.status != trial.ERROR:
-            self._controller.retry(run)
-        if not self._marking:
-            self._marking = True
-            with self._guard("reasons will be missing from dataframes and logs"):
-                mark_results(tune_controller, self._fields)
+            self._restore(trial)
 
     def on_trial_result(self, tune_controller: Any, trial: Trial, result: dict[str, Any]) -> str:
-        if not self._is_report(result):
+        if not self._feed.is_report(result):
             return self.CONTINUE
         stop = False
-        with self._guard("a result could not be used, so its trial carries on"):
+        with self._guard(UNUSABLE):
             # First, so that a trial ends on time whatever else fails.
             stop = float(result[self._time_attr]) >= self._last_step(trial)
             run = self._read(trial, result)
             new_stop = self._controller.judge(run, trial)
-            if (not stop and self._deadline.judge(run, result)) or new_stop:
+            if self._plans_the_end and not stop:
+                new_stop = stop_if_late(run, self._controller, self._ledger.budget) or new_stop
+            if new_stop:
                 logger.info("Trial %s: %s", run.name, run.stop)
             stop = stop or run.cut_short
-            self._save(trial, run)
+            self._save(trial)
         return self.STOP if stop else self.CONTINUE
 
     def choose_trial_to_run(self, tune_controller: Any) -> Trial | None:
-        with self._guard("the end of the budget could not be planned"):
-            self._deadline.close_if_due(tune_controller)
+        with self._guard(UNPLANNED):
+            if self._plans_the_end and not can_start(self._controller, self._ledger.budget):
+                tune_controller.search_alg.set_finished()
+                for trial in list(tune_controller.get_live_trials()):
+                    if trial.status == trial.PENDING and not trial.has_reported_at_least_once():
+                        tune_controller.stop_trial(trial)
         return super().choose_trial_to_run(tune_controller)
 
     def on_trial_complete(self, tune_controller: Any, trial: Trial, result: dict[str, Any]) -> None:
-        with self._guard("a result could not be used, so its trial carries on"):
+        with self._guard(UNUSABLE):
             # With `stop={...}` or `done=True`, this is the only sight of the last result.
-            if self._is_report(result):
+            if self._feed.is_report(result):
                 self._read(trial, result)
-            elif not self._runs:
+            elif not self._ledger.n_reporting():
                 self._warn_of_no_report(result)
-        self._end(trial, "finished")
+        if run := self._ledger.runs.get(trial.trial_id):
+            with self._guard("a trial's ending could not be recorded"):
+                self._feed.finish(run, result)
+            self._save(trial)
 
     def on_trial_error(self, tune_controller: Any, trial: Trial) -> None:
-        self._feed.note_error(trial.trial_id)
+        self._feed.errored.add(trial.trial_id)
 
     def on_trial_remove(self, tune_controller: Any, trial: Trial) -> None:
-        self._end(trial, "stopped")
+        if run := self._ledger.runs.get(trial.trial_id):
+            self._feed.end(run, "stopped")
+            self._save(trial)
 
     def summary(self) -> str:
         """The stops by reason, the steps that they saved, and why any trials went unjudged."""
@@ -191,39 +200,62 @@ class RolloutScheduler(FIFOScheduler):
             return f"Using RolloutScheduler. {summarise(self._controller.forecaster)}"
         return "Using RolloutScheduler."
 
-    def _is_report(self, result: Mapping[str, Any]) -> bool:
-        return self._objectives.reported_in(result) and result.get(self._time_attr) is not None
+    @property
+    def _plans_the_end(self) -> bool:
+        """Until a trial has finished, `max_t` may be a cap that none is meant to reach."""
+        return self._ledger.n_finished > 0 and not self._settings.dry_run
+
+    def _attach(self, tune_controller: Any) -> None:
+        with self._guard("reasons will be missing from dataframes and logs"):
+            mark_results(tune_controller, self._fields)
+        with self._guard("the searcher will know less of stopped trials"):
+            search = getattr(tune_controller, "search_alg", None)
+            if searcher := searcher_in(search):
+                searcher.share(self._feed)
+            elif hasattr(search, "searcher"):
+                tell_forecasts(search, self._ledger.runs, self._objectives.metrics)
+
+    def _restore(self, trial: Trial) -> None:
+        """Take in a trial that is retried, or restored with its record."""
+        self._feed.errored.discard(name := trial.trial_id)
+        if record := getattr(trial.run_metadata, RECORD, None):
+            self._feed.load(name, record)
+        if (run := self._ledger.running.get(name)) is None:
+            return
+        if trial.status == trial.ERROR:
+            self._feed.errored.add(name)
+        elif trial.status == trial.TERMINATED:
+            # A time budget, or a stopper of the whole experiment, ends trials without telling us.
+            status: Any = record["status"] if record else "running"
+            self._feed.end(run, "stopped" if status == "running" else status)
+        else:
+            run.ended_at = 0.0
+            self._controller.retry(run)
 
     def _last_step(self, trial: Trial) -> float:
-        if callable(self._max_t):
-            run = self._runs.get(trial.trial_id)
-            return run.params[OWN_MAX_T] if run else _checked_max_t(self._max_t(trial.config))
-        return self._max_t or math.inf
+        if not callable(self._max_t):
+            return self._max_t or math.inf
+        run = self._ledger.runs.get(trial.trial_id)
+        return (run and run.params.get(OWN_MAX_T)) or _checked_max_t(self._max_t(trial.config))
 
     def _read(self, trial: Trial, result: Mapping[str, Any]) -> Run:
-        step, values = float(result[self._time_attr]), self._objectives.values(result)
-        if not math.isfinite(step):
-            raise ValueError(f"{self._time_attr} is {step}")
-        # A run begins at its first report, as Ray adds trials long before they have a worker.
-        run = self._runs.get(trial.trial_id)
-        if run is None:
+        # Ray adds trials long before they have a worker, so a run begins at its first report.
+        run = self._ledger.runs.get(trial.trial_id)
+        if run is None or not run.steps:
             own = {OWN_MAX_T: self._last_step(trial)} if callable(self._max_t) else {}
-            run = self._feed.begin(trial.trial_id, flat_params(trial.config) | own)
-        self._feed.report(run, result.get(TRAINING_ITERATION, step), step, values)
+            run = self._feed.open(trial.trial_id, flat_params(trial.config) | own)
+        self._feed.report(run, result)
         return run
 
-    def _end(self, trial: Trial, status: Status) -> None:
-        if run := self._runs.get(trial.trial_id):
-            with self._guard("a trial's ending could not be recorded"):
-                self._feed.end(run, status)
-                self._save(trial, run)
-
-    def _save(self, trial: Trial, run: Run) -> None:
+    def _save(self, trial: Trial) -> None:
         with self._guard("a restored experiment will not know the earlier curves"):
-            self._feed.save(trial, run)
+            run = self._ledger.runs[trial.trial_id]
+            setattr(trial.run_metadata, RECORD, self._feed.record(run))
+            if run.status == "stopped":
+                pass_over(trial)
 
     def _fields(self, name: str) -> dict[str, Any]:
-        run = self._runs.get(name)
+        run = self._ledger.runs.get(name)
         with self._guard("a reason could not be recorded"):
             return result_fields(run.stop if run else None)
         return {}

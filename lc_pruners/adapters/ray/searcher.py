@@ -3,26 +3,24 @@
 from __future__ import annotations
 
 import json
-import math
 import secrets
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-from lc_pruners._checks import as_number, check_choice, check_integer
-from lc_pruners.adapters.ray.feed import replay
+from lc_pruners._checks import check_choice, check_integer
+from lc_pruners.adapters.ray.feed import ITERATION, UNUSABLE, RayFeed
 from lc_pruners.adapters.ray.objectives import Metric, Mode, Objectives
 from lc_pruners.adapters.ray.results import PREFIX
-from lc_pruners.decision import from_fields, to_fields
+from lc_pruners.decision import from_fields
 from lc_pruners.sampling.proposer import Proposer
-from lc_pruners.stopping.controller import Controller
 from lc_pruners.study.horizon import TOLERANCE
 from lc_pruners.study.ledger import Run
 from lc_pruners.study.settings import Settings
 
 _import_error: ImportError | None = None
 try:
-    from ray.tune.search import Searcher
+    from ray.tune.search import ConcurrencyLimiter, Searcher
 
     from lc_pruners.adapters.ray.space import RaySpace
 except ImportError as error:
@@ -30,7 +28,9 @@ except ImportError as error:
     _import_error, Searcher = error, object  # type: ignore[misc,assignment]
 
 # The version of what Ray pickles and saves.
-FORMAT = 1
+FORMAT = 2
+# How a trial ended if it may have been stopped by another scheduler, or may have been whole.
+ENDED_BY_TUNE = "ended by Tune"
 
 
 class RolloutSearcher(Searcher):
@@ -42,7 +42,8 @@ class RolloutSearcher(Searcher):
     ...     metric="loss", mode="min", search_alg=RolloutSearcher(), scheduler=RolloutScheduler()
     ... )
 
-    It searches the `Tuner`'s `param_space`. Under another scheduler, a trial that Tune ended well
+    It searches the `Tuner`'s `param_space`. Beside a `RolloutScheduler` with the same metrics, it
+    shares that one's settings and forecasts. Under another scheduler, a trial that Tune ended well
     before the longest is taken to have been stopped.
 
     Args:
@@ -78,80 +79,111 @@ class RolloutSearcher(Searcher):
             )
         self._arguments = {k: v for k, v in locals().items() if k not in ("self", "__class__")}
         super().__init__()
-        self._aim(None, None)
-        self._longest: float
-        self._config: dict[str, Any] = {}
-        self._space: RaySpace | None = None
-        self._rebuild([])
+        self._restored, self._longest = False, 0.0
+        self.set_search_properties(None, None, {})
 
     def __getstate__(self) -> dict[str, Any]:
-        properties = *self._tune_gave, self._config
-        return {
-            "format": FORMAT,
-            "arguments": self._arguments,
-            "properties": properties,
-            "trials": self._records(),
-        }
+        state = {"format": FORMAT, "arguments": self._arguments, "properties": self._properties}
+        return state | {"trials": self._records()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         _check_format(state)
         RolloutSearcher.__init__(self, **state["arguments"])
         self.set_search_properties(*state["properties"])
+        self._restored = True
         self._rebuild(state["trials"])
 
     def set_search_properties(
         self, metric: str | None, mode: str | None, config: dict[str, Any], **spec: Any
     ) -> bool:
-        """Called as an experiment begins, so whatever an earlier one taught is forgotten."""
-        self._aim(metric, mode)
-        self._config, self._space = config, RaySpace(config)
-        self._given = [
-            self._space.params(p) for p in self._arguments["points_to_evaluate"] or () if config
+        """Called as an experiment begins. Only a restored searcher keeps its earlier trials."""
+        own = self._arguments["metric"], self._arguments["mode"]
+        if (objectives := Objectives.of(*own).given(metric, mode)) is None:
+            raise ValueError(
+                "RolloutSearcher has metric={!r} and mode={!r}, but TuneConfig has ".format(*own)
+                + f"{metric!r} and {mode!r}."
+            )
+        if objectives.modes:
+            self._metric, self._mode = objectives.metrics[0], objectives.modes[0]
+        self._objectives, self._properties = objectives, (metric, mode, config)
+        self._time_attr, self._seconds = self._arguments["time_attr"], spec.get("time_budget_s")
+        self._space = RaySpace(config)
+        points = self._arguments["points_to_evaluate"] or ()
+        self._points = [self._space.params(point) for point in points if config]
+        earlier = [
+            record
+            | {"name": f"earlier {n}", "ending": record["ending"] or "stopped", "seconds_spent": 0}
+            for n, record in enumerate(self._records() if self._restored else ())
+            if record["ending"] or record["steps"]
         ]
-        self._rebuild([])
+        self._warm = bool(earlier)
+        self._rebuild(earlier)
         return True
 
+    def share(self, feed: RayFeed) -> None:
+        """Called by `RolloutScheduler`, which enters the results from then on.
+
+        The searcher keeps its own state if it was told to judge trials otherwise, or holds trials
+        of an earlier experiment, since those must not set this one's bar.
+        """
+        if (
+            self._objectives == feed.objectives
+            and self._time_attr in (ITERATION, feed.time_attr)
+            and self._arguments["judge_by"] in ("last", feed.controller.settings.judge_by)
+            and not self._warm
+        ):
+            self._rebuild(self._records(), feed)
+
     def suggest(self, trial_id: str) -> dict[str, Any]:
-        if not (self._objectives.modes and self._space and self._space.dimensions):
+        if not (self._objectives.modes and self._space.dimensions):
             raise ValueError(
                 "RolloutSearcher needs a metric and a mode, as in TuneConfig(metric='loss', "
                 "mode='min'), and a param_space with something to search."
             )
-        if self._longest > TOLERANCE * self._longest_known:
+        if not self._shared and self._longest > TOLERANCE * self._longest_known:
             self._rebuild(self._records())
-        ledger = self._controller.ledger
-        run = ledger.open(trial_id, number := len(ledger.runs), {})
-        self._proposer.plan(
-            run, self._space.dimensions, self._given[number] if number < len(self._given) else {}
-        )
-        return self._space.config(ledger.open(trial_id, number, run.planned).params)
+        self._feed.close_errored()
+        run = self._feed.open(trial_id, {})
+        run.given = self._waiting.pop(0) if self._waiting else {}
+        self._proposer.plan(run, self._space.dimensions, run.given)
+        return self._space.config(self._feed.open(trial_id, run.planned).params)
 
     def on_trial_result(self, trial_id: str, result: dict[str, Any]) -> None:
-        run = self._controller.ledger.running.get(trial_id)
-        step = as_number(result.get(self._arguments["time_attr"]))
-        if run and math.isfinite(step) and self._objectives.reported_in(result):
-            with self._controller.guard("a result could not be used"):
-                run.report_all(step, self._objectives.values(result))
-                self._longest = max(self._longest, step)
+        run = self._feed.ledger.running.get(trial_id)
+        if run and not self._shared and self._feed.is_report(result):
+            with self._feed.controller.guard(UNUSABLE):
+                self._feed.report(run, result)
+                self._longest = max(self._longest, run.steps[-1])
 
     def on_trial_complete(
         self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False
     ) -> None:
-        if (run := self._controller.ledger.running.get(trial_id)) is None:
+        feed, result = self._feed, result or {}
+        if self._shared or (run := feed.ledger.running.get(trial_id)) is None:
             return
+        if not self._longest and ITERATION in result and self._time_attr not in result:
+            feed.controller.warn_once(
+                "time_attr",
+                f"no result held time_attr={self._time_attr!r}, so the searcher counts steps by "
+                f"{ITERATION!r}.",
+            )
+            self._time_attr = feed.time_attr = ITERATION
         # A trial that ends by itself has sent its last result already. One that Tune ends has not.
         sent = len(run.steps)
-        self.on_trial_result(trial_id, result or {})
-        flag = (result or {}).get(PREFIX + "stopped")
-        if error or not run.steps:
-            ending = "failed"
+        self.on_trial_result(trial_id, result)
+        flag = result.get(PREFIX + "stopped")
+        if not run.steps:
+            feed.finish(run, result)
+        elif error:
+            feed.end(run, "failed")
         elif flag or not result:
-            ending = "stopped"
-            with self._controller.guard("a stop could not be read"):
-                run.stop = from_fields(result or {}, PREFIX)
+            with feed.controller.guard("a stop could not be read"):
+                run.stop = from_fields(result, PREFIX)
+            feed.end(run, "stopped")
         else:
-            ending = "finished" if flag is not None or len(run.steps) == sent else "ended by Tune"
-        self._close(run, ending, len(self._endings))
+            self._close(
+                run, "finished" if flag is not None or len(run.steps) == sent else ENDED_BY_TUNE
+            )
 
     def save(self, checkpoint_path: str) -> None:
         state = {"format": FORMAT, "seed": int(self._arguments["seed"]), "trials": self._records()}
@@ -160,57 +192,53 @@ class RolloutSearcher(Searcher):
     def restore(self, checkpoint_path: str) -> None:
         state = json.loads(Path(checkpoint_path).read_bytes())
         _check_format(state)
-        self._arguments["seed"] = state["seed"]
+        self._arguments["seed"], self._restored = state["seed"], True
         self._rebuild(state["trials"])
 
-    def _aim(self, metric: str | None, mode: str | None) -> None:
-        own = self._arguments["metric"], self._arguments["mode"]
-        if (objectives := Objectives.of(*own).given(metric, mode)) is None:
-            raise ValueError(
-                "RolloutSearcher has metric={!r} and mode={!r}, but TuneConfig has ".format(*own)
-                + f"{metric!r} and {mode!r}."
-            )
-        self._objectives, self._tune_gave = objectives, (metric, mode)
-        if objectives.modes:
-            self._metric, self._mode = objectives.metrics[0], objectives.modes[0]
-
-    def _close(self, run: Run, ending: str, at: float) -> None:
-        self._endings[run.name] = ending
-        status: Any = ending
-        if ending == "ended by Tune":
-            status = "stopped" if TOLERANCE * run.steps[-1] < self._longest else "finished"
-        self._controller.ledger.close(run, status, at, None)
+    def _close(self, run: Run, ending: Any, objectives: Sequence[float] | None = None) -> None:
+        if ending == ENDED_BY_TUNE:
+            self._in_doubt.add(run)
+            ending = "stopped" if TOLERANCE * run.steps[-1] < self._longest else "finished"
+        self._feed.end(run, ending, objectives)
 
     def _records(self) -> list[dict[str, Any]]:
-        return [
-            {
-                "name": run.name,
-                "params": run.params,
-                "steps": run.steps,
-                "values": run.values,
-                "others": [part.values for part in run.others],
-                "stop": to_fields(run.stop, "") if run.stop else {},
-                "ending": self._endings.get(run.name),
-                "ended_at": run.ended_at,
-            }
-            for run in self._controller.ledger.runs.values()
-        ]
+        records = []
+        for name, run in self._feed.ledger.runs.items():
+            ending: Any = "failed" if name in self._feed.errored else run.status
+            ending = (
+                ENDED_BY_TUNE if run in self._in_doubt else None if ending == "running" else ending
+            )
+            records.append(self._feed.record(run) | {"name": name, "ending": ending})
+        return records
 
-    def _rebuild(self, records: list[dict[str, Any]]) -> None:
+    def _rebuild(self, records: list[dict[str, Any]], shared: RayFeed | None = None) -> None:
         """Also when a longer trial has shown that some which seemed whole were cut short."""
         settings = Settings(judge_by=self._arguments["judge_by"])
-        self._controller = Controller(settings, self._objectives.directions)
-        self._proposer = Proposer(self._controller, int(self._arguments["seed"]))
-        self._endings: dict[int | str, str] = {}
-        self._longest = self._longest_known = max(
-            (max(r["steps"], default=0) for r in records), default=0
-        )
-        for number, record in enumerate(records):
-            run = self._controller.ledger.open(record["name"], number, record["params"])
-            replay(run, record)
-            run.stop = from_fields(record["stop"], "")
-            if record["ending"]:
-                self._close(run, record["ending"], record["ended_at"])
+        feed = shared or RayFeed(settings, self._objectives, self._time_attr, self._seconds)
+        self._feed, self._shared, self._waiting = feed, bool(shared), list(self._points)
+        self._proposer = Proposer(feed.controller, int(self._arguments["seed"]))
+        self._in_doubt: set[Run] = set()
+        ends = (record["steps"][-1] for record in records if record["steps"])
+        self._longest = self._longest_known = max(ends, default=0.0)
+        for record in records:
+            params = self._space.renamed(record["params"])
+            run = feed.load(record["name"], record | {"params": params})
+            if tried := [point for point in self._waiting if point.items() <= params.items()]:
+                self._waiting.remove(tried[0])
+                run.given = tried[0]
+            if record["ending"] == "failed":
+                # A restore may run it again.
+                feed.errored.add(run.name)
+            elif record["ending"]:
+                self._close(run, record["ending"], record.get("objectives"))
+
+
+def searcher_in(search: Any) -> RolloutSearcher | None:
+    """Ours, if it is the one that Tune's search algorithm tells of every trial."""
+    searcher = getattr(search, "searcher", None)
+    while isinstance(searcher, ConcurrencyLimiter):
+        searcher = searcher.searcher
+    return searcher if isinstance(searcher, RolloutSearcher) else None
 
 
 def _check_format(state: Mapping[str, Any]) -> None:
