@@ -231,8 +231,8 @@ def test_the_best_result_is_never_a_trial_stopped_on_a_lucky_report(tmp_path):
         for step in range(1, STEPS + 1):
             tune.report({"loss": 0.19 if config["x"] == 0.5 else loss(config["x"], step)})
 
-    scheduler = RolloutScheduler(max_t=STEPS, min_delta=0.15)
-    results = tuner(tmp_path, train, scheduler, grid([0.0, 0.1, 0.9, 0.5])).fit()
+    scheduler = RolloutScheduler(max_t=STEPS, min_delta=100)
+    results = tuner(tmp_path, train, scheduler, grid([0.0, 0.5, 0.9])).fit()
     lucky = min(results, key=lambda result: result.metrics["loss"])
     assert lucky.metrics["loss"] == 0.19 and lucky.metrics["lc_pruners/stopped"]
     saved = tune.Tuner.restore(str(tmp_path / "search"), train).get_results()

@@ -237,14 +237,13 @@ def test_stop_happens_inside_a_wrapper_that_cannot_store_it(caplog):
 
 @pytest.mark.filterwarnings("ignore::optuna.exceptions.ExperimentalWarning")
 def test_explain_takes_a_distributed_trial(tmp_path, monkeypatch):
-    import torch.distributed as distributed
-    from optuna_integration import TorchDistributedTrial
-
+    integration = pytest.importorskip("optuna_integration")
+    distributed = pytest.importorskip("torch.distributed")
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
     distributed.init_process_group("gloo", f"file://{tmp_path}/group", rank=0, world_size=1)
     try:
         study = add_finished(new_study(), easy(n=10, winner=3))
-        trial = TorchDistributedTrial(begin(study, np.linspace(1.5, 1.45, 10)))
+        trial = integration.TorchDistributedTrial(begin(study, np.linspace(1.5, 1.45, 10)))
         assert trial.should_prune()
         assert study.pruner.explain(study, trial).reason == "unlikely"
     finally:
