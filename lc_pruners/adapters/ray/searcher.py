@@ -138,7 +138,8 @@ class RolloutSearcher(Searcher):
         if not (self._objectives.modes and self._space.dimensions):
             raise ValueError(
                 "RolloutSearcher needs a metric and a mode, as in TuneConfig(metric='loss', "
-                "mode='min'), and a param_space with something to search."
+                "mode='min'), and a param_space with something to search. Tuner.restore needs "
+                "the param_space again."
             )
         if not self._shared and self._longest > TOLERANCE * self._longest_known:
             self._rebuild(self._records())
