@@ -218,6 +218,16 @@ def test_a_small_budget_stops_only_what_the_ordinary_loop_stops(seed):
     assert sum(trial.last_step for trial in ours.trials) > 200 - STEPS
 
 
+@pytest.mark.slow
+def test_a_small_budget_keeps_the_best_trial_in_85_percent_of_searches():
+    kept = 0
+    for seed in range(40):
+        optimize(study := new_study(seed), crossing, budget_steps=200)
+        ends = [list(crossing(optuna.trial.FixedTrial(t.params)))[-1] for t in study.trials]
+        kept += study.best_value == min(ends)
+    assert kept >= 34
+
+
 def test_trials_that_stop_themselves_may_use_the_last_of_the_budget():
     def train(trial):
         yield from (1 / step for step in range(1, 11))
@@ -435,21 +445,6 @@ def test_under_a_timeout_cheap_trials_are_preferred_and_the_end_is_planned(monke
     assert 1100 < clock.now < 1230 and not states(study)["RUNNING"]
     # At random, the median would be 5.5.
     assert np.median([trial.params["cost"] for trial in study.trials[8:]]) < 3
-
-
-def test_quick_steps_are_judged_less_often(monkeypatch):
-    clock, judged = Clock(monkeypatch), []
-
-    def exempt(trial):
-        clock.now += 1
-        judged.append(trial.last_step)
-        return False
-
-    def step(*_):
-        clock.now += 0.5
-
-    optimize(new_study(pruner=RolloutPruner(exempt=exempt)), Model(step), n_trials=1, timeout=999)
-    assert 3 <= len(judged) <= 5
 
 
 if __name__ == "__main__":

@@ -170,7 +170,7 @@ class _Loop:
             if self._at_max_step(trial, training.step):
                 self._wind_up(trial, training)
                 break
-            if self._should_stop(trial, run, training):
+            if self._should_stop(trial, run):
                 raise optuna.TrialPruned
         if training.returned or self._controller.settings.judge_by != "best":
             return training.returned or last
@@ -204,11 +204,9 @@ class _Loop:
                     trial.number,
                 )
 
-    def _should_stop(self, trial: Trial, run: Run, training: Training) -> bool:
-        if training.decision_due or not self._budget.timed:
-            if self._ask_pruner(trial, run):
-                return True
-            training.decided()
+    def _should_stop(self, trial: Trial, run: Run) -> bool:
+        if self._ask_pruner(trial, run):
+            return True
         with self._feed.lock:
             stop = stop_if_late(run, self._controller, self._budget)
             self._feed.store(trial.study, trial, run, stop)

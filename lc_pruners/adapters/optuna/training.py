@@ -9,9 +9,6 @@ import time
 from collections.abc import Generator
 from typing import Any
 
-# Under a budget of time, a trial's decisions take at most about this share of its training time.
-OVERHEAD = 1 / 3
-
 
 class Misuse(Exception):
     """Carries an error in how the function is written past `catch`, since every trial has it."""
@@ -31,7 +28,7 @@ class Training:
             )
         self.generator, self._objectives, self.step = generator, objectives, 0
         self.returned: list[float] | None = None
-        self._first_yield = self._latest_yield = self._decide_from = 0.0
+        self._first_yield = self._latest_yield = 0.0
 
     def advance(self) -> list[float] | None:
         """The next step's values; None if there is no further step."""
@@ -53,15 +50,6 @@ class Training:
     def pace(self) -> float:
         """Seconds a step; 0 until the second, as the first includes building the model."""
         return (self._latest_yield - self._first_yield) / max(1, self.step - 1)
-
-    @property
-    def decision_due(self) -> bool:
-        return self._latest_yield >= self._decide_from
-
-    def decided(self) -> None:
-        """Put off the next decision, by a multiple of the time since the latest yield."""
-        now = time.perf_counter()
-        self._decide_from = now + (now - self._latest_yield) / OVERHEAD
 
     def _numbers(self, value: object) -> list[float]:
         try:
