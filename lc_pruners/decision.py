@@ -69,7 +69,8 @@ class Decision:
         threshold: The chance below which the trial stops.
         horizon: The step at which the trial is expected to end.
         horizon_inferred: Whether that comes from finished trials, and not from `max_step`.
-        note: What was missing for a forecast, or what is special about the bar.
+        note: What was missing for a forecast, what is special about the bar, or what kept a trial
+            that finished.
         cause: For "no_forecast", a stable code for what was missing, such as "no_horizon".
         dry_run: Whether the decision was only recorded.
         recomputed: Whether `explain` worked it out now, and did not find it stored.
@@ -113,6 +114,8 @@ class Decision:
         return f"{verb}{where}{mark}: {self._cause()}."
 
     def _cause(self) -> str:
+        if self.note and self.bar is None and self.reason in ("last_step", "promising"):
+            return self.note
         if self.reason in _REASONS:
             return _REASONS[self.reason]
         if self.objectives:
@@ -152,6 +155,11 @@ def _against_front(objectives: list[dict[str, Any]], rival: object, dominated: b
         f"{'dominates that' if dominated else 'is its closest rival'} with {' and '.join(bars)}, "
         "so its chance of reaching the Pareto front"
     )
+
+
+def describe(cause: Cause) -> str:
+    """The cause's sentence, where its details are no longer known."""
+    return CAUSES[cause].replace(" ({})", "").replace("trial {}", "the best trial")
 
 
 def to_fields(decision: Decision, prefix: str) -> dict[str, Any]:

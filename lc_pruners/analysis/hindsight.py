@@ -14,6 +14,7 @@ from lc_pruners.curves import Curve
 from lc_pruners.decision import Decision
 from lc_pruners.forecast import Forecast
 from lc_pruners.predictors.base import Evidence, Predictor
+from lc_pruners.predictors.bounds import Bounds, customary_bounds
 from lc_pruners.predictors.pretrained import PretrainedPredictor
 from lc_pruners.study.forecaster import BEST, LATEST
 
@@ -70,16 +71,17 @@ class Checks:
 def stops_of(trials: Trials) -> list[Stop]:
     """The closest to winning comes first."""
     cut, cache = [t for t in trials.reported if t.state == "stopped" or t.record.stop], Cache()
-    stops = []
+    seen = [x for trial in trials.reported for x in trial.curve.values.tolist() if math.isfinite(x)]
+    stops, bounds = [], customary_bounds(min(seen, default=0), max(seen, default=0))
     # Finished trials alone are survivors, and flatter the rest; no trial may be its own guide.
     for fold in filter(None, (cut[start::FOLDS] for start in range(FOLDS))):
         hidden = {trial for trial in fold if trial.state == "stopped"}
         predictor = _guided(trials, [t for t in trials.reported if t not in hidden], cache)
-        stops += [_stop(trials, trial, predictor) for trial in fold]
+        stops += [_stop(trials, trial, predictor, bounds) for trial in fold]
     return sorted(stops, key=lambda stop: 1.0 if stop.chance is None else -stop.chance)
 
 
-def _stop(trials: Trials, trial: Trial, predictor: Predictor | None) -> Stop:
+def _stop(trials: Trials, trial: Trial, predictor: Predictor | None, bounds: Bounds) -> Stop:
     decision, horizon, bar = trial.record.stop, trials.horizon(trial), trials.bar
     step = trial.last_step if decision is None or decision.step is None else decision.step
     last = finite(trial.curve.values[: max(1, int(np.sum(trial.curve.steps <= step)))][-1])
@@ -89,7 +91,7 @@ def _stop(trials: Trials, trial: Trial, predictor: Predictor | None) -> Stop:
         forecast = _forecast(predictor, trial.curve, horizon)
     if forecast is None or bar is None:
         return Stop(trial.name, step, last, horizon, decision=decision)
-    low, median, high = forecast.score(trials.judge_by)
+    low, median, high = np.clip(forecast.score(trials.judge_by), *bounds).tolist()
     chance = forecast.chance_to_beat(bar, trials.judge_by)
     return Stop(trial.name, step, last, horizon, median, (low, high), chance, decision)
 

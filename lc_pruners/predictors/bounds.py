@@ -34,6 +34,15 @@ def bounds_for(
     return _infer(seen, direction, metric) if given is None else _checked(given, seen)
 
 
+def customary_bounds(lowest: float, highest: float) -> Bounds:
+    """Of a study's metric: a share, a percentage, or a value of one sign, if all reports fit."""
+    if lowest < 0 and highest <= 0:
+        return -customary_bounds(-highest, -lowest)[1], 0.0
+    if lowest < 0:
+        return UNBOUNDED
+    return 0.0, 1.0 if highest <= 1 else 100.0 if 50 < highest <= 100 else math.inf
+
+
 def _infer(seen: Bounds, direction: Direction, metric: str | None) -> Bounds:
     """A loss that was never negative stays so, and a score that looks like a share is one."""
     if seen[0] < 0 or REWARD.search(metric or ""):

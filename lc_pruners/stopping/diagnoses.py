@@ -5,11 +5,6 @@ from __future__ import annotations
 from lc_pruners.stopping.audit import Audits
 from lc_pruners.study.forecaster import Forecaster
 
-# A leader is named if it stands this many times as far off as it takes to doubt it, once this many
-# others have finished. Below that, it is probably just good.
-VERY_FAR, WITNESSES = 4.0, 3
-
-
 WARNINGS = {
     "no_horizon": "trials are running in parallel and none has finished, so their length is "
     "unknown. Pass {max_step} to have them judged against one another meanwhile.",
@@ -24,8 +19,8 @@ WARNINGS = {
     "doubted": "trial {doubted} scores far better than all the others, so they are judged against "
     "the runner-up. If it was a fluke or a leak, do not take it as the study's best, and leave it "
     "out with ignore=[{doubted!r}].",
-    "scale": "the scale of the reports changed at trial {since}, so later trials are compared only "
-    "with one another. The study's best value may be on the old scale.",
+    "scale": "the scale of the reports changed at trial {since}, as with another loss, so later "
+    "trials are compared only with one another. The study's best value may be on the old scale.",
     "audits": "{audits.surprised} of {audits.done} trials that were left to finish as audits did "
     "better than forecast, so good trials may be getting stopped. Lower risk, or hold stops back "
     "with a warm-up.",
@@ -34,7 +29,7 @@ WARNINGS = {
 
 def diagnoses(study: Forecaster, horizon_argument: str) -> dict[str, str]:
     """`horizon_argument` is what the adapter calls `max_step`."""
-    (ranking, since, doubted, isolation), audits = study.state, Audits.of(study)
+    (ranking, change, doubt, doubted), audits = study.state, Audits.of(study)
     running = study.ledger.running.values()
     found = {
         "no_horizon": study.horizons.inferred
@@ -43,7 +38,7 @@ def diagnoses(study: Forecaster, horizon_argument: str) -> dict[str, str]:
         "max_step": study.horizons.given_too_small,
         "opposed": ranking.hindrance == "opposed",
         "no_curves": ranking.hindrance == "no_curves",
-        "doubted": isolation > VERY_FAR and len(ranking.ranked) >= WITNESSES,
+        "doubted": doubt.named,
         "scale": _rescaled(study),
         "audits": audits.surprised >= max(2, audits.done / 2),
     }
@@ -52,7 +47,7 @@ def diagnoses(study: Forecaster, horizon_argument: str) -> dict[str, str]:
         "direction": study.direction,
         "other": "maximize" if study.direction == "minimize" else "minimize",
         "doubted": doubted and doubted.name,
-        "since": since and since.name,
+        "since": change and change.since.name,
         "audits": audits,
     }
     return {topic: WARNINGS[topic].format(**facts) for topic in found if found[topic]}
@@ -60,9 +55,9 @@ def diagnoses(study: Forecaster, horizon_argument: str) -> dict[str, str]:
 
 def _rescaled(study: Forecaster) -> bool:
     state, ledger = study.state, study.ledger
-    if not (state.since and state.ranking.ranked):
+    if not (state.change and state.change.certain and state.ranking.ranked):
         return False
-    before = [run.steps[-1] for run in ledger.finished if run.number < state.since.number]
+    before = [run.steps[-1] for run in ledger.finished if run.number < state.change.since.number]
     # Runs that were made longer start more slowly, and that needs no warning.
     longer = state.ranking.ranked[0].run.steps[-1] > 1.5 * max(before, default=float("inf"))
-    return not longer and sum(map(state.counts, ledger.ended)) > WITNESSES
+    return not longer

@@ -70,8 +70,8 @@ def _weigh(case: rules.Case, front: Front, count: int) -> Decision:
     objectives = [
         {
             "name": name,
-            "forecast": study.sign * ending.median,
-            "interval": sorted([study.sign * ending.low, study.sign * ending.high]),
+            "forecast": study.bounded([study.sign * ending.median])[0],
+            "interval": sorted(study.bounded([study.sign * ending.low, study.sign * ending.high])),
             "bar": study.sign * bar,
         }
         for name, study, ending, bar in zip(

@@ -6,8 +6,8 @@ import math
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from lc_pruners.curves import share
-from lc_pruners.decision import CAUSES, Cause, Decision, Reason
+from lc_pruners.curves import as_trace, share
+from lc_pruners.decision import CAUSES, Cause, Decision, Reason, describe
 from lc_pruners.predictors.rungs import latest_rung
 from lc_pruners.stopping.audit import audit_due
 from lc_pruners.stopping.threshold import threshold_for
@@ -22,6 +22,9 @@ EARLIEST = 0.75
 # A trial whose chance was this many times the threshold is kept past the next rung. That
 # forgives one bad report, and saves a forecast.
 COMFORT = 4.0
+# A run may yet gain this share of what it gained in the second half of its steps so far.
+TAIL = 0.75
+DOUBTED = "as trial {} stands too far off to be believed alone"
 
 
 class Case(NamedTuple):
@@ -45,8 +48,9 @@ def decide(run: Run, study: Forecaster, exempt: bool, in_full: bool) -> Decision
 
 
 def last_step(case: Case) -> Decision | None:
-    ended = case.run.status == "finished" or case.study.horizons.at_last_step(case.run)
-    return keep(case.run, "last_step") if ended else None
+    if case.run.status == "finished":
+        return _what_kept(case.run, case.study)
+    return keep(case.run, "last_step") if case.study.horizons.at_last_step(case.run) else None
 
 
 def record(case: Case) -> Decision | None:
@@ -99,6 +103,19 @@ def nearly_done(case: Case) -> Decision | None:
     return keep(case.run, "nearly_done") if close else None
 
 
+def closing_in(case: Case) -> Decision | None:
+    """Where trainers stop themselves, one that still gains quickly may go on for far longer."""
+    run, study, ranking = case.run, case.study, case.ranking
+    if not (ranking.bar and study.horizons.stop_themselves):
+        return None
+    losses = as_trace(study.curve(run), study.direction).losses
+    half, best = (float(x.min(initial=math.inf)) for x in (losses[: len(losses) // 2], losses))
+    if 0 < best - ranking.score(ranking.bar) <= TAIL * (half - best) < math.inf:
+        note = f"it is closing in on trial {ranking.bar.run.name}, and may run for longer"
+        return keep(run, "promising", note=note)
+    return None
+
+
 def unlikely(case: Case) -> Decision:
     """Judge at the latest rung. The one before and any newer reports also get their say."""
     run, study, horizon = case.run, case.study, case.horizon or 0.0
@@ -129,6 +146,7 @@ RULES = (
     unknown_objective,
     unknown_horizon,
     nearly_done,
+    closing_in,
     unlikely,
 )
 _PROMISING = Decision(stop=False, reason="promising")
@@ -151,13 +169,13 @@ def _weigh(case: Case, reports: int) -> Decision:
         return _PROMISING
     doubted, allowance = study.state.doubted, ranking.allowance
     notes = {
-        f"as trial {doubted and doubted.name} stands too far off to be believed alone": doubted,
+        DOUBTED.format(doubted and doubted.name): doubted,
         f"or coming within {allowance:.2g}, as the objective differs": allowance,
         "as forecast, since it is still running": prospect.setter.status == "running",
         f"by at least {settings.min_delta:g}": settings.min_delta and not prospect.of_leading,
         "other rivals count too": prospect.of_leading,
     }
-    low, median, high = prospect.forecast.score(ranking.judge_by)
+    low, median, high = study.bounded(prospect.forecast.score(ranking.judge_by))
     return Decision(
         stop=stop,
         reason="unlikely" if stop else "promising",
@@ -189,6 +207,33 @@ def _earlier_chance(case: Case, reports: int) -> float:
         return 0.0
     hope = study.prospect(run, study.curve(run, then), case.horizon or 0.0)
     return hope.chance if hope else 0.0
+
+
+def _what_kept(run: Run, study: Forecaster) -> Decision:
+    """Why a finished run was not stopped, from the runs that had finished before it."""
+    settings, (ranking, _, _, doubted) = study.settings, study.state
+    earlier = [
+        r for r in study.ledger.finished if (r.ended_at, r.number) < (run.ended_at, run.number)
+    ]
+    if run.state.ignored_stop:
+        return keep(run, "last_step", note="it was told to stop, and ran on to its end")
+    if len(earlier) < settings.n_startup_trials or run.steps[-2:][0] < settings.n_warmup_steps:
+        return keep(run, "warming_up")
+    if run.state.cause in CAUSES:
+        return keep(run, "no_forecast", cause=run.state.cause, note=describe(run.state.cause))
+    known = {*earlier, run}
+    ranked = [result for result in ranking.ranked if result.run in known]
+    rivals = [result for result in ranked if result.run is not run][: settings.top_k]
+    if run.others or not rivals:
+        why = "it might reach the Pareto front" if run.others else "too few finished before it"
+        return keep(run, "last_step", note=f"it finished, as {why}")
+    rival = f"trial {rivals[-1].run.name}'s {study.sign * ranking.score(rivals[-1]):.4g}"
+    if run is doubted or any(result.run is run for result in ranked[: settings.top_k]):
+        return keep(run, "last_step", note=f"it finished, and beat {rival}")
+    note = f"it finished, as no forecast ruled out its beating {rival} in time to save steps"
+    return keep(
+        run, "promising", note=f"{note} ({DOUBTED.format(doubted.name)})" if doubted else note
+    )
 
 
 def keep(run: Run, reason: Reason, **grounds: Any) -> Decision:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from statistics import fmean
 
 from lc_pruners.curves import origin_of
-from lc_pruners.decision import CAUSES, Decision
+from lc_pruners.decision import CAUSES, Decision, describe
 from lc_pruners.stopping.audit import Audits
 from lc_pruners.study.forecaster import Forecaster
 from lc_pruners.study.front import Front
@@ -56,10 +56,8 @@ def summarise(study: Forecaster, front: Front | None = None) -> str:
             f"90% interval, and {audits.surprised} did better than foreseen."
         )
     causes = Counter(run.state.cause for run in study.ledger.finished)
-    for cause, sentence in CAUSES.items():
-        if causes[cause]:
-            sentence = sentence.replace(" ({})", "").replace("trial {}", "the best trial")
-            lines.append(f"{causes[cause]} finished with no forecast, as {sentence} ({cause}).")
+    for cause in filter(causes.get, CAUSES):
+        lines.append(f"{causes[cause]} finished with no forecast, as {describe(cause)} ({cause}).")
     if reach < 1 / TOLERANCE and settings.max_step is not None:
         lines.append(
             f"Finished trials ran {reach:.0%} of the length that was given. "

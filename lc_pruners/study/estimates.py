@@ -6,8 +6,8 @@ import math
 from typing import NamedTuple
 
 from lc_pruners.study.forecaster import Forecaster
-from lc_pruners.study.front import noise_of
 from lc_pruners.study.ledger import Run
+from lc_pruners.study.results import noise_of
 
 
 class Estimate(NamedTuple):

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -18,12 +18,14 @@ from lc_pruners.cache import Cache
 from lc_pruners.curves import SIGNS, Curve, Direction, as_trace, share
 from lc_pruners.forecast import Forecast
 from lc_pruners.predictors.base import Evidence, Predictor
+from lc_pruners.predictors.bounds import customary_bounds
 from lc_pruners.predictors.rungs import latest_rung
 from lc_pruners.study.horizon import SMOKE_TEST, Horizons
 from lc_pruners.study.ledger import Ledger, Run
 from lc_pruners.study.ranking import Ranking
 from lc_pruners.study.results import Result
 from lc_pruners.study.rivals import Field, advancing, field_of
+from lc_pruners.study.scale import ChangeFinder
 from lc_pruners.study.settings import Settings
 from lc_pruners.study.state import StudyState
 
@@ -64,7 +66,8 @@ class Forecaster:
         self._cache = Cache()
         self._results: dict[Run, Result] = {}
         self._seen: Hashable = None
-        self._state = StudyState(Ranking(settings), None, None, 0.0)
+        self._state = StudyState(Ranking(settings))
+        self._changes = ChangeFinder(ledger, self.sign)
         self._horizons = Horizons(settings.max_step, [])
         self._evidence: object = None
         self._fitted: Predictor | Exception | None = None
@@ -81,14 +84,21 @@ class Forecaster:
 
     def _catch_up(self) -> None:
         ledger = self.ledger
-        seen = len(ledger.ended), *((r.first, r.feasible) for r in ledger.running.values())
-        if seen != self._seen:
+        if self._progress() != self._seen:
             finished = [run for run in ledger.finished if not run.left_out]
             self._horizons = self._cache(self._learn_horizons, *finished)
             self._state = StudyState.of(
-                ledger, self.sign, lambda runs: self._cache(self._rank, *runs)
+                ledger, self.sign, self._changes.latest(), lambda r: self._cache(self._rank, *r)
             )
-            self._seen = seen
+            self._seen = self._progress()
+
+    def _progress(self) -> Hashable:
+        """All that the state depends on. While the leader is an outlier, that includes rungs."""
+        watched = self._state.doubt.outlier
+        return len(self.ledger.ended), *(
+            (run.first, run.feasible, watched and latest_rung(len(run.steps)))
+            for run in self.ledger.running.values()
+        )
 
     def _learn_horizons(self, *finished: Run) -> Horizons:
         return Horizons(self.settings.max_step, finished)
@@ -131,6 +141,13 @@ class Forecaster:
         forecast = self.forecast(run)
         return self._cache(forecast.score, self.state.ranking.judge_by) if forecast else None
 
+    def bounded(self, values: Sequence[float]) -> list[float]:
+        """These values of the metric, each moved to within the bounds that the reports suggest."""
+        runs = [run for run in self.ledger.runs.values() if self._state.counts(run)]
+        lowest = min((run.lowest for run in runs), default=-math.inf)
+        low, high = customary_bounds(lowest, max((run.highest for run in runs), default=math.inf))
+        return [min(max(value, low), high) for value in values]
+
     def _guided_by(self, *guides: Run) -> Predictor | None:
         return self._conditioned(list(guides))
 
@@ -158,7 +175,7 @@ class Forecaster:
         if predictor is None or not (ranking.ranked or knows_endings):
             return None
 
-        forecast = predictor.forecast(curve, until=horizon)
+        forecast = predictor.forecast(curve, until=self.horizons.stretched(run, horizon))
         if ranking.bar:
             bar, setter = ranking.bar.score(ranking.judge_by), ranking.bar.run
         else:
@@ -195,7 +212,7 @@ class Forecaster:
     def _scene(self, run: Run) -> Hashable:
         """Changes whenever the predictor for this run, or the bar, may have."""
         ledger, state = self.ledger, self.state
-        scene = len(ledger.ended), state.ranking, state.since
+        scene = len(ledger.ended), state.ranking, state.change
         if len(ledger.running) == 1 and run.status == "running":
             return scene
         alive = None if state.ranking.bar else advancing(run, ledger)
@@ -218,7 +235,7 @@ class Forecaster:
         count = max(refit_size(len(ended), CONTEXT_GROWTH), len(ended) // BATCH * BATCH)
         others = self._others(run)[-LATEST:]
         chosen = frozenset({*best, *ended[:count][-LATEST:], *others} - {run} - set_aside)
-        scene = state.ranking, state.since, *map(self.curve, others)
+        scene = state.ranking, state.change, *map(self.curve, others)
         return self._cache(self._in_context, chosen, scene)
 
     def _in_context(self, chosen: frozenset[Run], state: Hashable) -> Predictor | None:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
-from statistics import median
 from typing import NamedTuple
 
 import numpy as np
@@ -16,13 +15,12 @@ from lc_pruners.curves import Array
 from lc_pruners.study.dominance import Region, on_front
 from lc_pruners.study.forecaster import LATEST, Forecaster
 from lc_pruners.study.ledger import Run
+from lc_pruners.study.results import noise_of
 
 # With more, nearly every trial is on the front, and its geometry takes too long.
 MOST_OBJECTIVES = 4
 # The noise of a steady objective has Student's tails, since timings have spikes.
 TAILS = 3
-# How many finished runs, the latest, show whether an objective is steady.
-SAMPLE = 20
 
 
 class Ending(NamedTuple):
@@ -131,17 +129,6 @@ class Front:
 
         low, middle, high = sorted(study.sign * x for x in forecast.score(ranking.judge_by))
         return Ending(low, middle, high, lambda levels: np.array(list(map(chance, levels))))
-
-
-def noise_of(finished: Sequence[Run]) -> float | None:
-    """How far, as a share, a last report is from the first. None if these are learning curves."""
-    drifts, changes = [], []
-    for run in finished[-SAMPLE:]:
-        values = np.array(run.values)
-        change, jitter = abs(values[-1] - values[0]), np.abs(np.diff(values[len(values) // 2 :]))
-        drifts.append(not change <= (3 * jitter.mean() if len(values) > 5 else 0))
-        changes.append(change / (abs(values[-1]) or 1))
-    return None if 2 * sum(drifts) >= len(drifts) else 1.5 * float(median(changes))
 
 
 def _steady(losses: Array, noise: float) -> Ending:

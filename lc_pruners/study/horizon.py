@@ -12,6 +12,7 @@ from typing import Any
 from lc_pruners._checks import as_number
 from lc_pruners.curves import origin_of
 from lc_pruners.predictors.rungs import latest_rung
+from lc_pruners.study.early_stopping import LengthModel, stalled_alike
 from lc_pruners.study.ledger import Run
 from lc_pruners.study.settings import MaxStep, blaming
 
@@ -29,6 +30,9 @@ SMOKE_TEST = 5
 SAMPLE = 50
 # How many finished runs, the earliest, are compared with `max_step`.
 CHECKED = 9
+# Where trainers stop themselves, curves are aligned at this many standard deviations past their
+# median length, and forecast to the second. More keeps more slow winners, and saves less.
+LIKELY, LONG = 0.5, 1.0
 
 Rule = Callable[[Run], float]
 
@@ -50,14 +54,30 @@ class Horizons:
         outran = sum(run.steps[-2] > TOLERANCE * self._given(run) for run in checked)
         self.given_too_small = 2 * outran > len(checked)
         self.inferred = max_step is None or self.given_too_small
+        self.model, self.stop_themselves, self._cap = None, False, math.inf
+        short = sum(TOLERANCE * run.steps[-1] + 1 < self._given(run) for run in whole)
+        if self.seen and (self.inferred or 3 * short >= len(whole)):
+            self.model = self.seen.model
+            self.stop_themselves = self.seen.stop_themselves or bool(self.model and short)
+            ends = sorted(run.steps[-1] for run in whole)
+            self._cap = ends[-1] if ends[-2:-1] == ends[-1:] else math.inf
 
     def end_of(self, run: Run) -> float | None:
+        if self.model and self.stop_themselves:
+            end = min(
+                self.model.end_of(run, LIKELY), self._cap if self.inferred else self._given(run)
+            )
+            return max(end, run.steps[-1]) if run.status == "finished" else end
         if self.inferred:
             return self.seen.end_of(run) if self.seen else None
         # With steps counted from 0, users give the number of steps as often as the last one.
         first = self._first
         counted = first and first.steps[0] == 0 and first.steps[-1] + 1 == self._given(first)
         return self._given(run) - bool(counted)
+
+    def stretched(self, run: Run, horizon: float) -> float:
+        """As far as a forecast must look, since a run that is merely slow may go on for longer."""
+        return max(horizon, self.model.end_of(run, LONG)) if self.model else horizon
 
     def at_last_step(self, run: Run) -> bool:
         """Whether the latest report is known to be the run's last."""
@@ -97,6 +117,13 @@ class Lengths:
         if len(counts) == 1 and len(first.steps) > 1 and not (same_end and len(finished) > 2):
             self._rules.append(partial(self._after_count, len(first.steps)))
         self._lengths_vary = bool(self._rules)
+        # One run that stalled may have stopped itself; several that stalled alike did.
+        stalled = stalled_alike(finished)
+        scattered = not (same_end or self._rules) and len(set(ends)) > max(2, len(ends) / 2)
+        self.stop_themselves = scattered or (stalled and len(ends) > 1)
+        self.model = LengthModel(finished) if stalled or scattered else None
+        if self.stop_themselves:
+            self._rules = []
         if same_end or not self._rules:
             self._rules.append(lambda run: self._longest)
         # Stopping every trial with another batch size would hide for good that it runs longer.

@@ -109,6 +109,17 @@ def no_curves(results: Sequence[Result]) -> bool:
     return abs(fmean(trends)) * len(sample) ** 0.5 < 2.5
 
 
+def noise_of(finished: Sequence[Run]) -> float | None:
+    """How far, as a share, a last report is from the first. None if these are learning curves."""
+    drifts, changes = [], []
+    for run in finished[-SAMPLE:]:
+        values = np.array(run.values)
+        change, jitter = abs(values[-1] - values[0]), np.abs(np.diff(values[len(values) // 2 :]))
+        drifts.append(not change <= (3 * jitter.mean() if len(values) > 5 else 0))
+        changes.append(change / (abs(values[-1]) or 1))
+    return None if 2 * sum(drifts) >= len(drifts) else 1.5 * float(median(changes))
+
+
 def allowance(ranked: Sequence[Result], setter: Result, judge_by: JudgeBy) -> float:
     """By how much a score may miss the setter's, and its objective still be the better.
 

@@ -4,61 +4,54 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from operator import attrgetter
 from typing import NamedTuple
 
-import numpy as np
-
-from lc_pruners.curves import LARGEST
-from lc_pruners.study.anomalies import FEW, change_of_scale, isolation
+from lc_pruners.predictors.bounds import customary_bounds
+from lc_pruners.study.anomalies import Doubt, doubt_about
 from lc_pruners.study.ledger import Ledger, Run
 from lc_pruners.study.ranking import Ranking
+from lc_pruners.study.scale import Change
 
-# A leader is compared with this many of the latest trials, and a sample of the finished.
+# The best trial is compared with this many of the latest.
 LATEST = 64
 
 
 class StudyState(NamedTuple):
     """Attributes:
-    since: The first run after a change of scale. Earlier ones do not count.
-    doubted: A leader that is not believed alone, and so left out of `ranking`.
-    isolation: How far the leader stands from all else.
+    change: The latest change of scale. Runs before it do not count.
+    doubt: What speaks against the best finished run.
+    doubted: That run, if it is left out of `ranking`.
     """
 
     ranking: Ranking
-    since: Run | None
-    doubted: Run | None
-    isolation: float
+    change: Change | None = None
+    doubt: Doubt = Doubt()
+    doubted: Run | None = None
 
     @classmethod
-    def of(cls, ledger: Ledger, sign: float, rank: Callable[[list[Run]], Ranking]) -> StudyState:
+    def of(
+        cls,
+        ledger: Ledger,
+        sign: float,
+        change: Change | None,
+        rank: Callable[[list[Run]], Ranking],
+    ) -> StudyState:
         """`sign` makes a report a loss, and `rank` gives the ranking of some finished runs."""
-        runs = [run for run in ledger.runs.values() if run.lowest < math.inf and not run.left_out]
-        runs.sort(key=attrgetter("number"))
-        firsts = np.clip([sign * run.first for run in runs], -LARGEST, LARGEST)
-        bests = np.clip([r.lowest if sign > 0 else -r.highest for r in runs], -LARGEST, LARGEST)
-        start = change_of_scale(firsts, bests)
-        since, earliest = (runs[start], runs[start].number) if start else (None, -math.inf)
+        earliest = change.since.number if change else -math.inf
         finished = [r for r in ledger.finished if r.number >= earliest and not r.left_out]
-        ranking = rank(finished)
-        if not ranking.ranked or ranking.hindrance:
-            return cls(ranking, since, None, 0.0)
-
-        leader, *others = ranking.ranked
-        recent = zip(runs[start:][-LATEST:], firsts[start:][-LATEST:].tolist(), strict=True)
-        latest = {run: first for run, first in recent if run is not leader.run and run.feasible}
-        ends = [ranking.score(result) for result in others[:: 1 + len(others) // LATEST]]
-        stops = (run.stop for run in latest if run.status == "stopped")
-        guesses = [sign * stop.forecast for stop in stops if stop and stop.forecast is not None]
-        # Forecasts lean towards the leader, so those kinder than any real result are a last resort.
-        least = min(ends, default=-math.inf)
-        sober = [guess for guess in guesses if guess > least]
-        ends += sober if len(ends) + len(sober) >= FEW else guesses
-        far = isolation(leader.losses, ranking.score(leader), list(latest.values()), ends)
-        if far <= 1:
-            return cls(ranking, since, None, far)
-        return cls(rank([run for run in finished if run is not leader.run]), since, leader.run, far)
+        state = cls(rank(finished), change)
+        if not state.ranking.ranked or state.ranking.hindrance:
+            return state
+        leader = state.ranking.ranked[0].run
+        runs = [*ledger.ended[-LATEST:], *ledger.running.values()]
+        runs = [r for r in runs if r.lowest < math.inf and r.feasible and state.counts(r)]
+        others = sorted((run for run in runs if run is not leader), key=lambda run: run.number)
+        perfect = min(sign * bound for bound in customary_bounds(leader.lowest, leader.highest))
+        doubt = doubt_about(state.ranking, others, sign, perfect)
+        if not doubt.doubted:
+            return state._replace(doubt=doubt)
+        return cls(rank([run for run in finished if run is not leader]), change, doubt, leader)
 
     def counts(self, run: Run) -> bool:
-        before = self.since is not None and run.number < self.since.number
+        before = self.change is not None and run.number < self.change.since.number
         return not (before or run.left_out or run is self.doubted)

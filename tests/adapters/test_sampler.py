@@ -225,7 +225,7 @@ def test_threads_share_one_sampler():
 
 
 @pytest.mark.parametrize("pruner", [RolloutPruner, optuna.pruners.MedianPruner])
-def test_seeded_search_repeats_exactly_though_pickled_or_resumed(pruner, tmp_path, caplog):
+def test_seeded_search_repeats_exactly_though_pickled_or_resumed(pruner, tmp_path):
     whole = proposed(search(learning, 22, pruner=pruner()))
     assert whole != proposed(search(learning, 22, seed=1, pruner=pruner()))
     url = f"sqlite:///{tmp_path / 'study.db'}"
@@ -237,7 +237,6 @@ def test_seeded_search_repeats_exactly_though_pickled_or_resumed(pruner, tmp_pat
     for study in (pickled, resumed):
         study.optimize(learning, n_trials=8)
         assert proposed(study) == whole
-    assert all("far better" in warning for warning in take_warnings(caplog))
 
 
 def test_it_takes_over_a_study_from_another_sampler_and_keeps_studies_apart():

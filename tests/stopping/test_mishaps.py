@@ -8,7 +8,7 @@ import optuna
 import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
-from mishaps import MISHAPS, ODD, K, annealed, break_constraint, outcome, penalty, rescaled
+from mishaps import HONEST, MISHAPS, ODD, K, annealed, break_constraint, outcome, penalty, rescaled
 from optuna.trial import TrialState
 from scripted import (
     Script,
@@ -27,7 +27,6 @@ from scripted import (
 )
 
 from lc_pruners import RolloutPruner
-from lc_pruners.study.anomalies import isolation
 
 
 @pytest.mark.slow
@@ -161,8 +160,34 @@ def test_nothing_stops_on_a_plateau_that_the_best_trial_shared(sign):
 
 
 def test_leak_is_doubted_when_only_a_poor_trial_has_finished_beside_it():
-    losses, firsts, ends = 0.01 + 1 / K, [1.5, 1.65, 1.75, 1.8, 1.85], [0.88, 0.9, 0.95]
-    assert isolation(losses, losses[-1], firsts, ends) > 1
+    study = add_finished(new_study(), [Script(f + 1 / K) for f in (0.01, 0.85)])
+    scripts = [Script(f + 1 / K) for f in (0.9, 0.95, 0.88, 0.5)]
+    assert lengths(play(scripts, study))[-1] == 30
+
+
+@pytest.mark.parametrize("name", HONEST)
+def test_honest_study_brings_no_warning(name):
+    for seed in range(2):
+        play(HONEST[name](np.random.default_rng(seed)))
+
+
+@pytest.mark.parametrize("first", [0.2, 0.6, 0.89])
+def test_trials_that_never_learn_stop_beside_one_that_does(first):
+    rng = np.random.default_rng(0)
+    learner = Script(0.9 - (0.9 - first) * np.exp(-(K - 1) / 4))
+    duds = [Script(0.1 + gain * shares(30)) for gain in rng.uniform(0, 0.03, 6)]
+    study = play([learner, *duds], direction="maximize")
+    assert len(stopped(study)) == 6 and max(lengths(study)[1:]) <= 15
+
+
+@pytest.mark.parametrize(
+    "name", ["a loss that starts alike", "a loss that starts alike, no parameters"]
+)
+def test_new_loss_whose_first_reports_overlap_is_named_once(name, caplog):
+    scripts, later = MISHAPS[name][0](np.random.default_rng(0))
+    assert_prunes_well(play(scripts), later)
+    (warning,) = take_warnings(caplog)
+    assert "changed at trial 12, as with another loss" in warning
 
 
 def test_audits_that_surprise_bring_a_warning(caplog):
@@ -237,8 +262,9 @@ def test_stop_happens_inside_a_wrapper_that_cannot_store_it(caplog):
 
 @pytest.mark.filterwarnings("ignore::optuna.exceptions.ExperimentalWarning")
 def test_explain_takes_a_distributed_trial(tmp_path, monkeypatch):
-    integration = pytest.importorskip("optuna_integration")
     distributed = pytest.importorskip("torch.distributed")
+    integration = pytest.importorskip("optuna_integration")
+
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
     distributed.init_process_group("gloo", f"file://{tmp_path}/group", rank=0, world_size=1)
     try:

@@ -83,6 +83,13 @@ def rescaled(rng, change):
     return [*shuffled(rng, 12), *later], later
 
 
+def reshaped(rng):
+    """With no parameters to go by, the later loss starts as the old one did, and falls less."""
+    old = [Script(f + 1 / K) for f in rng.uniform(0.5, 0.9, 12)]
+    later = [Script(f + 0.6 + 0.4 / K) for f in rng.uniform(0.5, 0.9, 30)]
+    return [*old, *later], later
+
+
 def second_descent(rng):
     scripts = []
     for width, x in rng.random((40, 2)).tolist():
@@ -147,6 +154,8 @@ MISHAPS = {
     "smoke tests first": (partial(longer_runs, first=3, stretched=False), 0.75),
     "100 times larger": (partial(rescaled, change=lambda y: 100 * y), 0.6),
     "another loss": (partial(rescaled, change=lambda y: 1 + 2 * y), 0.6),
+    "a loss that starts alike": (partial(rescaled, change=lambda y: 0.6 + 0.6 * y), 0.6),
+    "a loss that starts alike, no parameters": (reshaped, 0.6),
     "killed workers": (killed_workers, 0.6),
     "infeasible leaders": (infeasible_leaders, 0.6),
     **{
@@ -155,6 +164,45 @@ MISHAPS = {
     },
     "second descent": (second_descent, 0.75),
     "regularisation": (regularised, 0.75),
+}
+
+
+def one_learns(rng):
+    """Most error rates stay near 90%."""
+    scripts = [
+        Script(0.9 - gain * shares(30) + rng.normal(0, 0.002, 30), {"x": x})
+        for gain, x in (rng.random((30, 2)) * [0.03, 1]).tolist()
+    ]
+    start = rng.uniform(0.12, 0.8)
+    scripts[rng.integers(10)].values = 0.1 + (start - 0.1) * np.exp(-(K - 1) / 4)
+    return scripts
+
+
+def best_enqueued(rng):
+    first = Script(0.1 + rng.uniform(0.3, 1.2) * np.exp(-K / 4), {"x": 0.0})
+    xs = rng.uniform(0.4, 1, 29).tolist()
+    return [first, *(Script(decay(rng, x, shares(30)), {"x": x}) for x in xs)]
+
+
+def better_region(rng):
+    xs = [*rng.uniform(0.8, 1, 10).tolist(), *rng.uniform(0, 0.2, 20).tolist()]
+    return [Script((0.2 + 3 * x**2) * (1 + 1 / K), {"x": x}) for x in xs]
+
+
+def small_step(rng, step, fall):
+    """Nine scores near 0.5, then five a little apart."""
+    levels = rng.normal(0.5, 0.001, 14) + step * (np.arange(14) >= 9)
+    return [Script(level + fall / K + rng.normal(0, 0.001, 30)) for level in levels]
+
+
+# Studies in which nothing is wrong, though one trial or the later ones stand apart.
+HONEST = {
+    "only one trial learns": one_learns,
+    "last week's best enqueued": best_enqueued,
+    "a better region": better_region,
+    "a small step down": partial(small_step, step=-0.03, fall=0),
+    "a small step up": partial(small_step, step=0.03, fall=0),
+    "a small step up, in curves": partial(small_step, step=0.03, fall=1),
 }
 
 
