@@ -12,9 +12,10 @@ import warnings
 import numpy as np
 import optuna
 from joblib import Parallel, delayed
-from quick_jobs import STEPS, friedman
 
 from lc_pruners import RolloutPruner, RolloutSampler, optimize
+from lc_pruners.bench.race.data import friedman
+from lc_pruners.bench.race.network import STEPS
 
 # The ordinary loop runs this many times longer, to show what it needs for the same result.
 REACH = 3

@@ -9,18 +9,19 @@ import argparse
 import json
 import time
 import warnings
+from functools import cache
 from itertools import product
 from pathlib import Path
 
 import numpy as np
 import optuna
 import pandas as pd
-import quick_jobs
 from joblib import Parallel, delayed
 from optuna import pruners, samplers
-from quick_jobs import STEPS
 
 from lc_pruners import RolloutPruner, RolloutSampler, optimize
+from lc_pruners.bench.race.jobs import factors
+from lc_pruners.bench.race.network import STEPS
 from lc_pruners.study.dominance import Region, on_front
 
 FORMAT = 1
@@ -28,16 +29,45 @@ FORMAT = 1
 TRIALS, BUDGET, REACH = 100, 20, 4
 
 
+@cache
+def ripples():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(900, 4))
+    y = np.sin(2 * x[:, 0]) * x[:, 1] + np.cos(x[:, 2]) + rng.normal(0, 0.1, 900)
+    return x.astype(np.float32), y.astype(np.float32)
+
+
+def features(trial, seed):
+    """Regression on random Fourier features, by momentum SGD with a rate that decays to zero."""
+    (x, y), rng = ripples(), np.random.default_rng(seed)
+    count = trial.suggest_int("features", 8, 200, log=True)
+    widths = [trial.suggest_float(f"width_{i}", 0.02, 8, log=True) for i in range(4)]
+    rate = trial.suggest_float("rate", 1e-2, 30, log=True)
+    friction = trial.suggest_float("friction", 0.02, 1, log=True)
+    decay = trial.suggest_float("decay", 1e-7, 1e-1, log=True)
+    batch = trial.suggest_int("batch", 4, 64, log=True)
+    angles = x @ np.float32(rng.normal(size=(count, 4)) * widths).T
+    basis = np.cos(angles + np.float32(rng.uniform(0, 7, count))) * (2 / count) ** 0.5
+    weights, speed = np.zeros((2, count), np.float32)
+    for step in range(STEPS):
+        for rows in rng.integers(600, size=(8, batch)):
+            inputs = basis[rows]
+            speed += (inputs @ weights - y[rows]) @ inputs / batch + decay * weights
+            weights -= rate * friction * (1 - step / STEPS) * speed
+            speed *= 1 - friction
+        yield float(((basis[600:] @ weights - y[600:]) ** 2).mean())
+
+
 def size(trial, seed):
     """Matrix completion: its loss against its number of weights."""
-    for loss in quick_jobs.factors(trial, seed):
+    for loss in factors(trial, seed):
         yield loss, 110 * trial.params["rank"]
 
 
 def latency(trial, seed):
     """Regression on random features: its loss against the measured microseconds to predict."""
-    x = quick_jobs.ripples()[0][:300]
-    for loss in quick_jobs.features(trial, seed):
+    x = ripples()[0][:300]
+    for loss in features(trial, seed):
         weights, times = np.ones((4, trial.params["features"]), np.float32), []
         for _ in range(3):
             began = time.perf_counter()
@@ -48,7 +78,7 @@ def latency(trial, seed):
 
 def tasks(trial, seed):
     """Two curves: one small network learns two targets, which compete for its units."""
-    (x, y), rng = quick_jobs.ripples(), np.random.default_rng(seed)
+    (x, y), rng = ripples(), np.random.default_rng(seed)
     y = np.column_stack([y, np.abs(x[:, 3]) * np.tanh(x[:, 1]) + np.sin(2 * x[:, 2])])
     share = trial.suggest_float("share", 0.02, 0.98)
     rate = trial.suggest_float("rate", 1e-3, 1, log=True)

@@ -14,9 +14,9 @@ from pathlib import Path
 import numpy as np
 import optuna
 import pandas as pd
+from fronts import features
 from optuna.pruners import MedianPruner, NopPruner
 from optuna.samplers import RandomSampler, TPESampler
-from quick_jobs import JOBS
 from sklearn.datasets import load_digits
 from sklearn.neural_network import MLPClassifier
 
@@ -25,6 +25,7 @@ from lc_pruners.analysis.prospects import another_of, trends_of
 from lc_pruners.analysis.replay.sampler import Configurations, RecordedSampler
 from lc_pruners.analysis.replay.search import Recording, play
 from lc_pruners.analysis.trials import Trials
+from lc_pruners.bench.race.jobs import factors
 from lc_pruners.bench.tables import load_tables
 
 PRUNERS = {"none": NopPruner, "median": MedianPruner, "ours": RolloutPruner}
@@ -96,7 +97,7 @@ def another(tables, seeds):
             curves = replayed(table, "none", 1000 * index + seed, count, TPESampler(seed=seed))
             check("tables, TPE, none", f"{index} {seed}", curves, table.direction)
     pairs = [(TPESampler, "median"), (TPESampler, "ours"), (RolloutSampler, "ours")]
-    for name, job in JOBS.items():
+    for name, job in {"factors": factors, "features": features}.items():
         for sampler, pruner in pairs:
             for seed in seeds:
                 study = optuna.create_study(sampler=sampler(seed=seed), pruner=PRUNERS[pruner]())

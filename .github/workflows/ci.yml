@@ -38,7 +38,7 @@ jobs:
         with:
           python-version: "3.10"
       - run: .github/lowest-versions.sh > "$RUNNER_TEMP/lowest.txt"
-      - run: pip install -c "$RUNNER_TEMP/lowest.txt" -e ".[ray,tensorboard,torch,train,wandb]" hypothesis pytest
+      - run: pip install -c "$RUNNER_TEMP/lowest.txt" -e ".[ray,tensorboard,torch,train,wandb,yahpo]" hypothesis pytest
       # The pickles and decisions in tests/compat were recorded under NumPy 2.
       - run: python -m pytest -q -m "not slow" --ignore tests/compat
       - run: python -m pytest -q tests/cli/test_demo.py

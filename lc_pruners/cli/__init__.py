@@ -16,6 +16,7 @@ COMMANDS = {
     "replay": "show what pruning would have done to a saved search",
     "forecast": "say where a run will end",
     "report": "write one page about a saved search",
+    "race": "compare whole searches, on live jobs or public benchmarks",
     "bench": "compare pruners on tables of recorded runs",
     "bench-forecast": "compare the predictors' forecasts on tables of recorded runs",
 }

@@ -12,10 +12,13 @@ T = TypeVar("T")
 
 
 def run_all(
-    function: Callable[..., T], calls: Sequence[tuple[Any, ...]], jobs: int | None
+    function: Callable[..., T],
+    calls: Sequence[tuple[Any, ...]],
+    jobs: int | None,
+    label: str = "Replaying",
 ) -> list[T]:
     """The result of each call, in order. `jobs` counts processes; None is one for each core."""
     parallel = Parallel(n_jobs=jobs or -1, return_as="generator", max_nbytes=None)
     results = parallel(delayed(function)(*arguments) for arguments in calls)
-    bar = tqdm(results, "Replaying", len(calls), leave=False, mininterval=1, delay=1, disable=None)
+    bar = tqdm(results, label, len(calls), leave=False, mininterval=1, delay=1, disable=None)
     return list(bar)

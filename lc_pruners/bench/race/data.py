@@ -34,20 +34,12 @@ SELECTORS: dict[str, Callable] = {
 
 
 @cache
-def ratings() -> tuple[Array, Array]:
+def ratings() -> tuple[Array, np.ndarray]:
     """Noisy entries of a matrix of rank 6, and a mask of those to train on."""
     rng = np.random.default_rng(0)
     matrix = (rng.normal(size=(60, 6)) * 0.8 ** np.arange(6)) @ rng.normal(size=(6, 50)) / 1.6
     seen = rng.random(matrix.shape) < 0.35
     return matrix + rng.normal(0, 0.1, matrix.shape), seen
-
-
-@cache
-def ripples() -> tuple[Array, Array]:
-    rng = np.random.default_rng(0)
-    x = rng.normal(size=(900, 4))
-    y = np.sin(2 * x[:, 0]) * x[:, 1] + np.cos(x[:, 2]) + rng.normal(0, 0.1, 900)
-    return x.astype(np.float32), y.astype(np.float32)
 
 
 @cache

@@ -7,24 +7,26 @@ batches. A run that diverges yields NaN or infinity.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from optuna.trial import BaseTrial
 
 from lc_pruners.bench.race import data, network
+from lc_pruners.bench.race.job import Job
 from lc_pruners.bench.race.network import STEPS, train
 
 
-@dataclass(frozen=True)
-class Job:
-    """A generator that suggests its parameters, then yields a loss after each of `steps` steps."""
+class LiveJob(Job):
+    steps = STEPS
+    files = (Path(__file__), Path(data.__file__), Path(network.__file__))
 
-    generator: Callable[[BaseTrial, int], Iterator[float]]
-    steps: int = STEPS
+    def __init__(self, generator: Callable[[BaseTrial, int], Iterator[float]]) -> None:
+        self.generator = generator
 
     def __call__(self, trial: BaseTrial, seed: int) -> Iterator[float]:
         losses = self.generator(trial, seed)
+        # Step by step, as NumPy's setting would otherwise hold for the caller between steps.
         while True:
             with np.errstate(all="ignore"):
                 loss = next(losses, None)
@@ -144,4 +146,6 @@ def _choose(trial: BaseTrial, name: str, choices: Iterable[str]) -> str:
     return trial.suggest_categorical(name, list(choices))
 
 
-JOBS = {job.__name__: Job(job) for job in (factors, off_centre, dead_zones, late_winners, pipeline)}
+JOBS = {
+    job.__name__: LiveJob(job) for job in (factors, off_centre, dead_zones, late_winners, pipeline)
+}

@@ -1,0 +1,60 @@
+"""The picture that `race` draws."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, MaxNLocator
+
+from lc_pruners.bench.race.entrants import DEFAULTS, ENTRANTS, OURS
+from lc_pruners.bench.race.scores import Score, geometric_mean
+from lc_pruners.cli.pictures import PEER_COLOURS
+from lc_pruners.plot import BLUE, INK, plain_log_ticks
+
+COLOURS = dict(zip(ENTRANTS, [BLUE, INK, *PEER_COLOURS], strict=False))
+
+
+def result_against_budget(
+    scores: Mapping[str, Mapping[str, Score]], units: Mapping[str, str]
+) -> Figure:
+    """A panel for each job. An entrant that ran on fewer seeds than the others is dashed."""
+    columns = 2 if len(scores) == 4 else min(len(scores), 3)
+    rows = math.ceil(len(scores) / columns)
+    figure = Figure(figsize=(max(9, 4 * columns), 1.2 + 3.2 * rows), layout="constrained")
+    for place, (name, own) in enumerate(scores.items(), 1):
+        ax = figure.add_subplot(rows, columns, place, yscale="log")
+        _draw(ax, own)
+        ax.set(xlabel="budget, in full runs", ylabel=units[name])
+        ax.set_title(name, loc="left", size=11)
+    handles, labels = figure.axes[0].get_legend_handles_labels()
+    title = "Geometric means with 90% intervals; lower is better"
+    figure.legend(handles, labels, loc="outside lower center", ncols=3, frameon=False, title=title)
+    return figure
+
+
+def _draw(ax: Axes, scores: Mapping[str, Score]) -> None:
+    in_view = []
+    for entrant, score in scores.items():
+        (mean, low, high), seeds = geometric_mean(score.logs), len(score.logs)
+        runs, fewer = np.arange(1, len(mean) + 1), seeds < len(scores[DEFAULTS].logs)
+        label = f"{ENTRANTS[entrant].label}, {seeds} seed{'s' * (seeds > 1)}"
+        colour, width = COLOURS[entrant], 2.4 if entrant == OURS else 1.3
+        ax.plot(runs, mean, "--o" if fewer else "-o", c=colour, lw=width, label=label)
+        ax.lines[-1].set(markevery=[-1], markersize=4, zorder=2 + width)
+        ax.fill_between(runs, low, high, color=colour, alpha=0.05 if fewer else 0.14, lw=0)
+        # The first results may be of runs that all but diverged, and would flatten the rest.
+        in_view += [*mean[len(mean) // 5 :]]
+    bottom, top = np.nanmin(in_view), np.nanmax(in_view)
+    margin = max(top / bottom, 1.5) ** 0.2
+    ax.set_ylim(bottom / margin, top * margin)
+    plain_log_ticks(ax.yaxis)
+    if top / bottom < 3:
+        ax.yaxis.set_major_locator(LogLocator(subs=(1, 1.2, 1.5, *range(2, 10))))
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.grid(color="#ececec")
+    ax.set_axisbelow(True)
