@@ -43,7 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     for name, default, meaning in (
         ("--budget", 20, "the steps of each search, in full runs"),
-        ("--seeds", 8, "searches by each entrant on each job"),
+        ("--seeds", 12, "searches by each entrant on each job"),
         ("--workers", 1, "simulated trials at once in a search"),
     ):
         text = f"{meaning} (default: {default})"

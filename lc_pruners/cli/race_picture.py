@@ -31,21 +31,28 @@ def result_against_budget(
         ax.set(xlabel="budget, in full runs", ylabel=units[name])
         ax.set_title(name, loc="left", size=11)
     handles, labels = figure.axes[0].get_legend_handles_labels()
-    title = "Geometric means with 90% intervals; lower is better"
+    title = (
+        "Geometric means with 90% intervals (bands, and bars for the final budget); lower is better"
+    )
     figure.legend(handles, labels, loc="outside lower center", ncols=3, frameon=False, title=title)
     return figure
 
 
 def _draw(ax: Axes, scores: Mapping[str, Score]) -> None:
     in_view = []
-    for entrant, score in scores.items():
+    for place, (entrant, score) in enumerate(scores.items(), 1):
         (mean, low, high), seeds = geometric_mean(score.logs), len(score.logs)
         runs, fewer = np.arange(1, len(mean) + 1), seeds < len(scores[DEFAULTS].logs)
         label = f"{ENTRANTS[entrant].label}, {seeds} seed{'s' * (seeds > 1)}"
         colour, width = COLOURS[entrant], 2.4 if entrant == OURS else 1.3
-        ax.plot(runs, mean, "--o" if fewer else "-o", c=colour, lw=width, label=label)
-        ax.lines[-1].set(markevery=[-1], markersize=4, zorder=2 + width)
-        ax.fill_between(runs, low, high, color=colour, alpha=0.05 if fewer else 0.14, lw=0)
+        ax.plot(
+            runs, mean, "--" if fewer else "-", c=colour, lw=width, label=label, zorder=2 + width
+        )
+        # A band for everyone would be mud, so all get a bar beside the end of their line.
+        if entrant in (OURS, DEFAULTS):
+            ax.fill_between(runs, low, high, color=colour, alpha=0.13, lw=0)
+        beside = [runs[-1] * (1 + 0.025 * place)] * 3
+        ax.plot(beside, [low[-1], mean[-1], high[-1]], "-o", c=colour, lw=1.3, ms=4, markevery=[1])
         # The first results may be of runs that all but diverged, and would flatten the rest.
         in_view += [*mean[len(mean) // 5 :]]
     bottom, top = np.nanmin(in_view), np.nanmax(in_view)
@@ -54,7 +61,8 @@ def _draw(ax: Axes, scores: Mapping[str, Score]) -> None:
     plain_log_ticks(ax.yaxis)
     if top / bottom < 3:
         ax.yaxis.set_major_locator(LogLocator(subs=(1, 1.2, 1.5, *range(2, 10))))
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
+    ticks = MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]).tick_values(0, runs[-1])
+    ax.set_xticks([tick for tick in ticks if 0 < tick <= runs[-1]])
     ax.spines[["top", "right"]].set_visible(False)
     ax.grid(color="#ececec")
     ax.set_axisbelow(True)

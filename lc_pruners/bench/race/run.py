@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import inspect
+import logging
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 from lc_pruners.analysis.replay.jobs import run_all
-from lc_pruners.analysis.replay.search import quiet
 from lc_pruners.analysis.replay.simulator import simulate
 from lc_pruners.bench.race.entrants import ENTRANTS
 from lc_pruners.bench.race.job import Benchmark, Job
@@ -65,9 +65,13 @@ class Race:
         self.outcome(name, entrant, seed)
 
     def _search(self, job: Job, entrant: str, seed: int) -> dict[str, Any]:
-        with quiet([]):
+        # Notes on single trials, from hundreds of studies, would bury the progress bar.
+        logging.disable(logging.WARNING)
+        try:
             study, budget = ENTRANTS[entrant].study(seed, job.steps), self.budget * job.steps
             return asdict(search(study, job, budget, seed=seed, workers=self.workers))
+        finally:
+            logging.disable(logging.NOTSET)
 
     def _file(self, *parts: object) -> Path:
         return self.cache / f"{digest(*parts)}.json"

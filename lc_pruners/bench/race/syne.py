@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
@@ -19,8 +18,6 @@ from syne_tune.optimizer import baselines
 
 # Its models take no NaN, so a run that has diverged reports this.
 DIVERGED = 1e12
-# Its own baselines set off a warning each time that one is built.
-logging.getLogger("syne_tune").setLevel(logging.ERROR)
 
 
 class SyneTune(RandomSampler, BasePruner):
