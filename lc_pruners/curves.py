@@ -189,6 +189,37 @@ class CurveSet(Sequence[Curve]):
         )
 
 
+class History(CurveSet):
+    """Earlier studies. As a sequence, it is all their curves.
+
+    Attributes:
+        tasks: A `CurveSet` for each study, with its own scale and length, and a `name`. Its
+            `direction` is that of its objective, or None if unknown. A trial that has only a
+            final value is a `Curve` with no reports.
+    """
+
+    def __init__(self, studies: Iterable[CurveSet] = ()) -> None:
+        self.tasks = tuple(copy.copy(study) for study in studies if len(study))
+        for number, task in enumerate(self.tasks, start=1):
+            task.name = task.name or f"earlier study {number}"
+        directions = {task.direction for task in self.tasks}
+        curves = (curve for task in self.tasks for curve in task)
+        super().__init__(curves, direction=directions.pop() if len(directions) == 1 else None)
+
+
+def direction_of_reports(task: CurveSet, default: Direction) -> Direction:
+    """An earlier study may have maximised an accuracy and reported a loss."""
+    scored = [c for c in task if c.objective is not None and np.isfinite(c.values[-1:]).any()]
+    if task.direction is None or all(c.objective in c.values for c in scored):
+        return task.direction or default
+    pairs = np.array([(c.objective, c.values[-1]) for c in scored])
+    if np.sign(pairs - np.median(pairs, axis=0)).prod(axis=1).sum() > 0:
+        return task.direction
+    # The objective is no guide, but training mostly improves what it reports.
+    rises = sum(np.sign(c.values[-1] - c.values[0]) for c in scored)
+    return "maximize" if rises > 0 else "minimize" if rises < 0 else default
+
+
 @dataclass(eq=False)
 class Trace:
     """A curve past the door: its losses are finite, and lower is better."""

@@ -14,10 +14,12 @@ from lc_pruners.curves import (
     Curve,
     CurveSet,
     Direction,
+    History,
     JudgeBy,
     Trace,
     TrainingSet,
     as_trace,
+    direction_of_reports,
 )
 from lc_pruners.forecast import Forecast, Rollouts
 
@@ -39,16 +41,20 @@ class Evidence(CurveSet):
     ) -> None:
         super().__init__(curves)
         self.horizons, self.judge_by, self.cache = horizons, judge_by, cache
-        self.history = history if isinstance(history, CurveSet) else CurveSet(history)
+        flat = history if isinstance(history, CurveSet) else CurveSet(history)
+        self.history = flat if isinstance(flat, History) else History([flat])
 
     def as_training_set(self, direction: Direction) -> TrainingSet:
         traces = [as_trace(curve, direction) for curve in self]
         horizons = [h for h, trace in zip(self.horizons, traces, strict=True) if len(trace.steps)]
-        old = self.cache(
-            CurveSet.as_training_set, self.history, self.history.direction or direction
-        )
+        old = self.cache(_earlier_traces, self.history, direction)
         usable = [trace for trace in traces if len(trace.steps)]
-        return TrainingSet(usable, horizons, self.judge_by, old.traces, True, self.cache)
+        return TrainingSet(usable, horizons, self.judge_by, old, True, self.cache)
+
+
+def _earlier_traces(history: History, direction: Direction) -> list[Trace]:
+    sets = (task.as_training_set(direction_of_reports(task, direction)) for task in history.tasks)
+    return [trace for data in sets for trace in data.traces]
 
 
 class Predictor(ABC):

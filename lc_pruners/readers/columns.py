@@ -62,11 +62,6 @@ def natural(name: str) -> str:
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name)
 
 
-def refuse_trials_table(header: str) -> None:
-    if "datetime_complete" in header:
-        raise ValueError("trials_dataframe() holds no curves; give the study or its database.")
-
-
 def find(columns: Iterable[str], names: Sequence[str]) -> str | None:
     found = {plain(column): column for column in reversed(list(columns))}
     return next((found[name] for name in names if name in found), None)

@@ -15,6 +15,7 @@ from typing import Any
 import pandas as pd
 
 from lc_pruners.readers import columns
+from lc_pruners.readers.cells import NUMBER_LIKE
 from lc_pruners.readers.last_line import is_cut
 from lc_pruners.readers.limits import check_size
 from lc_pruners.readers.walk import refuse_pointer
@@ -116,7 +117,10 @@ def _split(lines: list[str], separator: str) -> list[list[str]]:
 
 
 def _find_header(lines: list[str], step: str | None) -> tuple[str, int, list[str]]:
-    """The separator, and the index and cells of the fullest early line that names the steps."""
+    """The separator, and the index and cells of the fullest early line that names the steps.
+
+    A table of results has no steps. Its header is the fullest line of names alone.
+    """
     if not any(map(str.strip, lines)):
         raise ValueError("it is empty.")
     if "\0" in lines[0]:
@@ -128,10 +132,10 @@ def _find_header(lines: list[str], step: str | None) -> tuple[str, int, list[str
                 (names,) = _split([line], separator)
             except csv.Error:  # Under the wrong separator, a wide line is one oversized cell.
                 continue
-            if len(names) > 1 and columns.find_step(names, step):
-                found.append((-sum(map(bool, names)), top, separator, names))
+            stepless = not columns.find_step(names, step)
+            if len(names) > 1 and not (stepless and (step or any(map(NUMBER_LIKE.fullmatch, names)))):
+                found.append((stepless, -sum(map(bool, names)), top, separator, names))
     if not found:
-        columns.refuse_trials_table(lines[0])
         raise ValueError(
             "it is not an Optuna database or journal, or a table with a header that names a "
             + (
@@ -140,7 +144,7 @@ def _find_header(lines: list[str], step: str | None) -> tuple[str, int, list[str
                 else "'step', 'epoch' or 'iteration' column; --step names another."
             )
         )
-    _, top, separator, names = min(found)
+    _, _, top, separator, names = min(found)
     return separator, top, names
 
 

@@ -60,7 +60,7 @@ def read_long(sheet: Sheet, run: str, step: str, metric: str | None, study: str 
         # pandas saves NaN as a blank. Beside other metrics, a blank is one that was not measured.
         reported = filled | (metric == value or len(metrics) == 1)
 
-    facts = _facts(frame, runs, params, mark)
+    facts = facts_of(frame, runs, params, mark)
     rows = np.flatnonzero(reported)
     rows = rows[np.argsort(runs[rows], kind="stable")]
     edges = np.searchsorted(runs[rows], np.arange(len(names) + 1))
@@ -141,7 +141,7 @@ def _roles(frame: pd.DataFrame, runs: Any, metric: str | None) -> tuple[dict[str
     return params or {name: name for name in fixed}, metrics
 
 
-def _facts(
+def facts_of(
     frame: pd.DataFrame, runs: Any, params: dict[str, str], mark: str | None
 ) -> dict[int, dict[str, Any]]:
     """What else the table says of each run, as arguments for its curve."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import replace
+from typing import Any
 
 import pandas as pd
 
@@ -14,6 +15,7 @@ from lc_pruners.readers.choices import Wanted, choose, listed, refuse_study
 from lc_pruners.readers.csv_file import Sheet
 from lc_pruners.readers.limits import check_size
 from lc_pruners.readers.long_table import read_long
+from lc_pruners.readers.results_table import holds_results, read_results
 from lc_pruners.readers.wide_table import read_wide
 
 
@@ -58,6 +60,17 @@ def read_sheet(sheet: Sheet, wanted: Wanted) -> CurveSet:
     return found
 
 
+def with_trial_numbers(source: Any) -> Any:
+    """A DataFrame of bare numbers passes for one run's log. Numbered, its rows are trials."""
+    if not isinstance(source, pd.DataFrame) or any(source.index.names):
+        return source
+    frame = source.rename(columns=str)
+    unnumbered = frame.columns.is_unique and not columns.find(frame, columns.RUN)
+    if unnumbered and frame.columns.nlevels == 1 and holds_results(frame, None):
+        return frame.assign(trial=range(len(frame)))
+    return source
+
+
 def read_table(sheet: Sheet, metric: str | None, study: str | None) -> CurveSet:
     # A column without a name is a margin, or an index that pandas saved.
     named = [bool(name) and not name.startswith("Unnamed: ") for name in sheet.frame]
@@ -65,11 +78,17 @@ def read_table(sheet: Sheet, metric: str | None, study: str | None) -> CurveSet:
     twice = [name for name, count in Counter(frame.columns).items() if count > 1]
     if twice:
         raise ValueError(f"more than one column is called {listed(twice)}; rename them.")
+    sheet = replace(sheet, frame=frame)
+    if holds_results(frame, metric):
+        refuse_study(study)
+        return read_results(sheet, metric)
     step = columns.find(frame, columns.STEP)
     if step is None:
-        columns.refuse_trials_table(" ".join(frame))
-        raise ValueError(f"it has no 'step', 'epoch' or 'iteration' column: {listed(frame)}.")
-    sheet = replace(sheet, frame=frame)
+        raise ValueError(
+            "it has no 'step', 'epoch' or 'iteration' column. A table of curves names a 'step', "
+            "and one of trials has parameters beside a 'value' or 'result' column. "
+            f"--step names another column: {listed(frame)}."
+        )
     if run := columns.find(frame, columns.RUN):
         return read_long(sheet, run, step, metric, study)
     refuse_study(study)

@@ -11,7 +11,7 @@ from numbers import Integral
 from typing import Any, Literal
 
 from lc_pruners._checks import as_number, check_choice, check_integer, check_number
-from lc_pruners.curves import SIGNS, CurveSet, Direction
+from lc_pruners.curves import SIGNS, Direction, History
 from lc_pruners.predictors.base import Predictor
 from lc_pruners.predictors.registry import CLASSES, make_predictor
 
@@ -42,7 +42,7 @@ class Settings:
     ignore: Collection[int | str] = ()
     n_startup_trials: int = 0
     n_warmup_steps: float = 0
-    history: CurveSet = field(default_factory=lambda: CurveSet([]))
+    history: History = field(default_factory=History)
     dry_run: bool = False
     seed: int = 0
     # The predictor as an object of our own, so that the user's is never changed.
@@ -104,9 +104,6 @@ class Settings:
         # NumPy's numbers would reach a Decision, and storages refuse them.
         self.risk, self.min_delta = float(self.risk), float(self.min_delta)
         self.top_k, self.dry_run = int(self.top_k), bool(self.dry_run)
-        if self.direction is not None:
-            # An old study's own direction is that of its objective, and not of its reports.
-            self.history = CurveSet(self.history, direction=self.direction)
         if isinstance(self.predictor, Predictor):
             self.template = copy.copy(self.predictor)
         elif isinstance(self.predictor, str):

@@ -1,0 +1,99 @@
+"""Tables with a row per trial: its parameters and its result, and no reports."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lc_pruners.curves import Curve, CurveSet
+from lc_pruners.readers import columns, metric_names
+from lc_pruners.readers.cells import holds_numbers, numbers
+from lc_pruners.readers.choices import listed
+from lc_pruners.readers.csv_file import Sheet
+from lc_pruners.readers.limits import check_size
+from lc_pruners.readers.long_table import facts_of
+
+# Optuna writes "value", or with named metrics or several objectives "value_loss" and "values_0".
+RESULT = re.compile(r"values?(_.+)?|objective|results?|(final_|best_|mean_test_)?score")
+# What a table says of a trial besides its parameters and results.
+NOTES = re.compile(r"(user|system)_attrs_.*|datetime_.*|duration|date|notes?|comments?|remarks?")
+PLACEHOLDER = re.compile(r"(?i)-+|#?n/a|nan|#.*[!?]")
+
+
+def holds_results(frame: pd.DataFrame, metric: str | None) -> bool:
+    """Whether each row is a trial of its own. A column such as "epochs" is then a parameter."""
+    if not _results(frame, metric) or not _params(frame, metric):
+        return False
+    run, step = columns.find(frame, columns.RUN), columns.find(frame, columns.STEP)
+    if run and frame[run].dropna().duplicated().any():
+        return False
+    if step is None:
+        return True
+    # Reports are counted by "epoch" or "step", or else the count rises from row to row.
+    counts = numbers(frame[step].dropna(), None)[0] if columns.plain(step).endswith("s") else []
+    return bool((np.diff(counts) <= 0).any())
+
+
+def read_results(sheet: Sheet, metric: str | None) -> CurveSet:
+    frame, skipped = sheet.frame.dropna(how="all"), sheet.skipped
+    check_size(runs=len(frame))
+    results = _results(frame, metric)
+    if len(results) > 1 and metric_names.default(results) is None:
+        raise ValueError(f"any of {listed(results)} may be the result; call its column 'result'.")
+    column = metric_names.pick(metric, results)
+    values, _ = numbers(frame[column], sheet.mark, skipped)
+    facts = facts_of(frame, np.arange(len(frame)), _params(frame, metric), sheet.mark)
+    run = columns.find(frame, columns.RUN)
+    names = [str(name).removesuffix(".0") for name in (frame[run] if run else range(len(frame)))]
+    curves = []
+    for row, name, value, own in zip(frame.index, names, values, facts.values(), strict=True):
+        own["params"] = _tidy(own["params"])
+        if not own["params"] or columns.SUMMARIES.fullmatch(columns.plain(name)):
+            skipped.append(f"row {row}: not a trial")
+            continue
+        status = own.pop("status", "finished")
+        if status == "finished" and np.isnan(value):
+            status = "failed"
+        own["objective"] = float(value) if status == "finished" else None
+        curves.append(Curve([], name=name, status=status, **own))
+    direction = metric_names.direction_of(column)
+    return CurveSet(curves, metric=column, direction=direction, skipped=skipped)
+
+
+def _results(frame: pd.DataFrame, metric: str | None) -> list[str]:
+    """The columns that may hold the result: that asked for, else so called, else any metric."""
+    names = [name for name in frame if not (columns.PARAM.fullmatch(name) or _is_note(name))]
+    kinds = (
+        [name for name in names if metric and columns.plain(name) == columns.plain(metric)],
+        [name for name in names if RESULT.fullmatch(columns.plain(name))],
+        [name for name in names if metric_names.direction_of(name)],
+    )
+    return next(filter(None, ([n for n in kind if holds_numbers(frame[n])] for kind in kinds)), [])
+
+
+def _params(frame: pd.DataFrame, metric: str | None) -> dict[str, str]:
+    """The columns of parameters, each with the parameter's name."""
+    marked = {name: match[1] for name in frame if (match := columns.PARAM.fullmatch(name))}
+    others = {*_results(frame, metric), *_results(frame, None)}
+    return marked or {
+        name: name
+        for name in frame
+        if columns.plain(name) not in columns.KNOWN - set(columns.STEP)
+        and not (name in others or _is_note(name) or metric_names.direction_of(name))
+    }
+
+
+def _tidy(params: dict[str, Any]) -> dict[str, Any]:
+    """Without placeholders, and with the whole numbers that a blank in their column made floats."""
+    return {
+        name: int(value) if isinstance(value, float) and value.is_integer() else value
+        for name, value in params.items()
+        if not PLACEHOLDER.fullmatch(str(value))
+    }
+
+
+def _is_note(name: str) -> bool:
+    return bool(NOTES.fullmatch(columns.plain(name)))
