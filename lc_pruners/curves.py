@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
 from typing import Any, Literal, get_args, overload
@@ -250,9 +250,11 @@ class TrainingSet:
 
     Attributes:
         horizons: The step at which each of `traces` ends, or would have ended.
-        history: Traces of earlier studies, perhaps on another scale.
+        history: Traces borrowed from earlier studies, moved onto this one's scale and steps.
         live: True in a study, where `until` is always the end of the forecast curve's own run.
         cache: `cache(function, *arguments)` calls a pure function. A study keeps the results.
+        history_horizon: The step at which the borrowed traces end, or would have ended.
+        trust: From 0 to 1, how much they count. It falls if they fit badly, and as a study grows.
     """
 
     traces: list[Trace]
@@ -261,6 +263,13 @@ class TrainingSet:
     history: Sequence[Trace] = ()
     live: bool = False
     cache: Cache = NO_CACHE
+    history_horizon: float = 0.0
+    trust: float = 0.0
+
+    def pooled(self) -> TrainingSet:
+        """With the borrowed traces after its own, as if they were its own."""
+        horizons = [*self.horizons, *[self.history_horizon] * len(self.history)]
+        return replace(self, traces=[*self.traces, *self.history], horizons=horizons, history=())
 
 
 def as_trace(curve: Curve, direction: Direction) -> Trace:

@@ -62,14 +62,14 @@ def bend(steps: Array, values: Array) -> Array:
 
 
 def by_table(runs: pd.DataFrame) -> pd.DataFrame:
-    """One row for each predictor, table learned from, table forecast and share observed."""
-    keys = ["predictor", "trained_on", "table", "observed"]
+    """One row for each predictor, table and share observed."""
+    keys = ["predictor", "table", "observed"]
     return runs.groupby(keys, sort=False).agg(OVER_RUNS).reset_index()
 
 
 def overall(tables: pd.DataFrame) -> pd.DataFrame:
-    """From `by_table`'s rows without transfer, one for each predictor and share observed."""
-    own = tables[tables.trained_on == tables.table].copy()
+    """From `by_table`'s rows, one for each predictor and share observed."""
+    own = tables.copy()
     own[GEOMETRIC] = np.log(own[GEOMETRIC].clip(lower=TINY))
     means = own.groupby(["predictor", "observed"], sort=False)[list(OVER_RUNS)].mean()
     means[GEOMETRIC] = np.exp(means[GEOMETRIC])

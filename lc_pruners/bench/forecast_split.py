@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -48,16 +47,6 @@ def prefix_of(curve: Curve, share: float) -> Curve:
     finite = np.flatnonzero(np.isfinite(curve.values))
     end = finite[min(max(round(share * len(finite)), 1), len(finite) - 1) - 1] + 1
     return Curve(curve.values[:end], curve.params, steps=curve.steps[:end], status="running")
-
-
-def related(splits: Sequence[Split]) -> list[list[Split]]:
-    """Groups of two or more tables with the same hyperparameters, metric and direction."""
-    groups: dict[object, list[Split]] = {}
-    for split in splits:
-        table = split.table
-        names = frozenset(name for curve in table.curves for name in curve.params)
-        groups.setdefault((names, table.curves.metric, table.direction), []).append(split)
-    return [group for group in groups.values() if len(group) > 1]
 
 
 def _is_usable(curve: Curve, table: Table) -> bool:

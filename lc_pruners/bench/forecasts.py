@@ -14,7 +14,7 @@ from tqdm import tqdm
 
 from lc_pruners.bench.baselines import LastValue, LCNet, ParametricFit, StaticForest
 from lc_pruners.bench.forecast_measures import measure
-from lc_pruners.bench.forecast_split import Split, prefix_of, related
+from lc_pruners.bench.forecast_split import Split, prefix_of
 from lc_pruners.curves import SIGNS, Curve, Direction
 from lc_pruners.forecast import Forecast
 from lc_pruners.predictors.base import Predictor
@@ -29,7 +29,7 @@ BASELINES: dict[str, type[Predictor]] = {
 }
 NAMES = [*CLASSES, "paper-forest", *BASELINES]
 SHARES = (0.1, 0.2, 0.4, 0.8)
-# The share observed in the pictures and in transfer.
+# The share observed in the pictures.
 MAIN_SHARE = 0.2
 # The first table's held-out runs at these ranks, from best to worst, are kept as examples.
 EXAMPLE_RANKS = (0.05, 0.5, 0.9)
@@ -50,15 +50,8 @@ def build(name: str, direction: Direction = "minimize", seed: int = 0) -> Predic
     return cls(direction=direction, seed=seed)
 
 
-def compare_forecasts(
-    splits: Sequence[Split], names: Sequence[str], seed: int, transfer: bool
-) -> Results:
-    """Fit each predictor on each table, then forecast it and, for transfer, its relatives."""
-    groups = related(splits) if transfer else []
-    if transfer and not groups:
-        raise ValueError(
-            "Transfer needs two tables with the same hyperparameters, metric and direction."
-        )
+def compare_forecasts(splits: Sequence[Split], names: Sequence[str], seed: int) -> Results:
+    """Fit each predictor on each table, then forecast its held-out runs."""
     rows: list[dict[str, Any]] = []
     examples = {}
     jobs = [(split, name) for split in splits for name in names]
@@ -69,10 +62,8 @@ def compare_forecasts(
             start = time.process_time()
             predictor.fit(split.train)
             seconds = time.process_time() - start
-            fit = {"predictor": name, "trained_on": split.table.name, "fit_seconds": seconds}
-            others = [s for group in groups if split in group for s in group if s is not split]
-            tasks = [(split, share) for share in SHARES] + [(s, MAIN_SHARE) for s in others]
-            rows += [fit | row for task in tasks for row in _forecasts(predictor, *task)]
+            fit = {"predictor": name, "fit_seconds": seconds}
+            rows += [fit | row for share in SHARES for row in _forecasts(predictor, split, share)]
             if split is splits[0]:
                 examples[name] = _examples(predictor, split)
     return Results(pd.DataFrame(rows), examples)

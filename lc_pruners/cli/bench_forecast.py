@@ -14,7 +14,8 @@ import pandas as pd
 from lc_pruners._checks import check_integer
 from lc_pruners.analysis.page import Section, write_report
 from lc_pruners.bench.forecast_measures import by_table, overall
-from lc_pruners.bench.forecast_split import Split, related
+from lc_pruners.bench.forecast_split import Split
+from lc_pruners.bench.forecast_transfer import OBSERVED, compare_transfer, summarise
 from lc_pruners.bench.forecasts import MAIN_SHARE, NAMES, build, compare_forecasts
 from lc_pruners.cli import options
 from lc_pruners.cli.forecast_picture import forecast_picture
@@ -39,6 +40,10 @@ log-lik: of a Gaussian with the rollouts' mean and variance, for the median run.
 coverage: how often the 90% interval holds the truth.
 roughness: how much a rollout bends from point to point, over how much the real run does.
 Times are CPU time on one thread."""
+TRANSFER = """\
+Each table in turn is a new study, and those that share most of its hyperparameters are its history.
+trials: how many of its own have ended. With 0, it has only the first reports of running ones.
+ratio: MAE with history over MAE alone, with a 95% interval from resampling the tables."""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -63,8 +68,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--transfer",
         action="store_true",
-        help="also forecast each table after learning from another with the same "
-        "hyperparameters, metric and direction",
+        help="also forecast early in a study, with and without related tables as history",
     )
     options.add_output_arguments(parser)
     options.add_plot_argument(parser, "the errors, and rollouts on the first table")
@@ -78,13 +82,15 @@ def run(args: argparse.Namespace) -> None:
     table_names = [split.table.name for split in splits]
     if twice := [name for name in table_names if table_names.count(name) > 1]:
         raise ValueError(f"Two tables are called {twice[0]!r}; rename one.")
-    results = compare_forecasts(splits, names, args.seed, args.transfer)
+    transfer = summarise(compare_transfer(splits, names, args.seed)) if args.transfer else None
+    results = compare_forecasts(splits, names, args.seed)
     scores = by_table(results.runs)
 
-    sections = _sections(scores, splits)
-    if args.transfer:
-        sections += [_transfer(scores, group) for group in related(splits)]
-    options.show(args, sections, _fields(scores, splits))
+    sections, fields = _sections(scores, splits), _fields(scores, splits)
+    if transfer is not None:
+        sections.append(_transfer(transfer))
+        fields["transfer"] = _records(transfer)
+    options.show(args, sections, fields)
     if args.plot or args.report:
         figure = forecast_picture(results, splits[0].table)
         if args.plot:
@@ -123,39 +129,44 @@ def _sections(scores: pd.DataFrame, splits: Sequence[Split]) -> list[Section]:
     errors = _errors(scores)
     rows = [
         {"table": s.table.name, "runs": f"{len(s.train)}/{len(s.test)}"}
-        | errors.loc[s.table.name, s.table.name].to_dict()
+        | errors.loc[s.table.name].to_dict()
         for s in splits
     ]
     heading = f"MAE by table, with {MAIN_SHARE:.0%} observed (runs learned from/forecast)"
     return [*sections, Section(heading, table=pd.DataFrame(rows)), Section("Measures", MEANINGS)]
 
 
-def _transfer(scores: pd.DataFrame, group: Sequence[Split]) -> Section:
-    names, errors = [split.table.name for split in group], _errors(scores)
+def _transfer(summary: pd.DataFrame) -> Section:
     rows = [
-        {"predictor": predictor, "learned from": i}
-        | {f"on {j}": errors.loc[(source, target), predictor] for j, target in enumerate(names, 1)}
-        for predictor in errors
-        for i, source in enumerate(names, 1)
+        {
+            "predictor": row.predictor,
+            "trials": row.trials,
+            "MAE alone": f"{row.alone:.2f}",
+            "with history": f"{row.with_history:.2f}",
+            "ratio": f"{row.ratio:.2f} ({row.low:.2f} to {row.high:.2f})",
+            "coverage alone": f"{row.coverage_alone:.2f}",
+            "coverage with": f"{row.coverage_with_history:.2f}",
+        }
+        for row in summary.itertuples()
     ]
-    key = "\n".join(f"{i}: {name}" for i, name in enumerate(names, 1))
-    return Section(f"Transfer: MAE with {MAIN_SHARE:.0%} observed", key, pd.DataFrame(rows))
+    return Section(f"Transfer, with {OBSERVED:.0%} observed", TRANSFER, pd.DataFrame(rows))
 
 
 def _errors(scores: pd.DataFrame) -> pd.DataFrame:
-    """As text: a row for each pair of tables, and a column for each predictor."""
+    """As text: a row for each table, and a column for each predictor."""
     main = scores[scores.observed == MAIN_SHARE]
     texts = main.assign(text=main.absolute_error.map("{:.3f}".format))
-    table = texts.pivot(index=["trained_on", "table"], columns="predictor", values="text")
+    table = texts.pivot(index="table", columns="predictor", values="text")
     return table[main.predictor.unique()]
 
 
 def _fields(scores: pd.DataFrame, splits: Sequence[Split]) -> dict[str, Any]:
-    def records(table: pd.DataFrame) -> Any:
-        return json.loads(table.to_json(orient="records"))  # NaN becomes null.
-
     tables = [
         {"name": s.table.name, "train": len(s.train), "test": len(s.test), "unit": s.unit}
         for s in splits
     ]
-    return {"tables": tables, "overall": records(overall(scores)), "by_table": records(scores)}
+    return {"tables": tables, "overall": _records(overall(scores)), "by_table": _records(scores)}
+
+
+def _records(table: pd.DataFrame) -> Any:
+    return json.loads(table.to_json(orient="records"))  # NaN becomes null.

@@ -59,7 +59,7 @@ def _draw_predictions(part: SubFigure, results: Results) -> None:
     part.supxlabel("true, in units from its table's median; lower is better", size="medium")
     part.supylabel("predicted (outliers at the edge)", size="medium")
     runs = results.runs
-    runs = runs[(runs.observed == MAIN_SHARE) & (runs.trained_on == runs.table)]
+    runs = runs[runs.observed == MAIN_SHARE]
     low, high = runs.true.quantile([0.005, 0.995]) + np.array([-0.5, 0.5])
     for name, ax in _panels(part, list(results.examples)).items():
         own = runs[runs.predictor == name]

@@ -19,9 +19,9 @@ from lc_pruners.curves import (
     Trace,
     TrainingSet,
     as_trace,
-    direction_of_reports,
 )
 from lc_pruners.forecast import Forecast, Rollouts
+from lc_pruners.predictors.transfer import with_history
 
 P = TypeVar("P", bound="Predictor")
 # What version 0.1 called the members that a subclass defines. Either name serves.
@@ -47,14 +47,9 @@ class Evidence(CurveSet):
     def as_training_set(self, direction: Direction) -> TrainingSet:
         traces = [as_trace(curve, direction) for curve in self]
         horizons = [h for h, trace in zip(self.horizons, traces, strict=True) if len(trace.steps)]
-        old = self.cache(_earlier_traces, self.history, direction)
         usable = [trace for trace in traces if len(trace.steps)]
-        return TrainingSet(usable, horizons, self.judge_by, old, True, self.cache)
-
-
-def _earlier_traces(history: History, direction: Direction) -> list[Trace]:
-    sets = (task.as_training_set(direction_of_reports(task, direction)) for task in history.tasks)
-    return [trace for data in sets for trace in data.traces]
+        data = TrainingSet(usable, horizons, self.judge_by, live=True, cache=self.cache)
+        return with_history(data, self.history, direction)
 
 
 class Predictor(ABC):

@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lc_pruners.curves import Array, JudgeBy, Trace
-from lc_pruners.predictors.forest.timeline import Timeline
+from lc_pruners.curves import Array, JudgeBy, Trace, TrainingSet
+from lc_pruners.predictors.timeline import Timeline
+from lc_pruners.predictors.transfer import OLD_RUN
 
 # A whole run is about this many moves. More draw finer curves, and cost time in proportion.
 MOVES = 12
@@ -54,6 +55,17 @@ class Frame:
         table = axes.tabulate(traces, horizons, KNOTS)
         moves = np.ma.median(np.ma.masked_invalid(np.diff(table)), axis=0).filled(0)
         return replace(axes, usual=np.r_[0, moves.cumsum()], reached=np.isfinite(table).sum(axis=0))
+
+    @classmethod
+    def with_history(cls, data: TrainingSet) -> Frame:
+        """Borrowed runs help to set the scale and the usual moves, but vouch for less."""
+        own = cls.of(data.traces, data.horizons, data.judge_by)
+        if not data.history:
+            return own
+        pooled = data.pooled()
+        both = cls.of(pooled.traces, pooled.horizons, data.judge_by)
+        reached = own.reached + OLD_RUN * (both.reached - own.reached)
+        return replace(both, timeline=own.timeline, reached=reached)
 
     def positions(self, steps: Array, horizon: float) -> Array:
         return np.sqrt(np.maximum(steps - self.timeline.origin, 0) / self.timeline.span(horizon))

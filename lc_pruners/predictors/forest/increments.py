@@ -13,9 +13,10 @@ from lc_pruners.forecast import GaussianRollouts, Rollouts
 from lc_pruners.predictors.base import TrainingSet
 from lc_pruners.predictors.forest.effort import Effort, normal_draws
 from lc_pruners.predictors.forest.states import DIGITS, DIVERGED, Checkpoints, Warp
-from lc_pruners.predictors.forest.timeline import Timeline
 from lc_pruners.predictors.forest.trees import Trees
 from lc_pruners.predictors.params import ParamSpace, tabulate
+from lc_pruners.predictors.timeline import Timeline
+from lc_pruners.predictors.transfer import OLD_RUN
 
 LEAF = 3
 # Changes of state are clipped to this range. A run that blows up would otherwise widen its
@@ -26,19 +27,17 @@ CARRIED = 0.8
 # A change that n runs have shown gets PRIOR / n more variance, as leaves are too sure of
 # themselves while runs are few. More keeps more winners, and stops the rest later.
 PRIOR = 0.18
-# What a run of an earlier study counts for in that n.
-OLD_RUN = 0.1
 # Part of a checkpoint's interval has at least this share of its variance: noise does not shrink.
 LEAST_SHARE = 0.2
 # The last Gaussians are widened by this share of their spread, which fills the gaps between them.
 BANDWIDTH = 0.4
-# A study's fit reads this many of its latest stopped runs, of its finished ones, and of old runs.
+# A study's fit reads this many of its latest stopped runs, and of its finished ones.
 MOST_RUNS = 300
 
 
 @dataclass(frozen=True)
 class IncrementModel:
-    """Trees from (checkpoint, state, its last two changes, whether old, θ) to the next change."""
+    """Trees from (checkpoint, state, its last two changes, θ) to the next change."""
 
     timeline: Timeline
     checkpoints: Checkpoints
@@ -58,24 +57,15 @@ class IncrementModel:
             timeline = replace(timeline, stretches=True)
             reading = "lowest" if data.judge_by == "best" else "recent"
         checkpoints = Checkpoints.of(effort.checkpoints, timeline.interval, reading)
+        n_own, names = len(traces), ParamSpace.of(traces).names
+        traces = [*traces, *data.history]
+        horizons = [*horizons, *[data.history_horizon] * len(data.history)]
         table = _rows(traces, horizons, timeline, checkpoints)
-        old = data.history[:: len(data.history) // MOST_RUNS + 1]
-        names = ParamSpace.of(traces).names
-        space = ParamSpace.of_table(names, tabulate([*traces, *old], names))
+        space = ParamSpace.of_table(names, tabulate(traces, names))
         warp = Warp.of(traces, table)
-        inputs, changes = _examples(warp.state(table), space.encode(traces), old=False)
+        runs, inputs, changes = _examples(warp.state(table), space.encode(traces))
 
-        if old:
-            ends = [max(trace.steps[-1] for trace in old)] * len(old)
-            table = _rows(old, ends, Timeline.of(old, ends), checkpoints)
-            # Scaled as the old study would have been after as many trials, and as many finished.
-            finished = max(1, sum(trace.finished for trace in traces))
-            ranks = [(i + 1) * len(old) // (len(data.traces) + 1) for i in range(finished)]
-            states = Warp.of(old, table, ranks).state(table)
-            more_inputs, more_changes = _examples(states, space.encode(old), old=True)
-            inputs, changes = np.vstack([inputs, more_inputs]), np.append(changes, more_changes)
-
-        weights = np.where(inputs[:, 4], OLD_RUN, 1.0)
+        weights = np.where(runs < n_own, 1.0, OLD_RUN)
         seen = np.bincount(inputs[:, 0].astype(int), weights, len(checkpoints.progress) - 1)
         if not len(changes):
             inputs, changes = np.zeros((1, inputs.shape[1])), np.zeros(1)
@@ -152,12 +142,13 @@ def _rows(
     return np.array([at.row(trace, timeline.origin, timeline.span(end)) for trace, end in pairs])
 
 
-def _examples(states: Array, thetas: Array, old: bool) -> tuple[Array, Array]:
-    """The inputs and the change, for each pair of neighbouring checkpoints that a run passed."""
+def _examples(states: Array, thetas: Array) -> tuple[Array, Array, Array]:
+    """The run, the inputs and the change, for each two checkpoints in a row that a run passed."""
     states = np.where(np.abs(states) < DIVERGED, states, np.nan)
     changes = np.diff(states, axis=1)
     run, k = np.nonzero(~np.isnan(changes))
     latest = np.hstack([np.zeros((len(states), 2)), np.nan_to_num(changes)])
     last, last_two = latest[run, k + 1], latest[run, k + 1] + latest[run, k]
-    inputs = np.column_stack([k, states[run, k], last, last_two, np.full(len(k), old), thetas[run]])
-    return inputs.round(DIGITS), np.clip(changes[run, k], FALL, RISE).round(DIGITS)
+    # The column of zeros keeps θ where saved trees expect it.
+    inputs = np.column_stack([k, states[run, k], last, last_two, np.zeros(len(k)), thetas[run]])
+    return run, inputs.round(DIGITS), np.clip(changes[run, k], FALL, RISE).round(DIGITS)

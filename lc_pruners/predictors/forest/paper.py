@@ -12,9 +12,9 @@ from lc_pruners.forecast import GaussianRollouts, Rollouts
 from lc_pruners.predictors.base import TrainingSet
 from lc_pruners.predictors.forest.effort import Effort, normal_draws
 from lc_pruners.predictors.forest.states import DIGITS
-from lc_pruners.predictors.forest.timeline import Timeline
 from lc_pruners.predictors.forest.trees import Trees
 from lc_pruners.predictors.params import ParamSpace
+from lc_pruners.predictors.timeline import Timeline
 
 K = 4
 LEAF = 5
@@ -41,6 +41,7 @@ class PaperModel:
 
     @classmethod
     def fit(cls, data: TrainingSet, effort: Effort, seed: int) -> PaperModel:
+        data = data.pooled()
         timeline, space = Timeline.of(data.traces, data.horizons), ParamSpace.of(data.traces)
         stride = max(timeline.interval, 1 / MOST_STEPS)
         series = [

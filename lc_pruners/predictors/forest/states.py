@@ -80,14 +80,12 @@ class Warp:
     unit: float
 
     @classmethod
-    def of(cls, traces: Sequence[Trace], table: Array, ranks: Sequence[int] = ()) -> Warp:
-        """From the runs that got furthest, or those of them at `ranks`. `table` has their rows."""
+    def of(cls, traces: Sequence[Trace], table: Array) -> Warp:
+        """From the runs that got furthest. `table` has their rows."""
         reach = ((~np.isnan(table)) * np.arange(1, table.shape[1] + 1)).argmax(axis=1)
         scores = table[np.arange(len(table)), reach]
         leaders = np.flatnonzero(reach == reach.max())
         leaders = leaders[np.argsort(scores[leaders], kind="stable")]
-        if ranks:
-            leaders = leaders[np.minimum(ranks, len(leaders) - 1)]
         best = leaders[0]
         centre = float(scores[best]) if scores[best] < math.inf else traces[best].score("last")
         # Medians, so that one wild report cannot set the scale.

@@ -2,25 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from lc_pruners.curves import Array, Trace, origin_of
+from lc_pruners.curves import Trace
 from lc_pruners.forecast import Rollouts
 from lc_pruners.predictors.base import Predictor, TrainingSet
 from lc_pruners.predictors.bounds import BoundedRollouts, bounds_for
 from lc_pruners.predictors.params import ParamSpace, tabulate
+from lc_pruners.predictors.pretrained.blend import Blend
 from lc_pruners.predictors.pretrained.context import Context, Hints
-from lc_pruners.predictors.pretrained.grid import BEST, RAW, Axis, Grid, unpack
-from lc_pruners.predictors.pretrained.past import Past
+from lc_pruners.predictors.pretrained.grid import Axis, unpack
 from lc_pruners.predictors.pretrained.rollouts import NetworkRollouts
 from lc_pruners.predictors.trend import TrendRollouts
 
-# The most curves that are read as context, and of an earlier study. More are thinned evenly.
-MOST_CURVES, MOST_OLD_CURVES = 150, 300
+# The most curves that are read as context. More are thinned evenly.
+MOST_CURVES = 150
+# The weight of the forecast made beside fully trusted earlier curves, against that made without.
+HISTORY_WEIGHT = 0.5
 
 
 class PretrainedPredictor(Predictor):
@@ -60,7 +61,12 @@ class PretrainedPredictor(Predictor):
             return BoundedRollouts(free, bounds_for([trace], way), [trace], way)
         frame = self._frame(trace, until)
         reading = self._reading if frame == self._usual else self._data.cache(self._read, *frame)
-        return reading.roll(trace, until, self.seed)
+        own = reading.roll(trace, until, self.seed)
+        if not self._data.trust:
+            return own
+        # The network may take a borrowed curve for the incumbent, but only to measure others from.
+        helped = self._data.cache(self._read_pooled, *frame).roll(trace, until, self.seed)
+        return Blend(own, helped, HISTORY_WEIGHT * self._data.trust)
 
     def __getstate__(self) -> dict[str, Any]:
         return {k: v for k, v in vars(self).items() if k not in ("_usual", "_reading")}
@@ -78,6 +84,9 @@ class PretrainedPredictor(Predictor):
 
     def _read(self, axis: Axis, until: float | None) -> Reading:
         return Reading(self._data, axis, until)
+
+    def _read_pooled(self, axis: Axis, until: float | None) -> Reading:
+        return Reading(self._data.pooled(), axis, until)
 
     def _frame(self, trace: Trace, until: float) -> tuple[Axis, float | None]:
         """In a study, each run spans the axis to its own horizon. Otherwise all share `until`."""
@@ -99,13 +108,11 @@ class Reading:
         table = tabulate(traces, names)
         self._space = ParamSpace.of_table(names, table)
         by_best = data.judge_by == "best"
-        past, self._old_space = data.cache(_read_history, axis.grid, by_best, *data.history)
         rows = [
             data.cache(Axis.row, axis, trace, horizon, ends_known and trace.finished)
             for trace, horizon in zip(traces, horizons, strict=True)
         ]
-        points, old_points = self._space.encode_table(table), self._old_points(traces)
-        self._context = Context(axis.grid, unpack(rows), points, by_best, past, old_points)
+        self._context = Context(axis.grid, unpack(rows), self._space.encode_table(table), by_best)
 
     def roll(self, trace: Trace, until: float, seed: int) -> Rollouts:
         hints = self._cache(self._hints, *trace.numbers.items())
@@ -117,21 +124,7 @@ class Reading:
 
     def _hints(self, *numbers: tuple[str, float]) -> Hints:
         traces = [Trace(np.zeros(0), np.zeros(0), dict(numbers), finished=False)]
-        return self._context.hints(self._space.encode(traces), self._old_points(traces))
-
-    def _old_points(self, traces: Sequence[Trace]) -> Array | None:
-        return self._old_space.encode(traces) if self._old_space else None
-
-
-def _read_history(grid: Grid, by_best: bool, *old: Trace) -> tuple[Past | None, ParamSpace | None]:
-    """Old runs are stretched over the same grid."""
-    if not old:
-        return None, None
-    traces = [old[i] for i in _thin(len(old), MOST_OLD_CURVES)]
-    longest = max(traces, key=lambda trace: trace.steps[-1]).steps
-    axis, space = Axis(grid, origin_of(longest)), ParamSpace.of(traces)
-    cells = unpack([axis.row(trace, longest[-1], trace.finished) for trace in traces])
-    return Past(space.encode(traces), cells, BEST if by_best else RAW), space
+        return self._context.hints(self._space.encode(traces), None)
 
 
 def _thin(count: int, most: int) -> list[int]:

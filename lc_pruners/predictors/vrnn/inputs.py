@@ -21,7 +21,7 @@ def checkpoints(positions: Array, anchor: float) -> NDArray[np.int64]:
     return np.unique(np.r_[0, nearest, len(positions) - 1]).astype(np.int64)
 
 
-def clock_of(frame: Frame, positions: Array, old: bool = False) -> Array:
+def clock_of(frame: Frame, positions: Array) -> Array:
     """For each move between positions, the inputs that do not depend on the run's values.
 
     The first is the move's length, and the second how far runs usually move there.
@@ -30,10 +30,9 @@ def clock_of(frame: Frame, positions: Array, old: bool = False) -> Array:
     places = np.minimum(positions, 1)
     usual = np.diff(np.interp(places, KNOTS, frame.usual)).clip(-2, 2)
     bumps = np.maximum(1 - np.abs(places[1:, None] - BUMPS) / BUMPS[1], 0)
-    first, from_history = np.arange(len(lengths)) == 0, np.full(len(lengths), old)
-    return np.column_stack(
-        [lengths, usual, _magnify(usual), first, from_history, places[1:], bumps]
-    )
+    # The spare column keeps the inputs where saved networks expect them.
+    first, spare = np.arange(len(lengths)) == 0, np.zeros(len(lengths))
+    return np.column_stack([lengths, usual, _magnify(usual), first, spare, places[1:], bumps])
 
 
 def slopes_of(states: Array, clock: Array) -> Array:

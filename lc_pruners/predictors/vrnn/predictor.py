@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from lc_pruners.curves import Direction, Trace
 from lc_pruners.forecast import Rollouts
 from lc_pruners.predictors.base import TrainingSet
-from lc_pruners.predictors.forest.timeline import Timeline
 from lc_pruners.predictors.frame import Frame
 from lc_pruners.predictors.params import ParamSpace
 from lc_pruners.predictors.saving import Arrays, SavablePredictor, pack, unpack
+from lc_pruners.predictors.timeline import Timeline
 from lc_pruners.predictors.vrnn.sequences import Sequences, thetas_of
 
 
@@ -54,7 +54,7 @@ class VRNNPredictor(SavablePredictor):
         from lc_pruners.predictors.vrnn.training import train
 
         rng = np.random.default_rng(self.seed)
-        frame = Frame.of(data.traces, data.horizons, data.judge_by)
+        frame = Frame.with_history(data)
         space = ParamSpace.of([*data.traces, *data.history])
         sequences = Sequences.of(data, frame, space, rng)
         with own_modes(self.device):

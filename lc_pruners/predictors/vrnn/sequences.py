@@ -17,6 +17,8 @@ from lc_pruners.predictors.vrnn.inputs import N_INPUTS, checkpoints, clock_of, i
 SHIFTS = 6
 # Fewer shifts are taken once there would be more sequences than this.
 ENOUGH = 1500
+# How often a run borrowed from an earlier study is drawn, against one of this study's own.
+BORROWED_ODDS = 0.3
 
 
 @dataclass(frozen=True)
@@ -33,19 +35,18 @@ class Sequences:
     def of(
         cls, data: TrainingSet, frame: Frame, space: ParamSpace, rng: np.random.Generator
     ) -> Sequences:
-        rows = list(_read(data.traces, data.horizons, frame, space, rng, old=False))
+        rows = list(_read(data.traces, data.horizons, frame, space, rng))
         n_own = len(rows)
         if data.history:
-            ends = [max(trace.steps[-1] for trace in data.history)] * len(data.history)
-            old_frame = Frame.of(data.history, ends, data.judge_by)
-            rows += _read(data.history, ends, old_frame, space, rng, old=True)
+            ends = [data.history_horizon] * len(data.history)
+            rows += _read(data.history, ends, frame, space, rng)
         lengths = np.array([len(moves) for _, _, moves in rows], dtype=int)
         padded_inputs = np.zeros((lengths.max(initial=0), len(rows), N_INPUTS))
         padded_moves = np.full(padded_inputs.shape[:2], np.nan)
         for i, (_, read, moves) in enumerate(rows):
             padded_inputs[: len(moves), i], padded_moves[: len(moves), i] = read, moves
-        # Long runs are drawn more often, as few reach the late steps; history gets half the draws.
-        odds = np.concatenate([part / part.sum() for part in np.split(lengths, [n_own])])
+        # Long runs are drawn more often, as few reach the late steps.
+        odds = lengths * np.where(np.arange(len(rows)) < n_own, 1, BORROWED_ODDS)
         thetas = np.array([theta for theta, _, _ in rows])
         return cls(thetas, padded_inputs, padded_moves, odds / odds.sum())
 
@@ -65,7 +66,6 @@ def _read(
     frame: Frame,
     space: ParamSpace,
     rng: np.random.Generator,
-    old: bool,
 ) -> Iterator[tuple[Array, Array, Array]]:
     shifts = min(max(ENOUGH // len(traces), 1), SHIFTS)
     for trace, horizon, theta in zip(traces, horizons, thetas_of(traces, space), strict=True):
@@ -75,5 +75,5 @@ def _read(
         states = frame.states(trace).clip(-LARGEST_STATE, LARGEST_STATE)
         for anchor in (np.arange(shifts) + rng.random()) / shifts / MOVES:
             kept = checkpoints(positions, anchor)
-            clock, before = clock_of(frame, positions[kept], old), states[kept[:-1]]
+            clock, before = clock_of(frame, positions[kept]), states[kept[:-1]]
             yield theta, inputs(clock, before, slopes_of(before, clock)), np.diff(states[kept])
