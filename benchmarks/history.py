@@ -1,6 +1,7 @@
-"""What `history=` does for short studies, from a related table and from an unrelated one.
+"""What `history=` does for short searches, from related tables and from misleading ones.
 
-A related table is the next of the same family; an unrelated one is from the next family.
+The earlier studies are those of `lc-pruners bench-forecast --transfer`. Misleading ones are the
+same, upside down.
 
 python benchmarks/history.py TABLES
 """
@@ -8,61 +9,75 @@ python benchmarks/history.py TABLES
 import argparse
 
 import numpy as np
-import optuna
 import pandas as pd
 
-from lc_pruners import CurveSet, RolloutPruner
+from lc_pruners import Curve, CurveSet, RolloutPruner
 from lc_pruners.analysis.replay.sampler import Configurations, RecordedSampler
 from lc_pruners.analysis.replay.search import Recording, play
-from lc_pruners.bench.measures import MEASURES, measure
+from lc_pruners.bench.forecast_split import Split
+from lc_pruners.bench.forecast_transfer import OLD_TRIALS, STUDIES, relatives, searched
 from lc_pruners.bench.tables import load_tables
 
-TRIALS, OLD_RUNS = 20, 100
+TRIALS = 20
 
 
-def old_study(table, seed):
-    rows = np.random.default_rng([seed, 1]).permutation(len(table.curves))[:OLD_RUNS]
-    return CurveSet([table.curves[row] for row in rows], direction=table.direction)
+def upside_down(study):
+    curves = (Curve(-c.values, c.params, steps=c.steps, status=c.status) for c in study)
+    return CurveSet(curves, direction=study.direction)
 
 
-def scores(table, sources, seeds):
+def measures(table, search):
+    rows = [attempt.row for attempt in search.attempts]
+    spent = np.array([attempt.spent for attempt in search.attempts])
+    lengths, losses = np.array([len(table.curves[row]) for row in rows]), table.losses[rows]
+    finished = np.array([not attempt.stopped for attempt in search.attempts])
+    # The share of its steps that a trial spends when it would not have been the best so far.
+    wasted = np.where(losses > np.minimum.accumulate(losses), spent / lengths, np.nan)
+    return {
+        "cost": spent.sum() / lengths.sum(),
+        "kept": float(losses[finished].min() == losses.min()),
+        "second loser": wasted[1],
+        "twentieth loser": wasted[19],
+    }
+
+
+def searches(split, kin, seeds):
+    table = split.table
     recording = Recording(table.curves, table.direction, table.losses)
     configurations = Configurations(table.curves)
+    for seed in seeds:
+        rng = np.random.default_rng(seed)
+        order = rng.permutation(len(table.curves)).tolist()
+        related = [searched(kin[i], OLD_TRIALS, rng) for i in rng.permutation(len(kin))[:STUDIES]]
+        misleading = [upside_down(old) for old in related]
+        for name, history in {"none": None, "related": related, "misleading": misleading}.items():
+            sampler = RecordedSampler(configurations, order)
+            search = play(recording, sampler, RolloutPruner(history=history), TRIALS)
+            yield {"history": name, "search": f"{table.name} {seed}", **measures(table, search)}
 
-    def search(pruner, seed):
-        order = np.random.default_rng(seed).permutation(len(table.curves)).tolist()
-        return play(recording, RecordedSampler(configurations, order), pruner, TRIALS)
 
-    unpruned = [search(optuna.pruners.NopPruner(), seed) for seed in range(seeds)]
-    for name, source in sources.items():
-        searches = [
-            search(RolloutPruner(history=source and old_study(source, seed)), seed)
-            for seed in range(seeds)
-        ]
-        values = measure(recording, searches, unpruned, np.full((1, seeds), 1 / seeds))[:, 0]
-        yield {"family": table.family, "history": name, **dict(zip(MEASURES, values, strict=True))}
+def with_interval(values):
+    """The mean, and its 95% interval as twice the standard error."""
+    return f"{values.mean():.3f} ± {2 * values.sem():.3f}"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="+")
-    parser.add_argument("--seeds", type=int, default=20)
+    parser.add_argument("--seeds", type=int, default=12)
+    parser.add_argument("--first-seed", type=int, default=0)
     args = parser.parse_args()
 
-    tables, rows = load_tables(args.tables), []
-    for i, table in enumerate(tables):
-        others = tables[i + 1 :] + tables[:i]
-        kin = [t for t in others if t.family == table.family]
-        kin = [t for t in kin if t.curves[0].params.keys() & table.curves[0].params.keys()]
-        stranger = next(t for t in others if t.family != table.family)
-        if kin:
-            sources = {"none": None, "related": kin[0], "unrelated": stranger}
-            rows += scores(table, sources, args.seeds)
-    frame = pd.DataFrame(rows).assign(speed_up=lambda f: np.log(f.speed_up))
-    families = frame.groupby(["history", "family"]).mean()
-    overall = families.groupby("history").mean()
-    print(np.exp(families.speed_up).unstack().round(2).to_string(), end="\n\n")
-    print(overall.assign(speed_up=np.exp(overall.speed_up)).round(3).to_string())
+    splits = [Split.of(table, len(table.curves), 0) for table in load_tables(args.tables)]
+    seeds, rows = range(args.first_seed, args.first_seed + args.seeds), []
+    for split in splits:
+        if kin := relatives(split, splits):
+            rows += searches(split, kin, seeds)
+    frame = pd.DataFrame(rows).set_index(["history", "search"])
+    changes = frame.drop("none").sub(frame.loc["none"], level="search")
+    print(f"{len(frame.loc['none'])} searches of {TRIALS} trials")
+    print(frame.groupby("history").agg(with_interval).to_string(), end="\n\nAgainst none:\n")
+    print(changes.groupby("history").agg(with_interval).to_string())
 
 
 if __name__ == "__main__":

@@ -26,7 +26,9 @@ def stop_if_late(run: Run, controller: Controller, budget: Budget) -> Decision |
     with controller.guard(UNPLANNED):
         if budget.steps_left >= 0 and forecaster.horizons.at_last_step(run):
             return None
-        need = _least_share(forecaster) * (forecaster.horizon(run) or 0.0) - run.steps[-1]
+        # An earlier study's length is too weak a ground for giving up.
+        horizon = None if forecaster.horizons.unknown else forecaster.horizon(run)
+        need = _least_share(forecaster) * (horizon or 0.0) - run.steps[-1]
         seconds = (need - 1) * run.state.pace / (1.0 if ledger.n_finished else BENEFIT_OF_DOUBT)
         if not controller.settings.dry_run:
             late = late or need > budget.steps_left or seconds >= budget.seconds_left

@@ -32,9 +32,8 @@ def diagnoses(study: Forecaster, horizon_argument: str) -> dict[str, str]:
     (ranking, change, doubt, doubted), audits = study.state, Audits.of(study)
     running = study.ledger.running.values()
     found = {
-        "no_horizon": study.horizons.inferred
-        and not study.horizons.seen
-        and sum(len(run.steps) > 1 for run in running) > 1,
+        "no_horizon": study.horizons.unknown
+        and sum(len(run.steps) > 1 and not study.horizon(run) for run in running) > 1,
         "max_step": study.horizons.given_too_small,
         "opposed": ranking.hindrance == "opposed",
         "no_curves": ranking.hindrance == "no_curves",

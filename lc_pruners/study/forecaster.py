@@ -20,6 +20,7 @@ from lc_pruners.forecast import Forecast
 from lc_pruners.predictors.base import Evidence, Predictor
 from lc_pruners.predictors.bounds import customary_bounds
 from lc_pruners.predictors.rungs import latest_rung
+from lc_pruners.study.earlier_lengths import EarlierLengths
 from lc_pruners.study.horizon import SMOKE_TEST, Horizons
 from lc_pruners.study.ledger import Ledger, Run
 from lc_pruners.study.ranking import Ranking
@@ -69,6 +70,7 @@ class Forecaster:
         self._state = StudyState(Ranking(settings))
         self._changes = ChangeFinder(ledger, self.sign)
         self._horizons = Horizons(settings.max_step, [])
+        self._earlier = EarlierLengths(settings.history)
         self._evidence: object = None
         self._fitted: Predictor | Exception | None = None
 
@@ -112,6 +114,8 @@ class Forecaster:
 
     def horizon(self, run: Run) -> float | None:
         """The step at which a run ends, or would have, if that can be known."""
+        if self.horizons.unknown:
+            return self._earlier.end_of(run.steps)
         end_of = self.horizons.end_of
         return end_of(run) if run.status == "running" else self._cache(end_of, run)
 

@@ -79,6 +79,10 @@ class Horizons:
         """As far as a forecast must look, since a run that is merely slow may go on for longer."""
         return max(horizon, self.model.end_of(run, LONG)) if self.model else horizon
 
+    @property
+    def unknown(self) -> bool:
+        return self.inferred and not self.seen
+
     def at_last_step(self, run: Run) -> bool:
         """Whether the latest report is known to be the run's last."""
         if self._max_step is None:

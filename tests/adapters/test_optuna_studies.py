@@ -259,17 +259,37 @@ def test_history_never_sets_the_bar():
 def test_history_informs_the_forecast(predictor):
     """A trial that trails early has more hope if trials like it won the earlier study."""
     rng = np.random.default_rng(0)
-    crossing = [Curve(decay(rng, x, shares(30) * 10**x), {"x": x}) for x in rng.random(40)]
-    orderly = [Curve(script.values, {"x": 1 - script.params["x"]}) for script in easy(seed=7)]
 
-    def chance(history):
+    def losses(x, late_fall):
+        """Runs with a high x start slowly, and may make up for it in the second half."""
+        return decay(rng, x, shares(30)) - late_fall * x * np.maximum(2 * shares(30) - 1, 0)
+
+    def chance(late_fall):
+        history = [Curve(losses(x, late_fall), {"x": x}) for x in rng.random(40)]
         study = new_study(predictor=predictor, history=history)
-        add_finished(study, [Script(decay(rng, 0.5, shares(30) * 10**0.5, 0), {"x": 0.5})])
-        trial = begin(study, decay(rng, 0.2, shares(30) * 10**0.2, noise=0)[:3])
-        trial.suggest_float("x", 0.2, 0.2)
+        add_finished(study, [Script(losses(0.1, 0), {"x": 0.1})])
+        trial = begin(study, losses(0.5, 0)[:3])
+        trial.suggest_float("x", 0.5, 0.5)
         return study.pruner.explain(study, trial).chance
 
-    assert chance(crossing) > 1.5 * chance(orderly)
+    assert chance(late_fall=1.0) > 1.5 * chance(late_fall=0)
+
+
+def test_history_shows_how_long_runs_last_until_one_has_finished():
+    def study_after(steps):
+        return new_study(history=[Curve(s.values, s.params, steps=steps) for s in easy(seed=7)])
+
+    rng = np.random.default_rng(0)
+    starts = [decay(rng, x, shares(30))[:13] for x in (0.1, 0.2, 0.3, 0.4, 0.9)]
+    told, shown = (
+        study.pruner.explain(study, [begin(study, values) for values in starts][-1])
+        for study in (new_study(max_step=30), study_after(np.arange(1, 31)))
+    )
+    assert (shown.horizon, shown.chance) == (30, pytest.approx(told.chance))
+    # Runs that reported at other steps, or that this one has outlasted, are no guide.
+    for steps in (10 * np.arange(1, 31), np.r_[1, np.linspace(2, 10, 29)]):
+        study = study_after(steps)
+        assert study.pruner.explain(study, begin(study, starts[0])).cause == "no_horizon"
 
 
 def test_work_for_a_trial_does_not_grow_with_the_study():

@@ -14,6 +14,7 @@ from scripted import Script, easy, mapped
 from lc_pruners import Curve, Forecast
 from lc_pruners.bench.forecast_measures import measure
 from lc_pruners.bench.forecast_split import Split, prefix_of
+from lc_pruners.bench.forecast_transfer import relatives
 from lc_pruners.bench.tables import load_tables
 from lc_pruners.forecast import GaussianRollouts
 
@@ -83,20 +84,20 @@ def test_figures_do_not_depend_on_units_or_direction(cli, table, tmp_path):
     assert errors(result) == pytest.approx(errors(cli.json(*COMMAND, table, *QUICK)), rel=1e-3)
 
 
-def test_transfer_learns_from_one_table_and_forecasts_another(cli, table, tmp_path):
-    rising = [Script(s.values + np.linspace(0, 1, 30) ** 3, s.params) for s in easy(seed=1)]
-    other = write_table(tmp_path / "rising.csv", rising)
+def test_transfer_gives_each_table_its_relatives_as_history(cli, table, tmp_path):
+    other = write_table(tmp_path / "scaled.csv", mapped(easy(seed=1), lambda y: 100 * y + 7))
     stranger = write_table(tmp_path / "stranger.csv", [Script(s.values) for s in easy()])
-    words = *COMMAND, table, other, stranger, "--transfer", "--predictors", "forest"
-    result = cli.json(*words)
-    own, moved = (
-        errors(result, trained_on=source, table="rising", observed=0.2)
-        for source in ("rising", "easy")
-    )
-    assert moved[0] > 3 * own[0]
-    assert not errors(result, trained_on="easy", table="stranger")
-    matrix = cli(*words).partition("Transfer")[2].splitlines()
-    assert matrix[2].split()[-1] == f"{moved[0]:.3f}"
+    splits = [
+        Split.of(t, 40, 0) for t in load_tables([table, other, stranger], direction="minimize")
+    ]
+    assert [relatives(split, splits) for split in splits] == [[splits[1]], [splits[0]], []]
+
+    words = *COMMAND, table, other, stranger, "--transfer", *QUICK
+    rows = {(row["predictor"], row["trials"]): row for row in cli.json(*words)["transfer"]}
+    assert rows["last-value", 1]["ratio"] == pytest.approx(1)
+    first = rows["forest", 1]
+    assert first["with_history"] < min(first["alone"], rows["last-value", 1]["alone"])
+    assert f"{first['ratio']:.2f} ({first['low']:.2f} to" in cli(*words).partition("Transfer")[2]
 
 
 def test_the_picture_and_the_report_are_written_and_names_stay_text(cli, tmp_path):

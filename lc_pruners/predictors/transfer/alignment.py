@@ -20,15 +20,18 @@ WHOLE_RUN = 2.5
 # Cauchy priors on the log of the slope, and on the shift as a share of the range. They favour an
 # unchanged scale, and give way quickly.
 SLOPE_PRIOR, SHIFT_PRIOR = 0.5, 0.5
+# Half of the line's error at the first report is undone if it is this many of the deviations there.
+HEAD_SPREADS = 0.5
 # The grid: the gap between log slopes, and the number of shifts.
 SLOPE_STEP, SHIFTS = 0.4, 16
 
 
 class Alignment(NamedTuple):
-    """own level = slope * earlier level + shift."""
+    """own level = slope * earlier level + shift, plus `head` at the first report."""
 
     slope: float
     shift: float
+    head: float
     # The log marginal likelihood of this study's runs.
     evidence: float
 
@@ -77,4 +80,8 @@ def align(own: Array, earlier: Array, size: float) -> Alignment:
     weights = np.exp(posterior - evidence)
     slope = float(np.exp(weights @ log_slope))
     shift = anchor - slope * (old + size * (weights @ place))
-    return Alignment(slope, float(shift), float(evidence))
+    # Where runs begin close together, the line's small error there would make new ones look odd.
+    copies = np.tensordot(weights, density / (density.sum(axis=2, keepdims=True) + 1e-300), 1)
+    head = np.median(own[:, 0] - slope * (copies @ earlier[:, 0]) - shift)
+    head *= (head / (np.hypot(head, HEAD_SPREADS * slope * earlier[:, 0].std()) or 1.0)) ** 2
+    return Alignment(slope, float(shift), float(head), float(evidence))

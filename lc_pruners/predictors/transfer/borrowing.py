@@ -17,14 +17,14 @@ from lc_pruners.curves import (
     direction_of_reports,
 )
 from lc_pruners.predictors.timeline import Timeline
-from lc_pruners.predictors.transfer.sketch import Warp, sketch
+from lc_pruners.predictors.transfer.sketch import KNOTS, Warp, sketch
 from lc_pruners.predictors.transfer.task import Task, thin
 
 # Earlier studies are aligned with the best run and this many of the first, finished and not.
 # They seldom change, so neither does the alignment.
 GUIDES = 6
-# The most runs that are borrowed of each kind, finished and stopped, from all studies together.
-BORROWED = 24
+# The most runs that are borrowed from all studies together.
+BORROWED = 64
 # Tempers the evidence by which studies share those places, as its model is rough.
 TEMPER = 0.5
 # Whatever its merit, history counts for half once a study has this many runs of its own.
@@ -33,6 +33,8 @@ HALF_LIFE = 40
 LEAST_TRUST = 0.1
 # What a borrowed run counts for, where a predictor's doubt falls as runs are seen.
 OLD_RUN = 0.1
+# How much of an alignment's `head` is left at each knot.
+FADE = np.linspace(1, 0, len(KNOTS))
 
 
 def with_history(data: TrainingSet, history: History, direction: Direction) -> TrainingSet:
@@ -71,7 +73,7 @@ def _borrow(
     origin = Timeline.of(traces, horizons).origin
     table = sketch(traces, [(trace.steps - origin) / (end - origin) for trace, end in guides])
     warps = [own_warp if task.warp.logarithmic else Warp() for task in tasks]
-    compared = [t.compare(warp.level(table)) for t, warp in zip(tasks, warps, strict=True)]
+    compared = [task.compare(warp.level(table)) for task, warp in zip(tasks, warps, strict=True)]
     trusts = np.array([trust for _, trust in compared])
     if trusts.max(initial=0) < LEAST_TRUST:
         return [], 0.0
@@ -81,11 +83,9 @@ def _borrow(
 
     borrowed = []
     for task, warp, (line, _), quota in zip(tasks, warps, compared, quotas, strict=True):
-        for finished in (True, False):
-            rows = [i for i, trace in enumerate(task.traces) if trace.finished == finished]
-            for i in thin(rows, quota):
-                old = task.traces[i]
-                losses = warp.loss(line.slope * task.warp.level(old.losses) + line.shift)
-                steps = (origin + task.shares[i] * (horizons[0] - origin)).round(9)
-                borrowed.append(Trace(steps, losses.clip(-LARGEST, LARGEST), old.params, finished))
+        for old, shares in thin(list(zip(task.traces, task.shares, strict=True)), quota):
+            shifts = line.shift + line.head * np.interp(shares, KNOTS, FADE)
+            losses = warp.loss(line.slope * task.warp.level(old.losses) + shifts)
+            steps = (origin + shares * (horizons[0] - origin)).round(9)
+            borrowed.append(replace(old, steps=steps, losses=losses.clip(-LARGEST, LARGEST)))
     return borrowed, float(weights @ trusts)
