@@ -73,7 +73,7 @@ def main() -> None:
     for split in splits:
         if kin := relatives(split, splits):
             rows += searches(split, kin, seeds)
-    frame = pd.DataFrame(rows).set_index(["history", "search"])
+    frame = pd.DataFrame(rows).set_index(["history", "search"]).sort_index()
     changes = frame.drop("none").sub(frame.loc["none"], level="search")
     print(f"{len(frame.loc['none'])} searches of {TRIALS} trials")
     print(frame.groupby("history").agg(with_interval).to_string(), end="\n\nAgainst none:\n")

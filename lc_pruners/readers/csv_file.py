@@ -133,7 +133,9 @@ def _find_header(lines: list[str], step: str | None) -> tuple[str, int, list[str
             except csv.Error:  # Under the wrong separator, a wide line is one oversized cell.
                 continue
             stepless = not columns.find_step(names, step)
-            if len(names) > 1 and not (stepless and (step or any(map(NUMBER_LIKE.fullmatch, names)))):
+            if len(names) > 1 and not (
+                stepless and (step or any(map(NUMBER_LIKE.fullmatch, names)))
+            ):
                 found.append((stepless, -sum(map(bool, names)), top, separator, names))
     if not found:
         raise ValueError(

@@ -61,6 +61,14 @@ def test_pickle_keeps_the_tasks():
     assert [(task.direction, len(task)) for task in tasks] == [("minimize", 6), ("maximize", 6)]
 
 
+def test_flat_history_of_an_old_pickle_is_one_task():
+    pruner = RolloutPruner()
+    state = pruner.__getstate__()
+    state["arguments"]["history"] = CurveSet([Curve([1, 2]), Curve([1, 3])], direction="maximize")
+    pruner.__setstate__(state)
+    assert [(t.direction, len(t)) for t in pruner._settings.history.tasks] == [("maximize", 2)]
+
+
 @pytest.mark.parametrize("n_trials", [1, 6])
 @pytest.mark.parametrize(("reported", "expected"), [(1, "maximize"), (-1, "minimize")])
 def test_reports_may_oppose_an_earlier_objective(reported, expected, n_trials):

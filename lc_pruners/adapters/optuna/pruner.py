@@ -49,7 +49,7 @@ class RolloutPruner(optuna.pruners.BasePruner):
         ignore: The numbers of trials that must neither set the bar nor inform forecasts.
         n_startup_trials: Stop nothing until this many trials have finished.
         n_warmup_steps: Stop no trial before this step.
-        history: Curves of earlier studies: `Curve`s, or anything that `read_curves` takes. They
+        history: Earlier studies: `Curve`s, what `read_curves` takes, or a list of such. They
             inform forecasts and never set the bar.
         dry_run: Record decisions and stop nothing.
         seed: For audits, and for the predictor where it is given by name.

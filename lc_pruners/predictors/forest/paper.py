@@ -41,7 +41,6 @@ class PaperModel:
 
     @classmethod
     def fit(cls, data: TrainingSet, effort: Effort, seed: int) -> PaperModel:
-        data = data.pooled()
         timeline, space = Timeline.of(data.traces, data.horizons), ParamSpace.of(data.traces)
         stride = max(timeline.interval, 1 / MOST_STEPS)
         series = [

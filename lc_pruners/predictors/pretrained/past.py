@@ -1,4 +1,7 @@
-"""What an earlier study says about a curve. Only ranks are used, so its scale does not matter."""
+"""An earlier study's ranks, as inputs that the network was trained with.
+
+Forecasts leave them at zero: on recorded runs, borrowed curves serve better.
+"""
 
 from __future__ import annotations
 
