@@ -14,7 +14,7 @@ from lc_pruners.bench.forecast_measures import TINY, measure
 from lc_pruners.bench.forecast_split import Split, prefix_of
 from lc_pruners.bench.forecasts import BASELINES, build
 from lc_pruners.cache import Cache
-from lc_pruners.curves import Curve, CurveSet, History, as_trace
+from lc_pruners.curves import Curve, CurveSet, History, Trace, as_trace
 from lc_pruners.predictors.base import Evidence
 
 OBSERVED = 0.1
@@ -40,7 +40,7 @@ def compare_transfer(splits: Sequence[Split], names: Sequence[str], seed: int) -
     rng = np.random.default_rng(seed)
     progress = tqdm(jobs * DRAWS, desc="Transferring", unit="study", leave=False, disable=None)
     with threadpool_limits(1):
-        return pd.DataFrame(row for job in progress for row in _study(*job, names, rng, seed))
+        return pd.DataFrame(row for s, kin in progress for row in _study(s, kin, names, rng, seed))
 
 
 def relatives(split: Split, splits: Sequence[Split]) -> list[Split]:
@@ -70,7 +70,8 @@ def summarise(forecasts: pd.DataFrame) -> pd.DataFrame:
 
 def searched(split: Split, trials: int, rng: np.random.Generator) -> CurveSet:
     """Random runs, each stopped once its best report trails the finished runs' median."""
-    curves, finished = [], []
+    curves: list[Curve] = []
+    finished: list[Trace] = []
     for curve in (split.train[i] for i in rng.permutation(len(split.train))[:trials]):
         trace, behind = as_trace(curve, split.table.direction), np.zeros(0)
         if len(finished) >= STARTUP:

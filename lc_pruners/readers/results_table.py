@@ -33,8 +33,9 @@ def holds_results(frame: pd.DataFrame, metric: str | None) -> bool:
     if step is None:
         return True
     # Reports are counted by "epoch" or "step", or else the count rises from row to row.
-    counts = numbers(frame[step].dropna(), None)[0] if columns.plain(step).endswith("s") else []
-    return bool((np.diff(counts) <= 0).any())
+    if not columns.plain(step).endswith("s"):
+        return False
+    return bool((np.diff(numbers(frame[step].dropna(), None)[0]) <= 0).any())
 
 
 def read_results(sheet: Sheet, metric: str | None) -> CurveSet:

@@ -74,7 +74,7 @@ def read_curves(
 def with_reports(found: CurveSet) -> CurveSet:
     """Without the trials that made no report, which are named in `skipped`."""
     if not any(map(len, found)):
-        advice = "its objective must call trial.report()"
+        advice = "its objective must call trial.report(), and trials_dataframe() holds no curves"
         if found.objectives:
             advice = "run it with lc_pruners.optimize, or call a RolloutPruner's report()"
         raise ValueError(

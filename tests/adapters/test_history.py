@@ -120,7 +120,7 @@ def test_frame_of_bare_numbers_is_a_table_of_results():
 
 
 @pytest.mark.parametrize(
-    ("header", "cause"), [("lr,depth,width", "'result' column"), ("lr,auc,f1", "'auc', 'f1'")]
+    ("header", "cause"), [("lr,depth,width", "'result' column"), ("lr,f1,iou", "'f1', 'iou'")]
 )
 def test_table_without_one_plain_result_is_refused(tmp_path, header, cause):
     (path := tmp_path / "runs.csv").write_text(f"{header}\n0.1,2,3\n0.2,3,4\n")

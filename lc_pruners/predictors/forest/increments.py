@@ -13,7 +13,7 @@ from lc_pruners.forecast import GaussianRollouts, Rollouts
 from lc_pruners.predictors.base import TrainingSet
 from lc_pruners.predictors.forest.effort import Effort, normal_draws
 from lc_pruners.predictors.forest.states import DIGITS, DIVERGED, Checkpoints, Warp
-from lc_pruners.predictors.forest.trees import Trees
+from lc_pruners.predictors.forest.trees import Indices, Trees
 from lc_pruners.predictors.params import ParamSpace, tabulate
 from lc_pruners.predictors.timeline import Timeline
 from lc_pruners.predictors.transfer import OLD_RUN
@@ -142,7 +142,7 @@ def _rows(
     return np.array([at.row(trace, timeline.origin, timeline.span(end)) for trace, end in pairs])
 
 
-def _examples(states: Array, thetas: Array) -> tuple[Array, Array, Array]:
+def _examples(states: Array, thetas: Array) -> tuple[Indices, Array, Array]:
     """The run, the inputs and the change, for each two checkpoints in a row that a run passed."""
     states = np.where(np.abs(states) < DIVERGED, states, np.nan)
     changes = np.diff(states, axis=1)
