@@ -120,7 +120,8 @@ def test_frame_of_bare_numbers_is_a_table_of_results():
 
 
 @pytest.mark.parametrize(
-    ("header", "cause"), [("lr,depth,width", "'result' column"), ("lr,f1,iou", "'f1', 'iou'")]
+    ("header", "cause"),
+    [("lr,depth,width", "'result' column"), ("lr,values_0,values_1", "'values_0', 'values_1'")],
 )
 def test_table_without_one_plain_result_is_refused(tmp_path, header, cause):
     (path := tmp_path / "runs.csv").write_text(f"{header}\n0.1,2,3\n0.2,3,4\n")
