@@ -114,7 +114,7 @@ class Decision:
         return f"{verb}{where}{mark}: {self._cause()}."
 
     def _cause(self) -> str:
-        if self.note and self.bar is None and self.reason in ("last_step", "promising"):
+        if self.note and self.bar is None and self.reason != "no_forecast":
             return self.note
         if self.reason in _REASONS:
             return _REASONS[self.reason]

@@ -16,7 +16,8 @@ from lc_pruners.forecast import Forecast
 from lc_pruners.predictors.base import Evidence, Predictor
 from lc_pruners.predictors.bounds import Bounds, customary_bounds
 from lc_pruners.predictors.pretrained import PretrainedPredictor
-from lc_pruners.study.forecaster import BEST, LATEST
+from lc_pruners.study.forecaster import BEST
+from lc_pruners.study.state import LATEST
 
 # The latest finished trials are forecast again, from this share of their reports.
 MOST_TESTED, SEEN = 100, 1 / 3

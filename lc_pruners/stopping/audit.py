@@ -31,59 +31,63 @@ class Audits(NamedTuple):
     surprised: int
 
     @classmethod
-    def of(cls, study: Forecaster) -> Audits:
+    def of(cls, forecaster: Forecaster) -> Audits:
         done = held = surprised = 0
-        for run in study.ledger.finished:
+        for run in forecaster.ledger.finished:
             audit = run.state.audit
             if audit and audit.interval and audit.bar is not None:
-                by_best = study.state.ranking.judge_by == "best"
-                score = run.best_loss(study.sign) if by_best else study.sign * run.values[-1]
-                low, high = sorted(study.sign * end for end in audit.interval)
+                by_best = forecaster.state.ranking.judge_by == "best"
+                score = (
+                    run.best_loss(forecaster.sign) if by_best else forecaster.sign * run.values[-1]
+                )
+                low, high = sorted(forecaster.sign * end for end in audit.interval)
                 done, held = done + 1, held + (low <= score <= high)
-                bar = study.sign * audit.bar
+                bar = forecaster.sign * audit.bar
                 surprised += score < max(low, bar) and score != bar
         return cls(done, held, surprised)
 
 
-def audit_due(run: Run, study: Forecaster, stop: Decision, hope: float = 0.0) -> bool:
+def audit_due(
+    run: Run, forecaster: Forecaster, stop: Decision, earlier_probability: float = 0.0
+) -> bool:
     """Whether to finish this run in spite of the decision to stop it.
 
     Args:
-        hope: Its chance earlier on.
+        earlier_probability: Its chance earlier on.
     """
-    ledger, settings = study.ledger, study.settings
+    ledger, settings = forecaster.ledger, forecaster.settings
     if settings.dry_run or not ledger.finished:
         return False
     under_way = max((r.number for r in ledger.running.values() if r.state.audit), default=-1)
     since = list(takewhile(lambda other: other.status != "finished", reversed(ledger.ended)))
-    audits = Audits.of(study)
+    audits = Audits.of(forecaster)
     # Each audit that brought no surprise makes the next one rarer.
     trust = 1 + audits.done - audits.surprised
-    favourite = hope >= FAVOURITE * trust
-    if under_way < 0 and (favourite or _length_in_doubt(run, study)):
+    favourite = earlier_probability >= FAVOURITE * trust
+    if under_way < 0 and (favourite or _length_in_doubt(run, forecaster)):
         return True
     stops = sum(other.stop is not None and other.number > under_way for other in since)
     # One draw for each spell without a finish, the same in every process.
     luck = Random(f"{settings.seed} {len(ledger.finished)}").uniform(0.5, 1.5)
     left = 1 - share(run.steps, -1, stop.horizon or 0.0)
     wait = 2 * left * luck * trust * (PATIENCE + len(ledger.ended) - len(since))
-    if _likely_runner_up(stop, study):
+    if _likely_runner_up(stop, forecaster):
         wait *= RUNNER_UP
     return stops >= 2 and stops * (1 + audits.surprised) ** 2 >= wait
 
 
-def _likely_runner_up(stop: Decision, study: Forecaster) -> bool:
-    """Whether its median forecast beats the finished trial that comes next after the bar."""
-    ranking, top_k = study.state.ranking, study.settings.top_k
+def _likely_runner_up(stop: Decision, forecaster: Forecaster) -> bool:
+    """Whether its median forecast beats the finished trial that comes next after the incumbent."""
+    ranking, top_k = forecaster.state.ranking, forecaster.settings.top_k
     if stop.forecast is None or len(ranking.ranked) <= top_k:
         return False
-    return study.sign * stop.forecast < ranking.score(ranking.ranked[top_k])
+    return forecaster.sign * stop.forecast < ranking.score(ranking.ranked[top_k])
 
 
-def _length_in_doubt(run: Run, study: Forecaster) -> bool:
+def _length_in_doubt(run: Run, forecaster: Forecaster) -> bool:
     """While all may be smoke tests, the first PATIENCE trials finish."""
-    ledger = study.ledger
-    if study.settings.max_step is not None:
+    ledger = forecaster.ledger
+    if forecaster.settings.max_step is not None:
         return False
     if len(ledger.ended) < PATIENCE and all(len(r.steps) < SMOKE_TEST for r in ledger.finished):
         return True

@@ -24,10 +24,10 @@ def stop_if_late(run: Run, controller: Controller, budget: Budget) -> Decision |
         return None
     late = budget.steps_left < 0 or budget.seconds_left <= 0
     with controller.guard(UNPLANNED):
-        if budget.steps_left >= 0 and forecaster.horizons.at_last_step(run):
+        if budget.steps_left >= 0 and forecaster.state.horizons.at_last_step(run):
             return None
         # An earlier study's length is too weak a ground for giving up.
-        horizon = None if forecaster.horizons.unknown else forecaster.horizon(run)
+        horizon = None if forecaster.state.horizons.unknown else forecaster.horizon(run)
         need = _least_share(forecaster) * (horizon or 0.0) - run.steps[-1]
         seconds = (need - 1) * run.state.pace / (1.0 if ledger.n_finished else BENEFIT_OF_DOUBT)
         if not controller.settings.dry_run:

@@ -11,10 +11,11 @@ from typing import Any
 from lc_pruners.curves import Direction, Status
 from lc_pruners.decision import Decision
 from lc_pruners.predictors.rungs import latest_rung
-from lc_pruners.stopping import pareto, rules
+from lc_pruners.stopping import rules
 from lc_pruners.stopping.diagnoses import diagnoses
 from lc_pruners.study.forecaster import Forecaster
 from lc_pruners.study.front import MOST_OBJECTIVES, Front
+from lc_pruners.study.incumbent import Incumbent
 from lc_pruners.study.ledger import Ledger, Run
 from lc_pruners.study.settings import Settings, blaming
 
@@ -52,6 +53,7 @@ class Controller:
         ]
         self.forecaster = self.forecasters[0]
         self.front = Front(self.forecasters, names) if len(directions) > 1 else None
+        self._goal = self.front or Incumbent(self.forecaster)
         self._horizon_argument = horizon_argument
         self.warned: set[str] = set()
         self._judged: set[Run] = set()
@@ -118,18 +120,16 @@ class Controller:
                     exempt = self.settings.exempt(trial)
             if not in_full and run.steps and run not in self._judged:
                 self._judged.add(run)
-                if len(self.ledger.running) > 1 and not self.forecaster.state.ranking.bar:
+                if len(self.ledger.running) > 1 and not self.forecaster.state.ranking.incumbent:
                     run.state.seen = self.ledger.progress()
-            if self.front:
-                decision = pareto.decide(run, self.front, exempt)
-            else:
-                decision = rules.decide(run, self.forecaster, exempt, in_full)
+            decision = rules.decide(run, self.forecaster, self._goal, exempt, in_full)
+            if not self.front:
                 self._warn_about(decision)
         except Exception as error:
             cause = f"{type(error).__name__}: {error}"
             self.warn_once("failed", f"forecasting failed, so trials carry on. {cause}")
             return rules.wait(run, "failed", cause)
-        if decision.horizon is not None and self.forecaster.horizons.inferred:
+        if decision.horizon is not None and self.forecaster.state.horizons.inferred:
             decision = replace(decision, horizon_inferred=True)
         elif (
             decision.horizon is not None and run.steps[0] == 0 == len(run.steps) - run.steps[-1] - 1

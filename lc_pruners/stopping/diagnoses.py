@@ -27,33 +27,33 @@ WARNINGS = {
 }
 
 
-def diagnoses(study: Forecaster, horizon_argument: str) -> dict[str, str]:
+def diagnoses(forecaster: Forecaster, horizon_argument: str) -> dict[str, str]:
     """`horizon_argument` is what the adapter calls `max_step`."""
-    (ranking, change, doubt, doubted), audits = study.state, Audits.of(study)
-    running = study.ledger.running.values()
+    state, audits = forecaster.state, Audits.of(forecaster)
+    running = forecaster.ledger.running.values()
     found = {
-        "no_horizon": study.horizons.unknown
-        and sum(len(run.steps) > 1 and not study.horizon(run) for run in running) > 1,
-        "max_step": study.horizons.given_too_small,
-        "opposed": ranking.hindrance == "opposed",
-        "no_curves": ranking.hindrance == "no_curves",
-        "doubted": doubt.named,
-        "scale": _rescaled(study),
+        "no_horizon": state.horizons.unknown
+        and sum(len(run.steps) > 1 and not forecaster.horizon(run) for run in running) > 1,
+        "max_step": state.horizons.given_too_small,
+        "opposed": state.ranking.hindrance == "opposed",
+        "no_curves": state.ranking.hindrance == "no_curves",
+        "doubted": state.doubt.named,
+        "scale": _rescaled(forecaster),
         "audits": audits.surprised >= max(2, audits.done / 2),
     }
     facts = {
         "max_step": horizon_argument,
-        "direction": study.direction,
-        "other": "maximize" if study.direction == "minimize" else "minimize",
-        "doubted": doubted and doubted.name,
-        "since": change and change.since.name,
+        "direction": forecaster.direction,
+        "other": "maximize" if forecaster.direction == "minimize" else "minimize",
+        "doubted": state.doubted and state.doubted.name,
+        "since": state.change and state.change.since.name,
         "audits": audits,
     }
     return {topic: WARNINGS[topic].format(**facts) for topic in found if found[topic]}
 
 
-def _rescaled(study: Forecaster) -> bool:
-    state, ledger = study.state, study.ledger
+def _rescaled(forecaster: Forecaster) -> bool:
+    state, ledger = forecaster.state, forecaster.ledger
     if not (state.change and state.change.certain and state.ranking.ranked):
         return False
     before = [run.steps[-1] for run in ledger.finished if run.number < state.change.since.number]

@@ -1,4 +1,8 @@
-"""Whether a trial stops. The first of `RULES` that has an answer decides."""
+"""Whether a trial stops, for any number of objectives.
+
+The first of `RULES` that has an answer decides. To add a rule, write a function of a `Case` that
+gives `keep(...)`, `halt(...)` or None, and list it there. Its `note` is the sentence users read.
+"""
 
 from __future__ import annotations
 
@@ -11,66 +15,73 @@ from lc_pruners.decision import CAUSES, Cause, Decision, Reason, describe
 from lc_pruners.predictors.rungs import latest_rung
 from lc_pruners.stopping.audit import audit_due
 from lc_pruners.stopping.threshold import threshold_for
-from lc_pruners.study.forecaster import Forecaster, Prospect
+from lc_pruners.study.forecaster import Forecaster
+from lc_pruners.study.improvement import Goal, Improvement
+from lc_pruners.study.incumbent import DOUBTED
 from lc_pruners.study.ledger import Run
-from lc_pruners.study.ranking import Ranking
+from lc_pruners.study.results import Result
+from lc_pruners.study.state import StudyState
 
 # This many non-finite reports in a row are a divergence; fewer may be a hiccup.
 DIVERGED_AFTER = 3
 # A run is not judged before this share of the point at which the incumbent first reported.
 EARLIEST = 0.75
-# A trial whose chance was this many times the threshold is kept past the next rung. That
+# A trial whose probability was this many times the threshold is kept past the next rung. That
 # forgives one bad report, and saves a forecast.
 COMFORT = 4.0
 # A run may yet gain this share of what it gained in the second half of its steps so far.
 TAIL = 0.75
-DOUBTED = "as trial {} stands too far off to be believed alone"
 
 
 class Case(NamedTuple):
     """A run that has reported, at its latest report."""
 
     run: Run
-    study: Forecaster
-    ranking: Ranking
+    forecaster: Forecaster
+    state: StudyState
+    goal: Goal
+    # The result to beat, if one has finished and there is one objective.
+    incumbent: Result | None
     horizon: float | None
     # Whether a trial that is kept needs its grounds too. They take time.
     in_full: bool
 
 
-def decide(run: Run, study: Forecaster, exempt: bool, in_full: bool) -> Decision:
+def decide(run: Run, forecaster: Forecaster, goal: Goal, exempt: bool, in_full: bool) -> Decision:
     if exempt:
         return keep(run, "exempt")
     if not run.steps:
         return wait(run, "no_reports")
-    case = Case(run, study, study.state.ranking, study.horizon(run), in_full)
+    state = forecaster.state
+    incumbent = None if run.others else state.ranking.incumbent
+    case = Case(run, forecaster, state, goal, incumbent, state.horizons.end_of(run), in_full)
     return next(decision for rule in RULES if (decision := rule(case)))
 
 
 def last_step(case: Case) -> Decision | None:
     if case.run.status == "finished":
-        return _what_kept(case.run, case.study)
-    return keep(case.run, "last_step") if case.study.horizons.at_last_step(case.run) else None
+        return _what_kept(case.run, case.forecaster)
+    return keep(case.run, "last_step") if case.state.horizons.at_last_step(case.run) else None
 
 
 def record(case: Case) -> Decision | None:
-    ranking, sign = case.ranking, case.study.sign
-    if ranking.bar and ranking.records_count and not ranking.hindrance and case.run.feasible:
-        bar = ranking.bar.score(ranking.judge_by)
-        if case.run.best_loss(sign) < bar:
-            return keep(case.run, "record", bar=sign * bar, bar_trial=ranking.bar.run.name)
+    run, ranking, sign = case.run, case.state.ranking, case.forecaster.sign
+    if case.incumbent and ranking.records_count and not ranking.hindrance and run.feasible:
+        value = ranking.score(case.incumbent)
+        if run.best_loss(sign) < value:
+            return keep(run, "record", bar=sign * value, bar_trial=case.incumbent.run.name)
     return None
 
 
 def warming_up(case: Case) -> Decision | None:
-    settings = case.study.settings
+    settings = case.forecaster.settings
     early = case.run.steps[-1] < settings.n_warmup_steps
-    few = case.study.ledger.n_finished < settings.n_startup_trials
+    few = case.forecaster.ledger.n_finished < settings.n_startup_trials
     return keep(case.run, "warming_up") if early or few else None
 
 
 def infeasible(case: Case) -> Decision | None:
-    return None if case.run.feasible else _halt(case, "infeasible")
+    return None if case.run.feasible else halt(case, "infeasible")
 
 
 def diverged(case: Case) -> Decision | None:
@@ -78,7 +89,7 @@ def diverged(case: Case) -> Decision | None:
         latest = part.values[-DIVERGED_AFTER:]
         if not math.isfinite(latest[-1]):
             hiccup = len(latest) < DIVERGED_AFTER or any(map(math.isfinite, latest))
-            return wait(case.run, "not_finite") if hiccup else _halt(case, "diverged")
+            return wait(case.run, "not_finite") if hiccup else halt(case, "diverged")
     return None
 
 
@@ -87,12 +98,12 @@ def under_audit(case: Case) -> Decision | None:
 
 
 def unknown_objective(case: Case) -> Decision | None:
-    return wait(case.run, case.ranking.hindrance) if case.ranking.hindrance else None
+    return wait(case.run, cause) if (cause := case.goal.hindrance()) else None
 
 
 def unknown_horizon(case: Case) -> Decision | None:
     if case.horizon is None:
-        return wait(case.run, "untested_length" if case.study.horizons.seen else "no_horizon")
+        return wait(case.run, "no_horizon" if case.state.horizons.unknown else "untested_length")
     return wait(case.run, "past_horizon") if case.run.steps[-1] >= case.horizon else None
 
 
@@ -105,33 +116,33 @@ def nearly_done(case: Case) -> Decision | None:
 
 def closing_in(case: Case) -> Decision | None:
     """Where trainers stop themselves, one that still gains quickly may go on for far longer."""
-    run, study, ranking = case.run, case.study, case.ranking
-    if not (ranking.bar and study.horizons.stop_themselves):
+    if not (case.incumbent and case.state.horizons.stop_themselves):
         return None
-    losses = as_trace(study.curve(run), study.direction).losses
+    losses = as_trace(case.run.curve(), case.forecaster.direction).losses
     half, best = (float(x.min(initial=math.inf)) for x in (losses[: len(losses) // 2], losses))
-    if 0 < best - ranking.score(ranking.bar) <= TAIL * (half - best) < math.inf:
-        note = f"it is closing in on trial {ranking.bar.run.name}, and may run for longer"
-        return keep(run, "promising", note=note)
+    if 0 < best - case.state.ranking.score(case.incumbent) <= TAIL * (half - best) < math.inf:
+        note = f"it is closing in on trial {case.incumbent.run.name}, and may run for longer"
+        return keep(case.run, "promising", note=note)
     return None
 
 
 def unlikely(case: Case) -> Decision:
     """Judge at the latest rung. The one before and any newer reports also get their say."""
-    run, study, horizon = case.run, case.study, case.horizon or 0.0
-    count = latest_rung(len(run.steps))
-    before = latest_rung(count - 1) if count > 1 else 0
-    hope = before and not case.in_full and study.known_prospect(run, before, horizon)
-    if hope and hope.chance >= COMFORT * _limit(case, count, hope):
+    run, rung = case.run, latest_rung(len(case.run.steps))
+    before = latest_rung(rung - 1) if rung > 1 else 0
+
+    def was_comfortable(if_known: bool) -> bool:
+        then = _improvement(case, before, if_known)
+        return bool(then and then.probability >= COMFORT * _threshold(case, then, rung))
+
+    if not case.in_full and was_comfortable(if_known=True):
         return _PROMISING
-    for reports in sorted({count, len(run.steps)}):
-        if math.isfinite(run.values[reports - 1]) and not (decision := _weigh(case, reports)).stop:
+    for count in sorted({rung, len(run.steps)}):
+        if _finite(run, count) and not (decision := _weigh(case, count)).stop:
             return decision
-    if before and math.isfinite(run.values[before - 1]):
-        hope = study.prospect(run, study.curve(run, before), horizon)
-        if hope and hope.chance >= COMFORT * _limit(case, count, hope):
-            return _weigh(case, before)
-    if audit_due(run, study, decision, _earlier_chance(case, count)):
+    if was_comfortable(if_known=False):
+        return _weigh(case, before)
+    if audit_due(run, case.forecaster, decision, _earlier_probability(case, rung)):
         return replace(decision, stop=False, reason="audit")
     return decision
 
@@ -152,68 +163,55 @@ RULES = (
 _PROMISING = Decision(stop=False, reason="promising")
 
 
-def _weigh(case: Case, reports: int) -> Decision:
-    """Compare the forecast from this many of the run's reports with the bar."""
-    run, study, ranking, horizon, in_full = case
-    assert horizon is not None
-    settings, spent = study.settings, share(run.steps, reports - 1, horizon)
-    if ranking.bar:
-        other = ranking.bar.run
-        if spent < EARLIEST * share(other.steps, 0, study.horizon(other) or other.steps[-1]):
+def _weigh(case: Case, count: int) -> Decision:
+    """Compare the probability of improvement, from this many reports, with the threshold."""
+    run, horizon = case.run, case.horizon or 0.0
+    if other := case.incumbent and case.incumbent.run:
+        start = share(other.steps, 0, case.state.horizons.end_of(other) or other.steps[-1])
+        if share(run.steps, count - 1, horizon) < EARLIEST * start:
             return wait(run, "too_early", other.name, horizon)
-    if (prospect := study.prospect(run, study.curve(run, reports), horizon)) is None:
+    if (improvement := _improvement(case, count)) is None:
         return wait(run, "too_few_trials", horizon=horizon)
-    limit = _limit(case, reports, prospect)
-    stop = prospect.chance < limit
-    if not (stop or in_full):
+    limit = _threshold(case, improvement, count)
+    if not ((stop := improvement.probability < limit) or case.in_full):
         return _PROMISING
-    doubted, allowance = study.state.doubted, ranking.allowance
-    notes = {
-        DOUBTED.format(doubted and doubted.name): doubted,
-        f"or coming within {allowance:.2g}, as the objective differs": allowance,
-        "as forecast, since it is still running": prospect.setter.status == "running",
-        f"by at least {settings.min_delta:g}": settings.min_delta and not prospect.of_leading,
-        "other rivals count too": prospect.of_leading,
-    }
-    low, median, high = study.bounded(prospect.forecast.score(ranking.judge_by))
-    return Decision(
-        stop=stop,
-        reason="unlikely" if stop else "promising",
-        step=run.steps[-1],
-        horizon=horizon,
-        forecast=median,
-        interval=(low, high),
-        bar=study.sign * prospect.bar,
-        bar_trial=prospect.setter.name,
-        chance=prospect.chance,
-        threshold=limit,
-        note="; ".join(note for note, applies in notes.items() if applies) or None,
-    )
+    grounds = improvement.grounds()
+    grounds.update(chance=improvement.probability, threshold=limit)
+    reason: Reason = "unlikely" if stop else "promising"
+    return Decision(stop=stop, reason=reason, step=run.steps[-1], horizon=horizon, **grounds)
 
 
-def _limit(case: Case, reports: int, prospect: Prospect) -> float:
-    spent = share(case.run.steps, reports - 1, case.horizon or 0.0)
-    return threshold_for(case.run, case.study, prospect, spent, reports)
+def _finite(run: Run, count: int) -> bool:
+    return count > 0 and all(math.isfinite(part.values[count - 1]) for part in run.parts)
 
 
-def _earlier_chance(case: Case, reports: int) -> float:
-    """The run's chance a third of the way to this many reports.
+def _improvement(case: Case, count: int, if_known: bool = False) -> Improvement | None:
+    run, horizon = case.run, case.horizon or 0.0
+    return case.goal.improvement(run, count, horizon, if_known) if _finite(run, count) else None
+
+
+def _threshold(case: Case, improvement: Improvement, count: int) -> float:
+    return threshold_for(case.run, case.forecaster, improvement, count, case.horizon or 0.0)
+
+
+def _earlier_probability(case: Case, count: int) -> float:
+    """The run's probability of improvement a third of the way to this many reports.
 
     It is 0 for a run that is now worse than it began, as that one has merely broken.
     """
-    run, study, then = case.run, case.study, latest_rung(max(reports // 3, 1))
-    broken = study.sign * run.values[-1] > study.sign * run.first
-    if reports < 3 or broken or not math.isfinite(run.values[then - 1]):
+    run, sign = case.run, case.forecaster.sign
+    if count < 3 or run.others or sign * run.values[-1] > sign * run.first:
         return 0.0
-    hope = study.prospect(run, study.curve(run, then), case.horizon or 0.0)
-    return hope.chance if hope else 0.0
+    then = _improvement(case, latest_rung(count // 3))
+    return then.probability if then else 0.0
 
 
-def _what_kept(run: Run, study: Forecaster) -> Decision:
+def _what_kept(run: Run, forecaster: Forecaster) -> Decision:
     """Why a finished run was not stopped, from the runs that had finished before it."""
-    settings, (ranking, _, _, doubted) = study.settings, study.state
+    settings, state = forecaster.settings, forecaster.state
+    ranking, doubted = state.ranking, state.doubted
     earlier = [
-        r for r in study.ledger.finished if (r.ended_at, r.number) < (run.ended_at, run.number)
+        r for r in forecaster.ledger.finished if (r.ended_at, r.number) < (run.ended_at, run.number)
     ]
     if run.state.ignored_stop:
         return keep(run, "last_step", note="it was told to stop, and ran on to its end")
@@ -227,7 +225,7 @@ def _what_kept(run: Run, study: Forecaster) -> Decision:
     if run.others or not rivals:
         why = "it might reach the Pareto front" if run.others else "too few finished before it"
         return keep(run, "last_step", note=f"it finished, as {why}")
-    rival = f"trial {rivals[-1].run.name}'s {study.sign * ranking.score(rivals[-1]):.4g}"
+    rival = f"trial {rivals[-1].run.name}'s {forecaster.sign * ranking.score(rivals[-1]):.4g}"
     if run is doubted or any(result.run is run for result in ranked[: settings.top_k]):
         return keep(run, "last_step", note=f"it finished, and beat {rival}")
     note = f"it finished, as no forecast ruled out its beating {rival} in time to save steps"
@@ -240,8 +238,9 @@ def keep(run: Run, reason: Reason, **grounds: Any) -> Decision:
     return Decision(stop=False, reason=reason, step=run.steps[-1] if run.steps else None, **grounds)
 
 
-def _halt(case: Case, reason: Reason) -> Decision:
-    return Decision(stop=True, reason=reason, step=case.run.steps[-1], horizon=case.horizon)
+def halt(case: Case, reason: Reason, note: str | None = None) -> Decision:
+    step = case.run.steps[-1]
+    return Decision(stop=True, reason=reason, step=step, horizon=case.horizon, note=note)
 
 
 def wait(run: Run, cause: Cause, detail: object = None, horizon: float | None = None) -> Decision:

@@ -18,19 +18,22 @@ from lc_pruners.study.ledger import Run
 CLOSEST = 3
 
 
-def summarise(study: Forecaster, front: Front | None = None) -> str:
+def summarise(forecaster: Forecaster, front: Front | None = None) -> str:
     """The stops by reason, the steps that they saved, and why some trials could not be judged."""
-    settings, runs = study.settings, [run for run in study.ledger.runs.values() if run.steps]
+    settings, runs = (
+        forecaster.settings,
+        [run for run in forecaster.ledger.runs.values() if run.steps],
+    )
     starts = [r.steps[r.inherited - 1] if r.inherited else origin_of(r.steps) for r in runs]
     spent = sum(run.steps[-1] for run in runs) - sum(starts)
     real = {run: run.stop for run in runs if run.stop and not run.stop.dry_run}
     dry = {run: run.stop for run in runs if run.stop and run.stop.dry_run}
-    saved, reach = 0.0, _reach(study)
+    saved, reach = 0.0, _reach(forecaster)
     for run, stop in real.items():
-        end = reach * (stop.horizon or study.horizon(run) or 0.0)
+        end = reach * (stop.horizon or forecaster.horizon(run) or 0.0)
         # A stop that was retried saved nothing.
         saved += 0.0 if run.left_out else max(0.0, end - (stop.step or 0.0))
-    lines, ranked = [], study.state.ranking.ranked
+    lines, ranked = [], forecaster.state.ranking.ranked
     if real or not (dry or settings.dry_run):
         lines.append(
             f"Stopped {_count(real, len(runs))}, which saved about {_share(saved, spent + saved)}."
@@ -44,18 +47,18 @@ def summarise(study: Forecaster, front: Front | None = None) -> str:
         if front:
             lost = sum(front.members.runs[row] in dry for row in front.members.rows)
             lines.append(f"{lost} of the trials on the Pareto front would have been stopped.")
-        elif ranked or study.state.doubted:
-            best = study.state.doubted or ranked[0].run
+        elif ranked or forecaster.state.doubted:
+            best = forecaster.state.doubted or ranked[0].run
             fate = "been stopped" if best in dry else "finished"
             lines.append(f"The best trial, {best.name}, would have {fate}.")
     if front:
         lines += _front(front, real)
-    if (audits := Audits.of(study)).done:
+    if (audits := Audits.of(forecaster)).done:
         lines.append(
             f"Audits: of {audits.done} left to finish, {audits.held} ended within the forecast's "
             f"90% interval, and {audits.surprised} did better than foreseen."
         )
-    causes = Counter(run.state.cause for run in study.ledger.finished)
+    causes = Counter(run.state.cause for run in forecaster.ledger.finished)
     for cause in filter(causes.get, CAUSES):
         lines.append(f"{causes[cause]} finished with no forecast, as {describe(cause)} ({cause}).")
     if reach < 1 / TOLERANCE and settings.max_step is not None:
@@ -73,7 +76,7 @@ def _front(front: Front, stops: dict[Run, Decision]) -> list[str]:
         return ", ".join(f"{name} {x:.4g}" for name, x in zip(front.names, values, strict=True))
 
     runs, scores, rows, *_ = front.members
-    signs = [study.sign for study in front.forecasters]
+    signs = [forecaster.sign for forecaster in front.forecasters]
     lines = [f"The Pareto front holds {len(rows)}:"]
     for row in sorted(rows, key=lambda row: scores[row, 0]):
         lines.append(f"  trial {runs[row].name}: {point(signs * scores[row])}")
@@ -86,10 +89,10 @@ def _front(front: Front, stops: dict[Run, Decision]) -> list[str]:
     return lines
 
 
-def _reach(study: Forecaster) -> float:
+def _reach(forecaster: Forecaster) -> float:
     """The mean share of its horizon that a finished trial ran, as a stopped one would have."""
-    finished = [result.run for result in study.state.ranking.ranked]
-    shares = [min(1, run.steps[-1] / end) for run in finished if (end := study.horizon(run))]
+    finished = [result.run for result in forecaster.state.ranking.ranked]
+    shares = [min(1, run.steps[-1] / end) for run in finished if (end := forecaster.horizon(run))]
     return fmean(shares) if shares else 1.0
 
 

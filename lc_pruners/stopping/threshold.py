@@ -1,11 +1,14 @@
-"""The chance under which a trial stops."""
+"""The probability of improvement under which a trial stops."""
 
 from __future__ import annotations
 
 import numpy as np
 
-from lc_pruners.study.forecaster import LATEST, Forecaster, Prospect
+from lc_pruners.curves import share
+from lc_pruners.study.forecaster import Forecaster
+from lc_pruners.study.improvement import Improvement
 from lc_pruners.study.ledger import Run
+from lc_pruners.study.state import LATEST
 
 # With this, studies lose their best trial about as often as `risk` says.
 HEIGHT = 25.0
@@ -16,6 +19,8 @@ HEAD_START = 10
 CEILING = 0.5
 # Lowers the threshold until a trial has finished, as no one has yet seen how these curves end.
 UNPROVEN = 0.3
+# Lowers it with several objectives, since a front is read from few like trials.
+ON_A_FRONT = 0.3
 # The threshold is halved for a trial with this lag, and is 0 for one with none.
 SLIGHT_LAG = 0.1
 # Where trainers stop themselves, a whole run counts as at most this many reports, and as at most
@@ -37,18 +42,18 @@ def threshold(risk: float, trials: int, top_k: int, spent: float, reports: float
 
 
 def threshold_for(
-    run: Run, study: Forecaster, prospect: Prospect, spent: float, reports: float
+    run: Run, forecaster: Forecaster, improvement: Improvement, count: int, horizon: float
 ) -> float:
-    """With one objective, the threshold also falls for a run that is level with the bar's trial.
-
-    Until the two curves part, its low chance rests on little but its hyperparameters.
-    """
-    risk = study.settings.risk * (1 - SLIGHT_LAG / (prospect.lag + SLIGHT_LAG))
-    if (model := study.horizons.model) and study.horizons.stop_themselves:
+    """The threshold at the run's first `count` reports, lowered where the forecast is less sure."""
+    state, spent, reports = forecaster.state, share(run.steps, count - 1, horizon), float(count)
+    risk = forecaster.settings.risk * (ON_A_FRONT if run.others else 1.0)
+    risk *= 1.0 if state.ranking.ranked else UNPROVEN
+    # Until its curve parts from the incumbent's, a low probability rests on the parameters alone.
+    risk *= 1 - SLIGHT_LAG / (improvement.lag + SLIGHT_LAG)
+    if (model := state.horizons.model) and state.horizons.stop_themselves:
         # Stopping a short run saves little, and waiting at the start of a long one costs little.
-        ends = np.array([study.horizon(r) or 1.0 for r in (*study.ledger.ended[-LATEST:], run)])
+        ends = np.array([state.horizons.end_of(r) or 1.0 for r in (*state.ended[-LATEST:], run)])
         risk *= min(LONGEST, float(ends[-1] / ends.mean()))
         risk /= 1 + VARIED * float(np.log(ends.clip(1)).var()) + UNFORESEEN * model.noise
         reports = min(reports, 0.75 + WHOLE_RUN * spent)
-    limit = threshold(risk, study.ledger.n_reporting(), study.settings.top_k, spent, reports)
-    return limit if study.state.ranking.ranked else UNPROVEN * limit
+    return threshold(risk, forecaster.ledger.n_reporting(), improvement.places, spent, reports)

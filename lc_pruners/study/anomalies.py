@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from statistics import median
 from typing import NamedTuple
 
 import numpy as np
 
+from lc_pruners.predictors.bounds import customary_bounds
 from lc_pruners.predictors.rungs import latest_rung
 from lc_pruners.study.ledger import Run
 from lc_pruners.study.ranking import Ranking
@@ -37,10 +38,12 @@ class Doubt(NamedTuple):
     named: bool = False
 
 
-def doubt_about(ranking: Ranking, others: Sequence[Run], sign: float, perfect: float) -> Doubt:
-    """Of the ranking's best result, beside some other runs. `perfect` is the lowest loss."""
+def doubt_about(ranking: Ranking, runs: Iterable[Run], sign: float) -> Doubt:
+    """Of the ranking's best result, beside these runs. `sign` makes a report a loss."""
     leader, *rest = ranking.ranked
     losses, score = leader.losses, ranking.score(leader)
+    others = [r for r in runs if r.lowest < math.inf and r.feasible and r is not leader.run]
+    others.sort(key=lambda run: run.number)
     ends = [ranking.score(result) for result in rest[:: 1 + len(rest) // 64]]
     stops = (run.stop for run in others if run.status == "stopped")
     guesses = [sign * stop.forecast for stop in stops if stop and stop.forecast is not None]
@@ -75,6 +78,7 @@ def doubt_about(ranking: Ranking, others: Sequence[Run], sign: float, perfect: f
     if witnesses and not fluke and not (gains >= enough).any():
         return Doubt(outlier=True)
     flat = TOO_GOOD * learned < gains.max(initial=0)
+    perfect = min(sign * end for end in customary_bounds(leader.run.lowest, leader.run.highest))
     too_good = TOO_GOOD * (score - perfect) < score + lead - perfect
     witnessed = len(ends) >= FEW and (fluke or len(others) >= MANY) and _stands_apart(score, ends)
     return Doubt(True, True, witnessed and (fluke or flat or too_good))

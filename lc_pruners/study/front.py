@@ -1,21 +1,25 @@
-"""A study with several objectives: its Pareto front, and a trial's chance of reaching it."""
+"""A study with several objectives: its Pareto front, and a trial's probability of reaching it."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
 from lc_pruners.cache import Cache
-from lc_pruners.curves import Array
+from lc_pruners.curves import Array, Curve
+from lc_pruners.decision import Cause
 from lc_pruners.study.dominance import Region, on_front
-from lc_pruners.study.forecaster import LATEST, Forecaster
+from lc_pruners.study.forecaster import Forecaster
+from lc_pruners.study.improvement import Goal, Improvement
 from lc_pruners.study.ledger import Run
+from lc_pruners.study.ranking import Ranking
 from lc_pruners.study.results import noise_of
+from lc_pruners.study.state import LATEST, StudyState
 
 # With more, nearly every trial is on the front, and its geometry takes too long.
 MOST_OBJECTIVES = 4
@@ -46,35 +50,24 @@ class Members(NamedTuple):
     noises: list[float | None]
 
 
-class Hope(NamedTuple):
-    """A run's endings, its chance that no finished run dominates, and the likeliest to."""
-
-    endings: list[Ending]
-    chance: float
-    rival: Run
-    bars: list[float]
-
-
-class Front:
+class Front(Goal):
     """Reads one forecaster for each objective. A run is the first one's, with the others'."""
 
     def __init__(self, forecasters: list[Forecaster], names: Sequence[str] | None) -> None:
-        self.forecasters, self._ledger = forecasters, forecasters[0].ledger
+        super().__init__()
+        self.forecasters = forecasters
         self.names = list(names or (f"values[{i}]" for i in range(len(forecasters))))
         self._cache = Cache()
 
     @property
     def members(self) -> Members:
-        return self._cache(self._members, len(self._ledger.finished))
+        return self._cache(self._members, *(each.state.ranking for each in self.forecasters))
 
-    def _members(self, n_finished: int) -> Members:
+    def _members(self, *rankings: Ranking) -> Members:
         self._cache.age()
-        tables = [
-            {result.run.name: (ranking.score(result), result.objective) for result in ranked}
-            for ranking in (study.state.ranking for study in self.forecasters)
-            for ranked in [ranking.ranked]
-        ]
-        runs = [r for r in self._ledger.finished if all(r.name in table for table in tables)]
+        tables = [{r.run.name: (one.score(r), r.objective) for r in one.ranked} for one in rankings]
+        runs = [r.run for r in rankings[0].ranked if all(r.run.name in table for table in tables)]
+        runs.sort(key=lambda run: (run.ended_at, run.number))
         pairs = np.array([[table[run.name] for table in tables] for run in runs])
         scores, objectives = pairs.reshape(len(runs), len(tables), 2).transpose(2, 0, 1)
         # The objectives say who is on the front; reports can be compared only with reports.
@@ -83,12 +76,19 @@ class Front:
         region = Region.left_by(scores[rows], np.full(len(tables), np.inf))
         return Members(runs, scores, rows, region, noises)
 
-    def hope(self, run: Run, count: int, horizon: float) -> Hope | None:
-        """From the run's first `count` reports. None until a trial has finished."""
-        return self._cache(self._hope, run, count, horizon, run.revision, len(self._ledger.ended))
+    def hindrance(self) -> Cause | None:
+        for forecaster, noise in zip(self.forecasters, self.members.noises, strict=True):
+            hindrance = forecaster.state.ranking.hindrance
+            # The reports of a steady objective are no curves, and need not be.
+            if hindrance and (noise is None or hindrance == "objective_unknown"):
+                return hindrance
+        return None
 
-    def _hope(self, run: Run, count: int, horizon: float, *scene: int) -> Hope | None:
-        runs, scores, rows, region, noises = self.members
+    def scene(self, run: Run) -> list[StudyState]:
+        return [forecaster.state for forecaster in self.forecasters]
+
+    def work_out(self, run: Run, curve: Curve, horizon: float, scene: Any) -> Improvement | None:
+        count, (runs, scores, rows, region, noises) = len(curve), self.members
         if not rows:
             return None
         steady = {
@@ -102,32 +102,47 @@ class Front:
             rivals &= scores[:, j] <= known.high
         endings = []
         for j in range(len(noises)):
-            bar = scores[rivals, j].min() if rivals.any() else -math.inf
-            if (ending := steady.get(j) or self._forecast(run, j, count, horizon, bar)) is None:
+            best = scores[rivals, j].min() if rivals.any() else -math.inf
+            if (ending := steady.get(j) or self._forecast(run, j, count, horizon, best)) is None:
                 return None
             endings.append(ending)
         chance = float(region.measure([ending.below for ending in endings]))
         beaten = [1 - ending.below(scores[rows, j]) for j, ending in enumerate(endings)]
         row = rows[np.prod(beaten, axis=0).argmax()]
-        return Hope(endings, min(chance, 1.0), runs[row], scores[row].tolist())
+        grounds = partial(self._grounds, endings, runs[row], scores[row].tolist())
+        return Improvement(min(chance, 1.0), len(rows), grounds)
 
-    def _forecast(self, run: Run, j: int, count: int, horizon: float, bar: float) -> Ending | None:
-        """The predictor takes its best finished guide for the bar, so better ones are left out."""
-        study, (runs, scores, rows, *_) = self.forecasters[j], self.members
-        hidden = {r for r, score in zip(runs, scores[:, j], strict=True) if score < bar}
-        guides = {*(runs[row] for row in rows), *self._ledger.ended[-LATEST:]} - hidden - {run}
+    def _grounds(self, endings: list[Ending], rival: Run, scores: list[float]) -> dict[str, Any]:
+        objectives = []
+        for name, each, end, score in zip(
+            self.names, self.forecasters, endings, scores, strict=True
+        ):
+            low, median, high = each.bounded(each.sign * x for x in (end.low, end.median, end.high))
+            ending = {"name": name, "forecast": median, "interval": sorted([low, high])}
+            objectives.append(ending | {"bar": each.sign * score})
+        return {"bar_trial": rival.name, "objectives": objectives}
+
+    def _forecast(self, run: Run, j: int, count: int, horizon: float, best: float) -> Ending | None:
+        """The predictor takes its best guide for the incumbent, so better ones are hidden."""
+        forecaster, (runs, scores, rows, *_) = self.forecasters[j], self.members
+        hidden = {r for r, score in zip(runs, scores[:, j], strict=True) if score < best}
+        guides = (
+            {*(runs[row] for row in rows), *self.forecasters[0].state.ended[-LATEST:]}
+            - hidden
+            - {run}
+        )
         parts = [r.parts[j] for r in sorted(guides, key=lambda r: r.number)]
-        counted = [part for part in parts if study.state.counts(part)]
-        forecast = study.forecast_among(counted, study.curve(run.parts[j], count), horizon)
+        counted = [part for part in parts if forecaster.state.counts(part)]
+        forecast = forecaster.forecast(counted, run.parts[j].curve(count), horizon)
         if forecast is None:
             return None
-        ranking = study.state.ranking
+        ranking = forecaster.state.ranking
 
         def chance(level: float) -> float:
-            needed = study.sign * (level + ranking.allowance)
+            needed = forecaster.sign * (level + ranking.allowance)
             return forecast.chance_to_beat(needed, ranking.judge_by) if level < math.inf else 1.0
 
-        low, middle, high = sorted(study.sign * x for x in forecast.score(ranking.judge_by))
+        low, middle, high = sorted(forecaster.sign * x for x in forecast.score(ranking.judge_by))
         return Ending(low, middle, high, lambda levels: np.array(list(map(chance, levels))))
 
 

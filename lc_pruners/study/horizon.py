@@ -10,7 +10,8 @@ from itertools import permutations
 from typing import Any
 
 from lc_pruners._checks import as_number
-from lc_pruners.curves import origin_of
+from lc_pruners.cache import Cache
+from lc_pruners.curves import History, origin_of
 from lc_pruners.predictors.rungs import latest_rung
 from lc_pruners.study.early_stopping import LengthModel, stalled_alike
 from lc_pruners.study.ledger import Run
@@ -37,131 +38,125 @@ LIKELY, LONG = 0.5, 1.0
 Rule = Callable[[Run], float]
 
 
+def earlier_ends(history: History) -> dict[tuple[float, ...], float]:
+    """The latest end of earlier studies' runs, by the steps of their first one or two reports."""
+    whole = [curve.steps for curve in history if curve.status == "finished" and len(curve) > 2]
+    whole.sort(key=lambda steps: steps[-1])
+    return {tuple(steps[:count].tolist()): float(steps[-1]) for steps in whole for count in (1, 2)}
+
+
 class Horizons:
-    """The ends of runs, given `max_step` and the runs that finished, in order.
+    """The ends of runs, given `max_step`, the runs that finished in order, and `earlier_ends`.
+
+    Runs may all end at one step, or after one number of reports (epochs counted in batches or in
+    seconds), or in proportion to parameters (tuned epochs, a tuned batch size, or both). If several
+    rules fit the finished runs, the latest end is used, as that makes a trial harder to stop.
 
     Attributes:
-        seen: What the finished runs show, if there are any.
         given_too_small: Whether most went well past `max_step`, so their scores are not its own.
+        inferred: Whether ends come from other runs. They are `unknown` if none has finished.
+        model: Of lengths, if trainers may be stopping themselves. `stop_themselves` if they do.
     """
 
-    def __init__(self, max_step: MaxStep, finished: Sequence[Run]) -> None:
-        whole = [run for run in finished if any(map(math.isfinite, run.values[-2:]))]
-        self._max_step, self._first = max_step, whole[0] if whole else None
-        self.seen = Lengths(whole) if whole else None
-        checked = [run for run in whole[:CHECKED] if len(run.steps) > 1 and max_step is not None]
+    def __init__(
+        self,
+        max_step: MaxStep,
+        finished: Sequence[Run],
+        earlier: Mapping[tuple[float, ...], float] | None = None,
+    ) -> None:
+        runs = [run for run in finished if any(map(math.isfinite, run.values[-2:]))]
+        self._max_step, self._earlier, self._cache = max_step, earlier or {}, Cache()
+        checked = [run for run in runs[:CHECKED] if len(run.steps) > 1 and max_step is not None]
         # One report past the end is usual where steps are seconds.
         outran = sum(run.steps[-2] > TOLERANCE * self._given(run) for run in checked)
         self.given_too_small = 2 * outran > len(checked)
         self.inferred = max_step is None or self.given_too_small
-        self.model, self.stop_themselves, self._cap = None, False, math.inf
-        short = sum(TOLERANCE * run.steps[-1] + 1 < self._given(run) for run in whole)
-        if self.seen and (self.inferred or 3 * short >= len(whole)):
-            self.model = self.seen.model
-            self.stop_themselves = self.seen.stop_themselves or bool(self.model and short)
-            ends = sorted(run.steps[-1] for run in whole)
-            self._cap = ends[-1] if ends[-2:-1] == ends[-1:] else math.inf
+        self.unknown = self.inferred and not runs
+        if len(runs) > SAMPLE:
+            runs = [runs[0], *runs[-SAMPLE:], max(runs, key=lambda run: run.steps[-1])]
+        self.finished, self._ends = runs, sorted(run.steps[-1] for run in runs)
+        self._same_end = not runs or self._ends[-1] <= TOLERANCE * self._ends[0]
+        self._rules = _param_rules(runs, self._same_end) if runs else []
+        counts = {len(run.steps) for run in runs}
+        if len(counts) == 1 and counts != {1} and not (self._same_end and len(runs) > 2):
+            self._rules.append(self._after_count)
+
+        # One run that stalled may have stopped itself; several that stalled alike did.
+        stalled = bool(runs) and stalled_alike(runs)
+        scattered = not (self._same_end or self._rules) and len({*self._ends}) > max(
+            2, len(runs) / 2
+        )
+        short = sum(TOLERANCE * run.steps[-1] + 1 < self._given(run) for run in runs)
+        possible = (stalled or scattered) and (self.inferred or 3 * short >= len(runs))
+        self.model = LengthModel(runs) if possible else None
+        self.stop_themselves = possible and (len(runs) > 1 or short > 0)
 
     def end_of(self, run: Run) -> float | None:
-        if self.model and self.stop_themselves:
-            end = min(
-                self.model.end_of(run, LIKELY), self._cap if self.inferred else self._given(run)
-            )
-            return max(end, run.steps[-1]) if run.status == "finished" else end
-        if self.inferred:
-            return self.seen.end_of(run) if self.seen else None
-        # With steps counted from 0, users give the number of steps as often as the last one.
-        first = self._first
-        counted = first and first.steps[0] == 0 and first.steps[-1] + 1 == self._given(first)
-        return self._given(run) - bool(counted)
+        """The step at which the run will probably end; None if no other run is a guide."""
+        return self._end_of(run) if run.status == "running" else self._cache(self._end_of, run)
 
     def stretched(self, run: Run, horizon: float) -> float:
         """As far as a forecast must look, since a run that is merely slow may go on for longer."""
         return max(horizon, self.model.end_of(run, LONG)) if self.model else horizon
 
-    @property
-    def unknown(self) -> bool:
-        return self.inferred and not self.seen
-
     def at_last_step(self, run: Run) -> bool:
-        """Whether the latest report is known to be the run's last."""
-        if self._max_step is None:
-            return self.seen is not None and self.seen.may_end(run)
-        # No further report fits; or steps count from 0, and `max_step` is how many there are.
-        step, horizon = run.steps[-1], self._given(run)
+        """Whether the latest report is known to be the run's last, by any rule that fits."""
+        step = run.steps[-1]
         gap = step - run.steps[-2] if len(run.steps) > 1 else 0.0
-        return step + gap > horizon or step + (run.steps[0] == 0) >= horizon
+        if self._max_step is None:
+            return any(step <= end < step + (gap or 1e-9) for end in self._by_rules(run))
+        # No further report fits; or steps count from 0, and `max_step` is how many there are.
+        return step + gap > self._given(run) or step + (run.steps[0] == 0) >= self._given(run)
+
+    def _end_of(self, run: Run) -> float | None:
+        if self.unknown:
+            end = self._earlier.get(tuple(run.steps[:2]))
+            return end if end is not None and run.steps[-1] < end else None
+        if self.model and self.stop_themselves:
+            # Two runs that went equally far have met a limit.
+            limit = self._ends[-1] if self._ends[-2:-1] == self._ends[-1:] else math.inf
+            end = min(self.model.end_of(run, LIKELY), limit if self.inferred else self._given(run))
+            return max(end, run.steps[-1]) if run.status == "finished" else end
+        if not self.inferred:
+            # With steps counted from 0, users give the number of steps as often as the last one.
+            return self._given(run) - any(
+                first.steps[0] == 0 and first.steps[-1] + 1 == self._given(first)
+                for first in self.finished[:1]
+            )
+        if run.status == "finished" and self._rules:
+            return run.steps[-1]
+        return None if self._untested(run) else max(self._by_rules(run), default=self._ends[-1])
+
+    def _by_rules(self, run: Run) -> list[float]:
+        rules = [] if self.stop_themselves else self._rules
+        ends = [end for rule in rules if not math.isnan(end := rule(run))]
+        return ends + self._ends[-1:] if self._same_end or not rules else ends
+
+    def _untested(self, run: Run) -> bool:
+        """Stopping every trial with another batch size would hide for good that it runs longer."""
+        first = self.finished[0]
+        if first.steps[-1] <= len(first.steps) <= MOST_EPOCHS:
+            return False
+        return any(
+            run.params.get(name, value) != value
+            and all(other.params.get(name) == value for other in self.finished)
+            for name, value in _length_params(first.params).items()
+        )
+
+    def _after_count(self, run: Run) -> float:
+        usual, seen = self.finished[0].steps, latest_rung(len(run.steps))
+        if len(run.steps) >= len(usual):
+            return run.steps[len(usual) - 1]
+        if self._ends[0] == self._ends[-1] and run.steps[seen - 1] == usual[seen - 1]:
+            return usual[-1]
+        origin = origin_of(run.steps[: min(seen, 2)])
+        return origin + (run.steps[seen - 1] - origin) * len(usual) / seen
 
     def _given(self, run: Run) -> float:
         if not callable(self._max_step):
             return float(self._max_step or 0)
         with blaming("max_step"):
             return float(self._max_step(run.params))
-
-
-class Lengths:
-    """Keeps every account of a run's length that fits all the finished runs.
-
-    Runs may all end at one step, or after one number of reports (epochs counted in batches or in
-    seconds), or in proportion to parameters (tuned epochs, a tuned batch size, or both).
-    Where several fit, the latest end is taken, as a trial with more time left is harder to stop.
-    Where none does, trainers are stopping themselves, and a run may go as far as the longest.
-    """
-
-    def __init__(self, finished: Sequence[Run]) -> None:
-        first = finished[0]
-        if len(finished) > SAMPLE:
-            finished = [first, *finished[-SAMPLE:], max(finished, key=lambda run: run.steps[-1])]
-        ends = [run.steps[-1] for run in finished]
-        counts = {len(run.steps) for run in finished}
-        self._longest = max(ends)
-        same_end = self._longest <= TOLERANCE * min(ends)
-        self._cadence = first.steps if len(set(ends)) == 1 else []
-        self._rules = _param_rules(finished, same_end)
-        if len(counts) == 1 and len(first.steps) > 1 and not (same_end and len(finished) > 2):
-            self._rules.append(partial(self._after_count, len(first.steps)))
-        self._lengths_vary = bool(self._rules)
-        # One run that stalled may have stopped itself; several that stalled alike did.
-        stalled = stalled_alike(finished)
-        scattered = not (same_end or self._rules) and len(set(ends)) > max(2, len(ends) / 2)
-        self.stop_themselves = scattered or (stalled and len(ends) > 1)
-        self.model = LengthModel(finished) if stalled or scattered else None
-        if self.stop_themselves:
-            self._rules = []
-        if same_end or not self._rules:
-            self._rules.append(lambda run: self._longest)
-        # Stopping every trial with another batch size would hide for good that it runs longer.
-        self._untested = {}
-        if first.steps[-1] > len(first.steps) or len(first.steps) > MOST_EPOCHS:
-            self._untested = {
-                name: value
-                for name, value in _length_params(first.params).items()
-                if all(run.params.get(name) == value for run in finished)
-            }
-
-    def end_of(self, run: Run) -> float | None:
-        """The step at which the run will probably end; None if no finished run is a guide."""
-        if run.status == "finished" and self._lengths_vary:
-            return run.steps[-1]
-        if any(run.params.get(name, value) != value for name, value in self._untested.items()):
-            return None
-        ends = [end for rule in self._rules if not math.isnan(end := rule(run))]
-        return max(ends) if ends else self._longest
-
-    def may_end(self, run: Run) -> bool:
-        """Whether the run's latest report is its last, by any account that fits."""
-        step = run.steps[-1]
-        gap = step - run.steps[-2] if len(run.steps) > 1 else 1e-9
-        return any(step <= rule(run) < step + gap for rule in self._rules)
-
-    def _after_count(self, count: int, run: Run) -> float:
-        if len(run.steps) >= count:
-            return run.steps[count - 1]
-        seen = latest_rung(len(run.steps))
-        if self._cadence and run.steps[seen - 1] == self._cadence[seen - 1]:
-            return self._longest
-        origin = origin_of(run.steps[: min(seen, 2)])
-        return origin + (run.steps[seen - 1] - origin) * count / seen
 
 
 def _length_params(params: Mapping[str, Any]) -> dict[str, Any]:

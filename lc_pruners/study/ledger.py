@@ -8,8 +8,9 @@ from collections.abc import Collection, Mapping, Sequence
 from itertools import islice, pairwise
 from typing import Any
 
-from lc_pruners.curves import Status, origin_of
+from lc_pruners.curves import Curve, Status, origin_of
 from lc_pruners.decision import Decision
+from lc_pruners.predictors.rungs import latest_rung
 from lc_pruners.study.budget import Budget
 from lc_pruners.study.run_state import RunState
 
@@ -35,6 +36,7 @@ class Run:
         self.first, self.lowest, self.highest = math.nan, math.inf, -math.inf
         # Counts the changes other than a further report.
         self.revision = 0
+        self._curves: tuple[int, dict[int, Curve]] = 0, {}
         self.status: Status = "running"
         self.objective: float | None = None
         # It is feasible if none of these is above 0.
@@ -91,6 +93,24 @@ class Run:
         finite = list(filter(math.isfinite, self.values))
         self.lowest, self.highest = min(finite, default=math.inf), max(finite, default=-math.inf)
         self.revision += 1
+
+    def curve(self, count: int | None = None) -> Curve:
+        """Its first reports: by default all, or while it runs those up to a rung.
+
+        The same reports give the same object, so that a curve can key a cache.
+        """
+        if count is None:
+            count = latest_rung(len(self.steps)) if self.status == "running" else len(self.steps)
+        if self._curves[0] != self.revision:
+            self._curves = self.revision, {}
+        if count not in (curves := self._curves[1]):
+            # A run that cannot win still teaches, but no predictor should take it for the best.
+            status = "stopped" if self.status == "finished" and not self.can_win else self.status
+            about: Any = {"status": status, "name": str(self.name), "objective": self.objective}
+            curves[count] = Curve(
+                self.values[:count], self.params, steps=self.steps[:count], **about
+            )
+        return curves[count]
 
     def value_at(self, share: float, horizon: float) -> float:
         """The first report from this share of the way to `horizon` on, or else the last."""

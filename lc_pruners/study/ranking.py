@@ -1,4 +1,4 @@
-"""What the finished trials say: how a trial is scored, and which score is the bar."""
+"""What the finished trials say: how a trial is scored, and which is the incumbent."""
 
 from __future__ import annotations
 
@@ -24,8 +24,8 @@ class Ranking:
 
     Attributes:
         ranked: Those with a finite score, best objective first.
-        bar: The result to beat: of the best `top_k`, the one with the worst score.
-        allowance: By how much a score may miss the bar's and still win.
+        incumbent: The result to beat: of the best `top_k`, the one with the worst score.
+        allowance: By how much a score may miss the incumbent's and still win.
         link: How the objective follows a score, if that is known.
         hindrance: Why the reports do not yet say who will win, if that is so.
     """
@@ -33,15 +33,17 @@ class Ranking:
     def __init__(self, settings: Settings, *results: Result) -> None:
         known = infer_judge_by(results) if settings.judge_by == "auto" else settings.judge_by
         self.judge_by: JudgeBy = known or "last"
-        # Whether a trial whose best report beats the bar may already have won.
+        # Whether a trial whose best report beats the incumbent may already have won.
         self.records_count = known != "last"
         self.ranked = [result for result in results if self.score(result) < math.inf]
         self.ranked.sort(key=self.score)
         if self.ranked and not math.isnan(self.ranked[0].objective):
             self.ranked.sort(key=lambda result: result.objective)
         enough = len(self.ranked) >= settings.top_k
-        self.bar = max(self.ranked[: settings.top_k], key=self.score) if enough else None
-        self.allowance = allowance(self.ranked, self.bar, self.judge_by) if self.bar else 0.0
+        self.incumbent = max(self.ranked[: settings.top_k], key=self.score) if enough else None
+        self.allowance = (
+            allowance(self.ranked, self.incumbent, self.judge_by) if self.incumbent else 0.0
+        )
         self.hindrance: Cause | None = None
         if link_unknown(results):
             self.hindrance = "objective_unknown"

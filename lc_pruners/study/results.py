@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from itertools import combinations
 from statistics import fmean, median
 from typing import Any, NamedTuple
@@ -21,7 +22,8 @@ ENOUGH = 8
 PODIUM = 8
 
 
-class Result(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Result:
     """A feasible finished trial. Every number is a loss."""
 
     objective: float
@@ -120,8 +122,8 @@ def noise_of(finished: Sequence[Run]) -> float | None:
     return None if 2 * sum(drifts) >= len(drifts) else 1.5 * float(median(changes))
 
 
-def allowance(ranked: Sequence[Result], setter: Result, judge_by: JudgeBy) -> float:
-    """By how much a score may miss the setter's, and its objective still be the better.
+def allowance(ranked: Sequence[Result], incumbent: Result, judge_by: JudgeBy) -> float:
+    """By how much a score may miss the incumbent's, and its objective still be the better.
 
     Each of the best results shows how lucky a score can be, and so what score would do.
     """
@@ -131,10 +133,10 @@ def allowance(ranked: Sequence[Result], setter: Result, judge_by: JudgeBy) -> fl
         return 0.0
     exact = reports_objective(ranked)
     slope = 1.0 if exact else _slope([(o, score) for score, o in pairs])
-    enough = [score + slope * (setter.objective - objective) for score, objective in pairs]
+    enough = [score + slope * (incumbent.objective - objective) for score, objective in pairs]
     # The fewer the results, the likelier it is that the luckiest is still to come.
     unseen = 0.0 if exact else (max(enough) - min(enough)) * 3 / len(top)
-    return max(0.0, max(enough) + unseen - setter.score(judge_by))
+    return max(0.0, max(enough) + unseen - incumbent.score(judge_by))
 
 
 class Link(NamedTuple):

@@ -1,57 +1,96 @@
-"""Which trials count, and what follows from them."""
+"""What follows from a study's ledger: which trials count, their ranking, and where runs end."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
 
-from lc_pruners.predictors.bounds import customary_bounds
+from lc_pruners.cache import Cache
+from lc_pruners.curves import SIGNS, Direction
+from lc_pruners.predictors.rungs import latest_rung
 from lc_pruners.study.anomalies import Doubt, doubt_about
+from lc_pruners.study.horizon import Horizons, earlier_ends
 from lc_pruners.study.ledger import Ledger, Run
 from lc_pruners.study.ranking import Ranking
-from lc_pruners.study.scale import Change
+from lc_pruners.study.results import Result
+from lc_pruners.study.scale import Change, ChangeFinder
+from lc_pruners.study.settings import Settings
 
 # The best trial is compared with this many of the latest.
 LATEST = 64
 
 
-class StudyState(NamedTuple):
-    """Attributes:
-    change: The latest change of scale. Runs before it do not count.
-    doubt: What speaks against the best finished run.
-    doubted: That run, if it is left out of `ranking`.
+@dataclass(frozen=True, eq=False)
+class StudyState:
+    """One objective at one moment. A new state is a new object, so it can key a cache.
+
+    Attributes:
+        ended: The runs that had ended, in that order.
+        change: The latest change of scale. Runs before it do not count.
+        doubt: What speaks against the best finished run.
+        doubted: That run, if it is left out of `ranking`.
     """
 
+    ended: tuple[Run, ...]
+    horizons: Horizons
     ranking: Ranking
-    change: Change | None = None
-    doubt: Doubt = Doubt()
+    change: Change | None
+    doubt: Doubt
     doubted: Run | None = None
-
-    @classmethod
-    def of(
-        cls,
-        ledger: Ledger,
-        sign: float,
-        change: Change | None,
-        rank: Callable[[list[Run]], Ranking],
-    ) -> StudyState:
-        """`sign` makes a report a loss, and `rank` gives the ranking of some finished runs."""
-        earliest = change.since.number if change else -math.inf
-        finished = [r for r in ledger.finished if r.number >= earliest and not r.left_out]
-        state = cls(rank(finished), change)
-        if not state.ranking.ranked or state.ranking.hindrance:
-            return state
-        leader = state.ranking.ranked[0].run
-        runs = [*ledger.ended[-LATEST:], *ledger.running.values()]
-        runs = [r for r in runs if r.lowest < math.inf and r.feasible and state.counts(r)]
-        others = sorted((run for run in runs if run is not leader), key=lambda run: run.number)
-        perfect = min(sign * bound for bound in customary_bounds(leader.lowest, leader.highest))
-        doubt = doubt_about(state.ranking, others, sign, perfect)
-        if not doubt.doubted:
-            return state._replace(doubt=doubt)
-        return cls(rank([run for run in finished if run is not leader]), change, doubt, leader)
 
     def counts(self, run: Run) -> bool:
         before = self.change is not None and run.number < self.change.since.number
         return not (before or run.left_out or run is self.doubted)
+
+
+class StateTracker:
+    """Gives the current state. It follows from the ledger alone, so every process has the same."""
+
+    def __init__(self, ledger: Ledger, settings: Settings, direction: Direction) -> None:
+        self._ledger, self._settings, self._objective_sign = ledger, settings, SIGNS[direction]
+        self._direction = settings.direction or direction
+        self._changes, self._cache = ChangeFinder(ledger, SIGNS[self._direction]), Cache()
+        self._earlier = earlier_ends(settings.history)
+        self._state: StudyState | None = None
+        self._seen: Hashable = None
+
+    def current(self) -> StudyState:
+        if self._state is None or self._progress(self._state) != self._seen:
+            self._state = self._read()
+            self._seen = self._progress(self._state)
+        return self._state
+
+    def _progress(self, state: StudyState) -> Hashable:
+        """What a state depends on. While the best trial is an outlier, that includes rungs."""
+        return len(self._ledger.ended), *(
+            (run.first, run.feasible, state.doubt.outlier and latest_rung(len(run.steps)))
+            for run in self._ledger.running.values()
+        )
+
+    def _read(self) -> StudyState:
+        ledger, settings, cache = self._ledger, self._settings, self._cache
+        cache.age()
+        change = self._changes.latest()
+        finished = tuple(run for run in ledger.finished if not run.left_out)
+        results = [
+            cache(Result.of, run.curve(), self._direction, self._objective_sign, run)
+            for run in finished
+            if run.can_win and not (change and run.number < change.since.number)
+        ]
+        horizons, ranking = cache(self._horizons, finished), cache(self._ranking, *results)
+        state = StudyState(tuple(ledger.ended), horizons, ranking, change, Doubt())
+        if not ranking.ranked or ranking.hindrance:
+            return state
+        best = ranking.ranked[0]
+        runs = filter(state.counts, (*ledger.ended[-LATEST:], *ledger.running.values()))
+        doubt = doubt_about(ranking, runs, SIGNS[self._direction])
+        if not doubt.doubted:
+            return replace(state, doubt=doubt)
+        rest = Ranking(settings, *(result for result in results if result is not best))
+        return replace(state, ranking=rest, doubt=doubt, doubted=best.run)
+
+    def _horizons(self, finished: tuple[Run, ...]) -> Horizons:
+        return Horizons(self._settings.max_step, finished, self._earlier)
+
+    def _ranking(self, *results: Result) -> Ranking:
+        return Ranking(self._settings, *results)

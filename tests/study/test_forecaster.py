@@ -16,13 +16,12 @@ def test_unfinished_trial_has_a_forecast_and_a_finished_one_has_none(status):
     run.update(dict(last.reports()[:11]))
     if status != "running":
         ledger.close(run, status, 0, None)
-    assert forecaster.forecast(run) is None
+    assert forecaster.score(run) is None
     for number, script in enumerate(finished):
         other = ledger.open(number, number, script.params)
         other.update(dict(script.reports()))
         ledger.close(other, "finished", number, [script.result()])
-        assert forecaster.forecast(ledger.open("silent", 100, {})) is None
-    forecast = forecaster.forecast(run)
-    assert forecast.score()[1] == pytest.approx(last.result(), abs=0.03)
-    assert forecast.chance_to_beat(last.result() - 0.2) < 0.1
-    assert forecaster.forecast(other) is None
+        assert forecaster.score(ledger.open("silent", 100, {})) is None
+    low, median, _ = forecaster.score(run)
+    assert median == pytest.approx(last.result(), abs=0.03) and low > last.result() - 0.2
+    assert forecaster.score(other) is None

@@ -142,7 +142,7 @@ class OptunaFeed:
             return len(run.steps) > stored
         known = run.steps[-1] <= (forecaster.horizon(run) or -1)
         growth = REWRITE if known else REWRITE_BLIND
-        return len(run.steps) >= growth * stored or forecaster.horizons.at_last_step(run)
+        return len(run.steps) >= growth * stored or forecaster.state.horizons.at_last_step(run)
 
     def _catch_up(self, trial: FrozenTrial) -> None:
         run, attrs = self._read(trial, trial.intermediate_values), trial.system_attrs
