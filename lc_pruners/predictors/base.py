@@ -24,8 +24,6 @@ from lc_pruners.forecast import Forecast, Rollouts
 from lc_pruners.predictors.transfer import with_history
 
 P = TypeVar("P", bound="Predictor")
-# What version 0.1 called the members that a subclass defines. Either name serves.
-OLD_NAMES = {"learn": "_fit", "roll": "_roll", "reads_context": "_reads_context"}
 
 
 class Evidence(CurveSet):
@@ -65,11 +63,6 @@ class Predictor(ABC):
 
     # True if `learn` only reads its curves, and is cheap enough to repeat whenever they change.
     reads_context: ClassVar[bool] = False
-
-    def __init_subclass__(cls) -> None:
-        for new, old in OLD_NAMES.items():
-            for name in vars(cls).keys() & {new, old}:
-                setattr(cls, old if name == new else new, vars(cls)[name])
 
     def __init__(self, *, direction: Direction = "minimize", seed: int = 0) -> None:
         check_choice("direction", direction, SIGNS)
