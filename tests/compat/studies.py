@@ -7,10 +7,8 @@ is meant to alter them. Never record the pickles of a release again.
 """
 
 import gzip
-import json
 import pickle
 import sys
-from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
@@ -23,7 +21,7 @@ import lc_pruners
 from lc_pruners import Curve, ForestPredictor, PretrainedPredictor, RolloutPruner
 
 HERE = Path(__file__).parent
-DECISIONS = HERE / "decisions.json.gz"
+DECISIONS = HERE / "decisions.txt"
 LENGTH = 16
 
 
@@ -55,8 +53,8 @@ def take_turns(waiting, workers, begin, advance):
 
 
 def optuna_study(seed, workers=1, n=20, objective=lambda values: values[-1], **arguments):
-    """The decision at every report."""
-    study, decisions = new_study(**arguments), []
+    """For each trial: the first letter of the reason at each report, and its explanation."""
+    study, reasons = new_study(**arguments), {}
 
     def begin(script):
         spaces = {k: optuna.distributions.FloatDistribution(v, v) for k, v in script.params.items()}
@@ -65,8 +63,7 @@ def optuna_study(seed, workers=1, n=20, objective=lambda values: values[-1], **a
     def advance(trial, script, step, value):
         trial.report(value, step)
         stop = trial.should_prune()
-        decision = study.pruner.explain(study, trial)
-        decisions.append({"trial": trial.number, "pruned": stop, **asdict(decision)})
+        reasons.setdefault(trial.number, []).append(study.pruner.explain(study, trial).reason[0])
         if stop:
             study.tell(trial, state=TrialState.PRUNED)
         elif step == LENGTH:
@@ -74,15 +71,18 @@ def optuna_study(seed, workers=1, n=20, objective=lambda values: values[-1], **a
         return not stop and step < LENGTH
 
     take_turns(scripts(seed, n), workers, begin, advance)
-    return decisions
+    return [
+        f"{t.number} {''.join(reasons[t.number])} {study.pruner.explain(study, t)}"
+        for t in study.trials
+    ]
 
 
 def ray_search(seed, workers=1, **arguments):
-    """The answer at every report, with the stop that the trial's record then holds."""
+    """For each trial: its last step, and the stop that its record then holds."""
     from tuning import new_trial, report
 
     scheduler = lc_pruners.RolloutScheduler(metric="loss", mode="min", **arguments)
-    decisions, names = [], iter(range(100))
+    lines, names = {}, iter(range(100))
 
     def begin(script):
         trial = new_trial(0.0, trial_id=f"t{next(names)}")
@@ -92,11 +92,11 @@ def ray_search(seed, workers=1, **arguments):
     def advance(trial, script, step, value):
         goes_on = report(scheduler, trial, step, value, last=step == LENGTH)
         stop = trial.run_metadata.lc_pruners["stop"]
-        decisions.append({"trial": trial.trial_id, "goes_on": goes_on, **stop})
+        lines[trial.trial_id] = f"{trial.trial_id} {step} {stop.get('explanation', 'Kept.')}"
         return goes_on
 
     take_turns(scripts(seed), workers, begin, advance)
-    return decisions
+    return list(lines.values())
 
 
 STUDIES = {
@@ -144,8 +144,8 @@ def stored_objects():
 
 if __name__ == "__main__":
     if sys.argv[1] == "decisions":
-        text = json.dumps({name: study() for name, study in STUDIES.items()})
-        DECISIONS.write_bytes(gzip.compress(text.encode(), mtime=0))
+        lines = (f"{name} | {line}\n" for name, study in STUDIES.items() for line in study())
+        DECISIONS.write_text("".join(lines))
     else:
         pickles = {name: pickle.dumps(thing) for name, thing in stored_objects().items()}
         (HERE / "pickles.gz").write_bytes(gzip.compress(pickle.dumps(pickles), mtime=0))
