@@ -9,18 +9,16 @@ from typing import NamedTuple
 from lc_pruners.curves import share
 from lc_pruners.decision import Decision
 from lc_pruners.study.forecaster import Forecaster
-from lc_pruners.study.horizon import SMOKE_TEST
 from lc_pruners.study.ledger import Run
 
-# A whole run is first spent on an audit after about twice as many stops in a row as there were
-# trials before them, counting this many more.
+# A hopeless trial is first audited after about twice as many stops in a row as there were trials
+# before them, counting this many more.
 PATIENCE = 8
-# The wait is this share as long for a likely runner-up. Samplers learn most from good results.
-RUNNER_UP = 0.05
-# After a pause of this many seconds, the objective may have been edited.
-PAUSE = 20.0
-# A trial that would stop is audited if it earlier had this chance: its curve took an odd turn.
+# A trial that once had this probability of improvement is audited at once. Its curve took an odd
+# turn, as before a second descent. Lower finishes more near misses.
 FAVOURITE = 0.2
+# After a pause of this many seconds, the number of epochs may have been edited.
+PAUSE = 20.0
 
 
 class Audits(NamedTuple):
@@ -47,51 +45,29 @@ class Audits(NamedTuple):
         return cls(done, held, surprised)
 
 
-def audit_due(
-    run: Run, forecaster: Forecaster, stop: Decision, earlier_probability: float = 0.0
-) -> bool:
+def audit_due(run: Run, forecaster: Forecaster, stop: Decision, probability: float) -> bool:
     """Whether to finish this run in spite of the decision to stop it.
 
-    Args:
-        earlier_probability: Its chance earlier on.
+    An audit is paid for by stops: more for a run with much left, and fewer the higher its
+    `probability` of improvement has been. Each audit that brought no surprise raises the price.
     """
     ledger, settings = forecaster.ledger, forecaster.settings
     if settings.dry_run or not ledger.finished:
         return False
     under_way = max((r.number for r in ledger.running.values() if r.state.audit), default=-1)
+    if under_way < 0 and settings.max_step is None and _after_a_pause(run, ledger.ended):
+        return True
     since = list(takewhile(lambda other: other.status != "finished", reversed(ledger.ended)))
-    audits = Audits.of(forecaster)
-    # Each audit that brought no surprise makes the next one rarer.
-    trust = 1 + audits.done - audits.surprised
-    favourite = earlier_probability >= FAVOURITE * trust
-    if under_way < 0 and (favourite or _length_in_doubt(run, forecaster)):
-        return True
-    stops = sum(other.stop is not None and other.number > under_way for other in since)
+    stops = (under_way < 0) + sum(r.stop is not None and r.number > under_way for r in since)
+    audits, left = Audits.of(forecaster), 1 - share(run.steps, -1, stop.horizon or 0.0)
     # One draw for each spell without a finish, the same in every process.
-    luck = Random(f"{settings.seed} {len(ledger.finished)}").uniform(0.5, 1.5)
-    left = 1 - share(run.steps, -1, stop.horizon or 0.0)
-    wait = 2 * left * luck * trust * (PATIENCE + len(ledger.ended) - len(since))
-    if _likely_runner_up(stop, forecaster):
-        wait *= RUNNER_UP
-    return stops >= 2 and stops * (1 + audits.surprised) ** 2 >= wait
+    luck = Random(f"{settings.seed} {len(ledger.finished)}").uniform(0.75, 1.25)
+    rate = probability / FAVOURITE + 0.5 / (PATIENCE + len(ledger.ended) - len(since))
+    return stops * rate >= left * luck * (1 + audits.done - audits.surprised)
 
 
-def _likely_runner_up(stop: Decision, forecaster: Forecaster) -> bool:
-    """Whether its median forecast beats the finished trial that comes next after the incumbent."""
-    ranking, top_k = forecaster.state.ranking, forecaster.settings.top_k
-    if stop.forecast is None or len(ranking.ranked) <= top_k:
-        return False
-    return forecaster.sign * stop.forecast < ranking.score(ranking.ranked[top_k])
-
-
-def _length_in_doubt(run: Run, forecaster: Forecaster) -> bool:
-    """While all may be smoke tests, the first PATIENCE trials finish."""
-    ledger = forecaster.ledger
-    if forecaster.settings.max_step is not None:
-        return False
-    if len(ledger.ended) < PATIENCE and all(len(r.steps) < SMOKE_TEST for r in ledger.finished):
-        return True
-    pause = run.began_at - ledger.ended[-1].ended_at
-    # Only a pause far longer than any before counts, as trials may always wait in a queue.
-    earlier = (b.began_at - a.ended_at for a, b in pairwise(ledger.ended))
+def _after_a_pause(run: Run, ended: list[Run]) -> bool:
+    """Only a pause far longer than any before counts, as trials may always wait in a queue."""
+    pause = run.began_at - ended[-1].ended_at
+    earlier = (b.began_at - a.ended_at for a, b in pairwise(ended))
     return pause > PAUSE and pause > 2 * max(earlier, default=0.0)

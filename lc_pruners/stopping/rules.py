@@ -142,7 +142,12 @@ def unlikely(case: Case) -> Decision:
             return decision
     if was_comfortable(if_known=False):
         return _weigh(case, before)
-    if audit_due(run, case.forecaster, decision, _earlier_probability(case, rung)):
+    # A run that is now worse than it began has merely broken, whatever it promised.
+    sign = case.forecaster.sign
+    sound = rung >= 3 and sign * run.values[-1] <= sign * run.first
+    then = _improvement(case, latest_rung(rung // 3)) if sound else None
+    highest = max(then.probability if then else 0.0, decision.chance or 0.0)
+    if audit_due(run, case.forecaster, decision, highest):
         return replace(decision, stop=False, reason="audit")
     return decision
 
@@ -192,18 +197,6 @@ def _improvement(case: Case, count: int, if_known: bool = False) -> Improvement 
 
 def _threshold(case: Case, improvement: Improvement, count: int) -> float:
     return threshold_for(case.run, case.forecaster, improvement, count, case.horizon or 0.0)
-
-
-def _earlier_probability(case: Case, count: int) -> float:
-    """The run's probability of improvement a third of the way to this many reports.
-
-    It is 0 for a run that is now worse than it began, as that one has merely broken.
-    """
-    run, sign = case.run, case.forecaster.sign
-    if count < 3 or run.others or sign * run.values[-1] > sign * run.first:
-        return 0.0
-    then = _improvement(case, latest_rung(count // 3))
-    return then.probability if then else 0.0
 
 
 def _what_kept(run: Run, forecaster: Forecaster) -> Decision:

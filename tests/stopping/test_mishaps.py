@@ -120,16 +120,6 @@ def test_audits_are_few_the_same_in_any_process_and_counted():
     assert lengths(play(scripts)) == lengths(study) != lengths(play(scripts, seed=1))
 
 
-@pytest.mark.parametrize("sign", [1, -1])
-@pytest.mark.parametrize(("x", "reason"), [(0.3, "audit"), (0.9, "unlikely")])
-def test_likely_runner_up_is_audited_before_a_poor_trial(x, reason, sign):
-    rng = np.random.default_rng(0)
-    places = [0.6, 0.0, 1.0, 0.95, 0.97, x]
-    scripts = [Script(sign * decay(rng, place, shares(30)), {"x": place}) for place in places]
-    study = play(scripts, direction="minimize" if sign > 0 else "maximize")
-    assert study.pruner.explain(study, 5).reason == reason
-
-
 def turning(rng, change):
     """An easy study, whose trial 8 begins as the best and is changed from its seventh step on."""
     scripts = easy(0, n=9, winner=0)
