@@ -10,7 +10,6 @@ from typing import Any, Literal
 Reason = Literal[
     "exempt",
     "last_step",
-    "nearly_done",
     "record",
     "warming_up",
     "infeasible",
@@ -42,7 +41,6 @@ FORMAT = 1
 _REASONS = {
     "exempt": "it is exempt",
     "last_step": "it has reached its last step",
-    "nearly_done": "it has only one step left",
     "out_of_budget": "it could not finish before the search ended",
     "warming_up": "the warm-up is not over",
     "infeasible": "it breaks a constraint",
@@ -58,7 +56,7 @@ class Decision:
 
     Attributes:
         stop: Whether the rule stops the trial. A dry run records this and does not act on it.
-        reason: "exempt", "last_step", "nearly_done", "record", "warming_up", "infeasible",
+        reason: "exempt", "last_step", "record", "warming_up", "infeasible",
             "diverged", "out_of_budget", "audit", "no_forecast", "unlikely" or "promising".
         step: The trial's latest step.
         forecast: The median forecast of the trial's score.

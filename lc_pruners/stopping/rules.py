@@ -107,13 +107,6 @@ def unknown_horizon(case: Case) -> Decision | None:
     return wait(case.run, "past_horizon") if case.run.steps[-1] >= case.horizon else None
 
 
-def nearly_done(case: Case) -> Decision | None:
-    """The last of four or more steps costs little, and brings a result."""
-    steps = case.run.steps
-    close = len(steps) >= 3 and 2 * steps[-1] - steps[-2] >= (case.horizon or math.inf)
-    return keep(case.run, "nearly_done") if close else None
-
-
 def closing_in(case: Case) -> Decision | None:
     """Where trainers stop themselves, one that still gains quickly may go on for far longer."""
     if not (case.incumbent and case.state.horizons.stop_themselves):
@@ -161,7 +154,6 @@ RULES = (
     under_audit,
     unknown_objective,
     unknown_horizon,
-    nearly_done,
     closing_in,
     unlikely,
 )
