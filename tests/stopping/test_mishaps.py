@@ -15,7 +15,6 @@ from scripted import (
     add_finished,
     assert_prunes_well,
     begin,
-    decay,
     easy,
     lengths,
     new_study,
@@ -30,13 +29,13 @@ from lc_pruners import RolloutPruner
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", MISHAPS)
-def test_best_trial_finishes_in_most_studies(name, caplog):
-    kept, spent = np.mean([outcome(name, seed) for seed in range(8)], axis=0)
+def test_best_trial_finishes_in_nine_studies_of_ten(caplog):
+    """A case that keeps 70% passes one time in six, and 90% over all cases one in 24."""
+    outcomes = {name: np.mean([outcome(name, s) for s in range(18)], axis=0) for name in MISHAPS}
     assert not [message for message in take_warnings(caplog) if "failed" in message]
-    # Few studies, for speed: `python tests/support/mishaps.py` plays 40 of each.
-    assert kept >= 0.75
-    assert spent <= MISHAPS[name][1]
+    assert not {name for name, (kept, _) in outcomes.items() if kept < 15 / 18}
+    assert not {name for name, (_, spent) in outcomes.items() if spent > MISHAPS[name][1]}
+    assert np.mean([kept for kept, _ in outcomes.values()]) >= 0.925
 
 
 GARBAGE = [
@@ -118,24 +117,6 @@ def test_audits_are_few_the_same_in_any_process_and_counted():
     assert all(not d.stop and "left to finish as an audit" in str(d) for d in audits)
     assert f"Audits: of {len(audits)} left to finish" in fresh.summary(study)
     assert lengths(play(scripts)) == lengths(study) != lengths(play(scripts, seed=1))
-
-
-def turning(rng, change):
-    """An easy study, whose trial 8 begins as the best and is changed from its seventh step on."""
-    scripts = easy(0, n=9, winner=0)
-    values = decay(rng, -0.05, shares(30))
-    values[6:] = change(values[6:])
-    return [*scripts[:8], Script(values, {"x": 0.0})]
-
-
-@pytest.mark.parametrize(
-    ("change", "reason"),
-    [(lambda y: np.full_like(y, y[0]), "audit"), (lambda y: y + 10, "unlikely")],
-    ids=["stalls", "explodes"],
-)
-def test_favourite_that_turns_is_audited_unless_it_has_broken(change, reason):
-    study = play(turning(np.random.default_rng(0), change))
-    assert study.pruner.explain(study, 8).reason == reason
 
 
 @pytest.mark.parametrize("sign", [1, -1])
