@@ -62,7 +62,7 @@ def audit_due(run: Run, forecaster: Forecaster, stop: Decision, probability: flo
     audits, left = Audits.of(forecaster), 1 - share(run.steps, -1, stop.horizon or 0.0)
     # One draw for each spell without a finish, the same in every process.
     luck = Random(f"{settings.seed} {len(ledger.finished)}").uniform(0.75, 1.25)
-    rate = probability / FAVOURITE + 0.5 / (PATIENCE + len(ledger.ended) - len(since))
+    rate = (probability / FAVOURITE) ** 2 + 0.5 / (PATIENCE + len(ledger.ended) - len(since))
     return stops * rate >= left * luck * (1 + audits.done - audits.surprised)
 
 
