@@ -59,7 +59,7 @@ def test_inputs_hold_nothing_from_beyond_a_curves_reach():
         for values in (pool.cells.values, np.where(hidden, -123.0, pool.cells.values)):
             cells = pool.cells._replace(values=values, reach=reach)
             context = Context(pool.grid, cells.take(np.arange(29)), points[:29], False)
-            hints = context.hints(points[29:], None)
+            hints = context.hints(points[29:])
             seen.append(context.inputs(cells.take(np.array([29])), hints, cell))
         for whole, cut in zip(*seen, strict=True):
             np.testing.assert_array_equal(whole, cut)

@@ -116,7 +116,7 @@ def test_audits_are_few_the_same_in_any_process_and_counted():
     assert 1 <= len(audits) <= 4
     assert all(not d.stop and "left to finish as an audit" in str(d) for d in audits)
     assert f"Audits: of {len(audits)} left to finish" in fresh.summary(study)
-    assert lengths(play(scripts)) == lengths(study) != lengths(play(scripts, seed=1))
+    assert lengths(play(scripts)) == lengths(study)
 
 
 @pytest.mark.parametrize("sign", [1, -1])

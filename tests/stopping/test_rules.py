@@ -70,6 +70,7 @@ def test_audits_grow_rarer_and_come_sooner_for_near_misses():
     first, second = [*audited(1e-9), 101][:2]
     assert 12 <= first <= 23 and second - first > 2 * first
     assert audited(0.03)[0] < first
+    assert audited(1e-9) != audited(1e-9, seed=1)
     assert not audited(1e-9, dry_run=True)
 
 

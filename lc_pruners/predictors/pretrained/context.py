@@ -17,7 +17,6 @@ from lc_pruners.curves import Array
 from lc_pruners.predictors.pretrained.gain_model import GUIDES, GainModel
 from lc_pruners.predictors.pretrained.grid import BEST, MEAN, RAW, Cells, Grid, Indices, make_grid
 from lc_pruners.predictors.pretrained.param_model import ParamModel, standing
-from lc_pruners.predictors.pretrained.past import Past
 
 # A curve is compared with this many that went furthest, and this many more that are most like it.
 LEADERS, LOOKALIKES = 10, 6
@@ -26,8 +25,6 @@ PEERS = LEADERS + LOOKALIKES
 LIMIT = 14.0
 # Brings the squashed differences to about the size that a network trains well on.
 GAIN = 0.5
-PAST_FACTS = ["has a past", "trust", "mean old rank", "old skill", "incumbent's old rank"]
-PAST_HABITS = ["old foresight", "old winners", "worst old winner", "old curves here"]
 
 Named = dict[str, Any]
 
@@ -40,7 +37,7 @@ def squash(ratios: Array) -> Array:
 class Hints(NamedTuple):
     """What their hyperparameters say about some curves."""
 
-    ranks: Array  # (curves, 5): two ranks in this study, their variance, two ranks in the past.
+    ranks: Array  # (curves, 3): two ranks, and their variance.
     likeness: Array  # (curves, context curves)
     kinship: Any = None  # (curves, guides + 1). Older pickles hold none.
 
@@ -63,16 +60,8 @@ class Context:
         reference: The incumbent's values, (3, cells).
     """
 
-    def __init__(
-        self,
-        grid: Grid,
-        cells: Cells,
-        points: Array,
-        by_best: bool,
-        past: Past | None = None,
-        past_points: Array | None = None,
-    ) -> None:
-        self.grid, self.cells, self.by_best, self.past = grid, cells, by_best, past
+    def __init__(self, grid: Grid, cells: Cells, points: Array, by_best: bool) -> None:
+        self.grid, self.cells, self.by_best = grid, cells, by_best
         values, reach = cells.values, cells.reach
         judged, level = (BEST, BEST) if by_best else (RAW, MEAN)
         standings = standing(cells, judged)
@@ -107,15 +96,7 @@ class Context:
         self._sizes = np.array([noise, travel, self.unit])
 
         self._params = ParamModel(points, cells, standings)
-        self._ranks = np.zeros((len(reach), 5))
-        self._ranks[:, :2] = self._params.left_out
-        past_facts = [0.0] * 5
-        if past is not None and past_points is not None:
-            old = self._ranks[:, 3:] = past.model.predict(past_points)[0][:, :2]
-            centred = old[:, 1] - old[:, 1].mean()
-            trust = centred @ standings / (np.sqrt(centred @ centred * (len(old) + 3)) + 1)
-            end = past.rank(self.reference[MEAN, -1:], -1)[0]
-            past_facts = [1.0, trust, old[:, 1].mean(), past.model.skill[1], end]
+        self._ranks = np.c_[self._params.left_out, np.zeros(len(reach))]
         n_finished = self._n_reached[-1]
         self._facts = {
             "judged by best": float(by_best),
@@ -126,7 +107,6 @@ class Context:
             "parameters": math.log1p(points.shape[1]) / 2,
             "shortest run": cells.length.min(),
             **dict(zip(["skill at first", "skill at last"], self._params.skill, strict=True)),
-            **dict(zip(PAST_FACTS, past_facts, strict=True)),
         }
         self._gaps = squash((values[self._order, MEAN] - self.reference[MEAN]) / self._scale)
         guides = self._order[: min(n_finished, GUIDES)]
@@ -136,13 +116,8 @@ class Context:
             self._params.kinship(self._guides, self._guides),
         )
 
-    def hints(self, points: Array, past_points: Array | None) -> Hints:
-        ranks, likeness = self._params.predict(points)
-        old = np.zeros((len(points), 2))
-        if self.past is not None and past_points is not None:
-            old = self.past.model.predict(past_points)[0][:, :2]
-        kinship = self._params.kinship(points, self._guides)
-        return Hints(np.concatenate([ranks, old], axis=1), likeness, kinship)
+    def hints(self, points: Array) -> Hints:
+        return Hints(*self._params.predict(points), self._params.kinship(points, self._guides))
 
     def inputs(self, curves: Cells, hints: Hints, cell: int) -> Inputs:
         """Describe `curves` as they stood at `cell`, beside the context curves that got there."""
@@ -192,13 +167,11 @@ class Context:
         ahead = (m + np.tanh(levels - 30 * field.T).sum(axis=2)) / 2
         ranks = GAIN * np.log((ahead + 0.5) / (m + 0.5 - ahead))
         sooner = np.interp(-seen[:, BEST, 3::3], -self.reference[BEST], grid.log_shares)
-        past = self.past.rank(now[:, :1], cell) if self.past else np.zeros((len(now), 1))
         horizons = np.concatenate([curves.log_horizon, cells.log_horizon[rows]])[:, None]
         traits |= {
             "soft ranks": ranks,
             "lag behind the incumbent": GAIN * (sooner - grid.log_shares[thirds[1:]]),
             "ranks by parameters": np.concatenate([hints.ranks, self._ranks[rows]]),
-            "rank in the past": past,
             "horizon": np.tanh(horizons - self._log_horizon),
         }
 
@@ -269,7 +242,6 @@ class Context:
         grid, m = self.grid, len(levels)
         field = sorted((GAIN * levels).tolist()) or [0.0]
         noise, travel, unit = (GAIN * squash(self._sizes / self._scale[cell])).tolist()
-        habits = self.past.habits[cell].tolist() if self.past else [0.0] * 4
         return {
             "share": 2 * grid.shares[cell],
             "log share": grid.log_shares[cell] / 3,
@@ -286,7 +258,6 @@ class Context:
             # How much a rank here foretells.
             "ranks of the best": sum(ranks[:3].tolist()) / 3,
             "ranks of the next best": sum(ranks[3:LEADERS].tolist()) / LEADERS,
-            **dict(zip(PAST_HABITS, habits, strict=True)),
         }
 
 
@@ -295,7 +266,7 @@ def input_names() -> list[str]:
     """The group, name and width of every input, in order. Weights fit only these."""
     cells = Cells(np.ones((1, 3, 2)), np.ones(1, dtype=np.intp), np.ones(1), np.zeros(1))
     context = Context(make_grid(2, 0.5), cells, np.zeros((1, 1)), by_best=False)
-    _, named = context._named(cells, context.hints(np.zeros((1, 1)), None), 0)
+    _, named = context._named(cells, context.hints(np.zeros((1, 1))), 0)
     return [
         f"{group}/{name}/{np.atleast_1d(columns).shape[-1]}"
         for group, inputs in named.items()

@@ -124,7 +124,7 @@ class Reading:
 
     def _hints(self, *numbers: tuple[str, float]) -> Hints:
         traces = [Trace(np.zeros(0), np.zeros(0), dict(numbers), finished=False)]
-        return self._context.hints(self._space.encode(traces), None)
+        return self._context.hints(self._space.encode(traces))
 
 
 def _thin(count: int, most: int) -> list[int]:

@@ -12,26 +12,22 @@ Array = NDArray[Any]
 
 
 class Draws:
-    """A task's own random choices. A drifted task makes the same ones, nudged."""
+    """A task's own random choices."""
 
-    def __init__(self, rng: np.random.Generator, drift: float = 0.0, seed: int = 0) -> None:
-        self.rng, self._drift = rng, drift
-        self._nudges = np.random.default_rng([seed, 2])
+    def __init__(self, rng: np.random.Generator) -> None:
+        self.rng = rng
 
     def chance(self, probability: float) -> bool:
         return self.rng.random() < probability
 
     def even(self, low: float, high: float) -> float:
-        share = self.rng.random()
-        share += self._drift * (self._nudges.random() - share)
-        return low + (high - low) * share
+        return low + (high - low) * self.rng.random()
 
     def log(self, low: float, high: float) -> float:
         return low * (high / low) ** self.even(0, 1)
 
     def normal(self, *shape: int) -> Array:
-        own, nudge = self.rng.standard_normal(shape), self._nudges.standard_normal(shape)
-        return (1 - self._drift**2) ** 0.5 * own + self._drift * nudge
+        return self.rng.standard_normal(shape)
 
 
 class Batch:

@@ -54,13 +54,12 @@ class Task:
     """One tuning problem. The same `seed` gives the same one.
 
     Args:
-        drift: Above 0, the task is a relative of the seed's: 1 is as far as an unrelated one.
         kind: One of `KINDS`, or "late" for a textbook task with large late gains. By default, the
             seed draws it.
     """
 
-    def __init__(self, seed: int, drift: float = 0.0, kind: str | None = None) -> None:
-        self._seed, self._drift, self._late = seed, drift, kind == "late"
+    def __init__(self, seed: int, kind: str | None = None) -> None:
+        self._seed, self._late = seed, kind == "late"
         draw = Draws(np.random.default_rng([seed, 0]))
         drawn = str(draw.rng.choice(list(KINDS), p=list(KINDS.values())))
         self.kind = "textbook" if self._late else kind or drawn
@@ -75,9 +74,6 @@ class Task:
         self.by_best = draw.chance(0.75 if self._stops_itself else 0.2)
         self._levels = np.where(draw.rng.random(self.n_params) < 0.25, draw.rng.integers(2, 6), 0)
 
-    def relative(self, drift: float) -> Task:
-        return Task(self._seed, drift, "late" if self._late else self.kind)
-
     def place(self, points: Array) -> Array:
         """Move points of the unit cube to the values that discrete parameters can take."""
         levels = np.maximum(self._levels, 2)
@@ -86,7 +82,7 @@ class Task:
 
     def run(self, points: Array, rng: np.random.Generator) -> Runs:
         """Train at each point. `rng` is the runs' own luck."""
-        draw = Draws(np.random.default_rng([self._seed, 1]), self._drift, self._seed)
+        draw = Draws(np.random.default_rng([self._seed, 1]))
         maker = _Maker(self.kind.replace("tidy", "textbook"), self.n_reports, points, draw, rng)
         makers = {"tidy": maker.tidy_losses, "annealed": maker.annealed_losses}
         losses = makers[self.kind]() if self.kind in makers else maker.losses(self._late)

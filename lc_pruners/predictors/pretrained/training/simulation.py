@@ -20,7 +20,6 @@ from lc_pruners.predictors.pretrained.grid import (
     make_grid,
     reduce_reports,
 )
-from lc_pruners.predictors.pretrained.past import Past
 from lc_pruners.predictors.pretrained.rollouts import Bridge
 from lc_pruners.predictors.pretrained.training.generator import Runs, Task
 
@@ -78,20 +77,17 @@ def task_examples(seed: int, kind: str | None = None) -> Iterator[Examples]:
         points = task.place(rng.random((most + CANDIDATES, task.n_params)))
         runs = task.run(points, rng)
     horizon = draw_horizon(runs, rng)
-    shown = disguise(task.n_params, rng)
-    pool = Pool.of(runs, points @ shown, task.by_best, horizon)
-    past = _past(task, pool, shown, rng) if rng.random() < 0.15 and not tidy else None
+    pool = Pool.of(runs, points @ disguise(task.n_params, rng), task.by_best, horizon)
     for _ in range(STUDIES):
-        top = most if past is None or rng.random() < 0.3 else 30
         least = 6 if adaptive else 1
-        size = int(np.exp(rng.uniform(np.log(least), np.log(top + 1))))
+        size = int(np.exp(rng.uniform(np.log(least), np.log(most + 1))))
         if rng.random() < 0.4:
-            size = int(rng.integers(least, top + 1))
+            size = int(rng.integers(least, most + 1))
         order = np.arange(len(points)) if adaptive else rng.permutation(len(points))
         if tidy:
             order = order[np.argsort(order >= most, kind="stable")]
         candidates = order[size : size + CANDIDATES // 2] if adaptive else order[-CANDIDATES:]
-        yield from study_examples(pool, order[:size], candidates, past, rng)
+        yield from study_examples(pool, order[:size], candidates, rng)
 
 
 def _adaptive_search(task: Task, count: int, rng: Generator) -> tuple[Array, Runs]:
@@ -122,26 +118,6 @@ def disguise(n_params: int, rng: Generator) -> Array:
     return np.eye(n_params)[:, np.r_[kept, repeats]]
 
 
-def _past(task: Task, pool: Pool, shown: Array, rng: Generator) -> Past:
-    """An earlier study of the same task, of a relative or of a stranger, often on another scale."""
-    kinship = rng.random()
-    drift = 0.0 if kinship < 0.2 else rng.uniform(0.05, 0.7)
-    old = task.relative(drift) if kinship < 0.75 else Task(int(rng.integers(2**40)))
-    points = old.place(rng.random((int(rng.integers(10, 200)), old.n_params)))
-    runs = old.run(points, rng)
-    stretched = np.linspace(0, old.n_reports - 1, pool.losses.shape[1]).round().astype(int)
-    losses = runs.losses[:, stretched]
-    if rng.random() < 0.5:
-        losses = losses * np.exp(rng.normal(0, 0.5)) + rng.normal(0, 0.2)
-    whole = Runs(losses, np.full(len(losses), len(stretched)), runs.log_horizon)
-    cells = Pool.of(whole, points, pool.by_best, len(stretched)).cells
-    if rng.random() < 0.4:
-        cells = cells._replace(reach=_prune(cells, pool, rng))
-    if kinship >= 0.75:
-        points = rng.random((len(points), task.n_params))
-    return Past(points @ shown, cells, pool.judged)
-
-
 def _prune(cells: Cells, pool: Pool, rng: Generator) -> Indices:
     """How far each trial gets under a random rule that keeps those near the top."""
     n, _, size = cells.values.shape
@@ -166,7 +142,7 @@ def _prune(cells: Cells, pool: Pool, rng: Generator) -> Indices:
 
 
 def study_examples(
-    pool: Pool, trials: Indices, candidates: Indices, past: Past | None, rng: Generator
+    pool: Pool, trials: Indices, candidates: Indices, rng: Generator
 ) -> Iterator[Examples]:
     """Examples of what could come after `trials`."""
     last = pool.grid.size - 1
@@ -197,7 +173,7 @@ def study_examples(
         cells = cells._replace(reach=reach, length=np.where(reach == last, cells.length, 1))
         cells, trials = cells.take(np.flatnonzero(kept)), trials[kept]
     points = pool.points[trials]
-    context = Context(pool.grid, cells, points, pool.by_best, past, points)
+    context = Context(pool.grid, cells, points, pool.by_best)
     for cell in rng.choice(last, min(CELLS, last), replace=False, p=odds / odds.sum()):
         alive = candidates[pool.lengths[candidates] > pool.grid.counts[cell]]
         if len(alive):
@@ -225,7 +201,7 @@ def _examples(
     rows = candidates[picks]
 
     curves = pool.cells.take(rows)
-    inputs = context.inputs(curves, context.hints(pool.points[rows], pool.points[rows]), cell)
+    inputs = context.inputs(curves, context.hints(pool.points[rows]), cell)
     endings = curves.values[:, RAW, -1]
     best = pool.losses[rows, grid.counts[cell] :].min(axis=1)
     outcomes = squash((np.array([endings, best]).T - context.anchor) / context.unit)

@@ -33,7 +33,7 @@ def proxy_examples(seed: int) -> Iterator[Examples]:
         horizon = draw_horizon(runs, rng)
         pool = Pool.of(runs, table.points @ disguise(table.points.shape[1], rng), by_best, horizon)
         for _ in range(STUDIES):
-            yield from study_examples(pool, *_trials(table, pool, rng), None, rng)
+            yield from study_examples(pool, *_trials(table, pool, rng), rng)
 
 
 def _trials(table: Table, pool: Pool, rng: Generator) -> tuple[Indices, Indices]:
