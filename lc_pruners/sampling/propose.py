@@ -1,72 +1,80 @@
-"""Which point to try next: the untried one with the greatest expected improvement."""
+"""Which point to try next: the untried one with the greatest acquisition."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from itertools import islice
 
 import numpy as np
 from numpy.random import Generator
 
 from lc_pruners.curves import Array
-from lc_pruners.sampling.acquisition import Beliefs
+from lc_pruners.sampling.acquisition import has_model, log_acquisition
 from lc_pruners.sampling.space import Conditions, Mask, Space
+from lc_pruners.sampling.surrogate import Surrogate
+from lc_pruners.study.dominance import on_front
 
 # How many points are weighed: at random, then in each round of moves around the best so far.
-RANDOM, ROUNDS = 100, (400, 150, 150, 100)
-# Before there is a model, points come from this share of each range, around its middle. The very
-# first is nearer still: it sets the bar, and users centre a range on their best guess.
-START, FIRST = 0.6, 0.2
-# How many of the latest points show which parameters are conditional, and where is crowded.
+RANDOM, ROUNDS = 150, (250, 120, 80)
+# How many of the best trials those moves set out from.
+LEADERS = 4
+# Before there is a model, this many random points are weighed. More would crowd the corners.
+START = 20
+# The very first comes from this share of each range, around its middle. It runs to its end and
+# sets the first bar, and users centre a range on their best guess.
+FIRST = 0.2
+# How many of the latest points show which parameters are conditional.
 RECENT = 200
 
 
 def propose(
-    space: Space, tried: Array, pinned: Array, beliefs: Beliefs | None, rng: Generator
-) -> Array:
-    """A point that agrees with `pinned` wherever that is not NaN."""
-    d, conditions = len(pinned), Conditions(tried[-RECENT:])
-    if beliefs is None:
-        others = space.features(tried[-RECENT:])
-        units = _central(space, 20, START if len(tried) else FIRST, rng)
-        rounds: Sequence[int] = ()
-
-        def appeal(features: Array) -> Array:
-            return ((features[:, None] - others) ** 2).sum(axis=2).min(axis=1, initial=np.inf)
-
-    else:
+    surrogate: Surrogate, tried: Array, pinned: Array, rng: Generator
+) -> tuple[Array, bool]:
+    """A point that agrees with `pinned` where that is not NaN, and whether it has been tried."""
+    space, d, conditions = surrogate.space, len(pinned), Conditions(tried[-RECENT:])
+    acquisition = log_acquisition(surrogate)
+    if has_model(surrogate):
         # The model has nothing to say about a parameter that no trial has had.
         drawn = space.from_unit(rng.random((1, d)))[0]
         pinned = np.where(np.isnan(pinned) & np.isnan(tried).all(axis=0), drawn, pinned)
-        moves = _moves(space, space.to_unit(beliefs.leaders), ROUNDS[0], rng)
+        moves = _moves(space, space.to_unit(_leaders(surrogate, rng)), ROUNDS[0], rng)
         units, rounds = np.concatenate([rng.random((RANDOM, d)), moves]), ROUNDS[1:]
-        appeal = beliefs.log_worth
+    else:
+        units, rounds = rng.random((START, d)), ROUNDS[:0]
+        if not len(tried):
+            units = np.where(space.categorical, units, 0.5 + FIRST * (units - 0.5))
 
     def weighed(points: Array) -> Array:
-        """With each one's worth in a last column."""
+        """With each one's log acquisition in a last column."""
         points = np.where(np.isnan(pinned), points, pinned)
-        return np.column_stack([points, appeal(space.features(conditions.apply(points)))])
+        return np.column_stack([points, acquisition(conditions.apply(points))])
 
     table = weighed(space.from_unit(units))
     for count in rounds:
         starts = space.to_unit(_best_first(table)[:5])
         table = np.concatenate([table, weighed(space.from_unit(_moves(space, starts, count, rng)))])
     candidates = _best_first(table)
-    for is_new in _novelty_tests(space, tried):
+    for is_new in _novelty_tests(space, tried, conditions):
         for point in filter(is_new, candidates):
-            return point
+            return point, False
         if untried := list(islice(filter(is_new, space.grid(pinned, rng)), RANDOM)):
-            return _best_first(weighed(np.array(untried)))[0]
-    return candidates[0]
+            return _best_first(weighed(np.array(untried)))[0], False
+    return candidates[0], True
 
 
 def _best_first(table: Array) -> Array:
     return table[(-table[:, -1]).argsort(kind="stable"), :-1]
 
 
-def _central(space: Space, count: int, width: float, rng: Generator) -> Array:
-    units = rng.random((count, len(space.dimensions)))
-    return np.where(space.categorical, units, 0.5 + width * (units - 0.5))
+def _leaders(surrogate: Surrogate, rng: Generator) -> Array:
+    """The points of the best trials; with several objectives, of the front in any order."""
+    means, usable = surrogate.means, surrogate.usable
+    if means.shape[1] == 1:
+        rows = np.lexsort([means[:, 0], ~usable])[:LEADERS]
+    else:
+        front = np.flatnonzero(usable)[on_front(means[usable])]
+        rows = rng.permutation(front if len(front) else len(means))
+    return surrogate.points(surrogate.known)[rows]
 
 
 def _moves(space: Space, starts: Array, count: int, rng: Generator) -> Array:
@@ -79,22 +87,28 @@ def _moves(space: Space, starts: Array, count: int, rng: Generator) -> Array:
     return np.where(afresh, rng.random((count, d)), units + moved * steps * ~space.categorical)
 
 
-def _novelty_tests(space: Space, tried: Array) -> list[Callable[[Array], bool]]:
+def _novelty_tests(
+    space: Space, tried: Array, conditions: Conditions
+) -> list[Callable[[Array], bool]]:
     """A point repeats a trial if it agrees on all that the trial was asked for.
 
-    The second test counts only whole trials, since a parameter may have been added later.
+    The second test wants a trial with just its parameters, since one may have been added later.
     """
     groups: dict[bytes, tuple[Mask, set[bytes]]] = {}
     for row, asked in zip(_rounded(space, tried), ~np.isnan(tried), strict=True):
         groups.setdefault(asked.tobytes(), (asked, set()))[1].add(row[asked].tobytes())
+    kinds = [(asked, rows) for asked, rows in groups.values() if asked.any()]
 
-    def test(least: int) -> Callable[[Array], bool]:
-        kinds = [(asked, rows) for asked, rows in groups.values() if asked.sum() >= least]
-        return lambda point: (
-            not any(_rounded(space, point)[a].tobytes() in rows for a, rows in kinds)
-        )
+    def unlike_any(point: Array) -> bool:
+        point = _rounded(space, point)
+        return not any(point[asked].tobytes() in rows for asked, rows in kinds)
 
-    return [test(1), test(len(space.dimensions))]
+    def unlike_whole(point: Array) -> bool:
+        asked = ~np.isnan(conditions.apply(point[None])[0])
+        rows = groups.get(asked.tobytes(), (asked, ()))[1]
+        return _rounded(space, point)[asked].tobytes() not in rows
+
+    return [unlike_any, unlike_whole]
 
 
 def _rounded(space: Space, points: Array) -> Array:

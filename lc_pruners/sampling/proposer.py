@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from lc_pruners.cache import Cache
-from lc_pruners.sampling.acquisition import Beliefs
 from lc_pruners.sampling.propose import propose
 from lc_pruners.sampling.space import Dimension, Space
+from lc_pruners.sampling.surrogate import Surrogate
+from lc_pruners.sampling.threads import one_thread
 from lc_pruners.stopping.controller import Controller
 from lc_pruners.study.ledger import Run
 
@@ -30,16 +31,22 @@ class Proposer:
         space, rng = self._space, np.random.default_rng([self._seed, run.number, len(fixed)])
         point = space.from_unit(rng.random((1, len(dimensions))))[0]
         self._cache.age()
-        with self._controller.guard("the sampler's model failed, so points are drawn at random"):
-            others = [other for other in self._controller.ledger.runs.values() if other is not run]
+        controller, cached = self._controller, self._cache
+        with controller.guard("the sampler's model failed, so points are drawn at random"):
+            others = [other for other in controller.ledger.runs.values() if other is not run]
             points = {
-                r: self._cache(_point, space, r, r.revision)
-                for r in others
-                if r.params or r.planned
+                r: cached(_point, space, r, r.revision) for r in others if r.params or r.planned
             }
             tried = np.array(list(points.values())).reshape(len(points), len(dimensions))
-            beliefs = Beliefs.of(space, points, self._controller.forecasters, self._cache, run)
-            point = propose(space, tried, np.array(space.point(fixed)), beliefs, rng)
+            with one_thread():
+                surrogate = Surrogate(space, points, controller.forecasters, cached)
+                point, repeat = propose(surrogate, tried, np.array(space.point(fixed)), rng)
+            if repeat and not fixed:
+                controller.warn_once(
+                    "exhausted",
+                    "every point of the search space has been tried, so further trials repeat "
+                    "earlier ones. End the search, or widen the space.",
+                )
         run.planned = space.params(point) | dict(fixed)
         run.revision += 1
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import cache
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -15,7 +16,10 @@ from lc_pruners.curves import Array
 
 # The most points that are listed in the search for one that is untried.
 LARGEST_GRID = 20_000
-
+# A float without a step never takes an end, which is often illegal, as 1 is for Adam's beta. It
+# keeps this share of the end away, which single precision resolves, and from an end of 0 this share
+# of the range. Larger margins cost the searches whose best value is an end, such as no dropout.
+MARGIN, MARGIN_AT_ZERO = 2.0**-22, 1e-15
 
 Mask = NDArray[np.bool_]
 
@@ -55,7 +59,11 @@ class Dimension(NamedTuple):
     def value(self, number: float) -> Any:
         if self.choices:
             return self.choices[round(number)]
-        return round(number) if isinstance(self.step, int) else float(number)
+        if not isinstance(self.step, int):
+            return float(number)
+        # In whole numbers, since a float cannot hold every large one.
+        steps = (2 * (round(number) - self.low) + self.step) // (2 * self.step)
+        return self.low + self.step * min(max(steps, 0), (self.high - self.low) // self.step)
 
 
 class Space:
@@ -71,6 +79,7 @@ class Space:
         self._start = self._scaled(self.low - self._step / 2)
         span = self._scaled(self.high + self._step / 2) - self._start
         self._span = np.where(span > 0, span, 1)
+        self._inner = self._inside(self.low), self._inside(self.high)
         self.categorical = np.array([bool(d.choices) for d in dimensions])
         # For each feature, its dimension, and the choice that it marks or else NaN.
         marks = [
@@ -78,10 +87,8 @@ class Space:
             for j, d in enumerate(dimensions)
             for i in (range(len(d.choices)) if len(d.choices) > 2 else [math.nan])
         ]
-        self._sources, self._marks = (
-            np.array([j for j, _ in marks]),
-            np.array([i for _, i in marks]),
-        )
+        self.sources = np.array([j for j, _ in marks], np.intp)
+        self._marks = np.array([i for _, i in marks])
 
     def point(self, params: Mapping[str, Any]) -> list[float]:
         return [d.number(params[d.name]) if d.name in params else math.nan for d in self.dimensions]
@@ -98,13 +105,13 @@ class Space:
         points[:, self._log] = np.exp(points[:, self._log])
         steps = np.round((points - self.low) / np.where(self._step > 0, self._step, 1))
         points = np.where(self._step > 0, self.low + self._step * steps, points)
-        return points.clip(self.low, self.high)
+        return points.clip(*self._inner)
 
     def features(self, points: Array) -> Array:
         """Centred on 0, where absent parameters sit, and with categories one-hot."""
-        units = self.to_unit(points)[:, self._sources].clip(-1, 2) - 0.5
-        marked = 0.5 * (points[:, self._sources] == self._marks)
-        return np.where(np.isnan(self._marks), np.nan_to_num(units), marked)
+        units = self.to_unit(points)[:, self.sources].clip(-1, 2) - 0.5
+        marked = 0.5 * (points[:, self.sources] == self._marks)
+        return np.where(np.isnan(self._marks) & ~np.isnan(units), units, marked)
 
     def grid(self, pinned: Array, rng: np.random.Generator) -> Array:
         """Every point that agrees with `pinned` where it is not NaN; if too many, a sample."""
@@ -121,6 +128,11 @@ class Space:
     def _scaled(self, points: Array) -> Array:
         return np.where(self._log, np.log(np.maximum(points, 1e-300)), points)
 
+    def _inside(self, ends: Array) -> Array:
+        """The nearest values to these ends that may be tried."""
+        gap = np.where(ends == 0, MARGIN_AT_ZERO * (self.high - self.low), MARGIN * abs(ends))
+        return ends + (self._step == 0) * (self.low / 2 + self.high / 2 - ends).clip(-gap, gap)
+
 
 class Conditions:
     """Which parameters a point will be asked for, learned from the points tried.
@@ -130,27 +142,29 @@ class Conditions:
 
     def __init__(self, points: Array) -> None:
         present = ~np.isnan(points)
-        self._rules = []
-        order = np.argsort(-present.sum(axis=0), kind="stable").tolist()
+        self._rules: list[tuple[Mask, int, Array, Mask]] = []
+        order, placed = np.argsort(-present.sum(axis=0), kind="stable").tolist(), present.all(0)
+        values = np.where(present, points, -1e300)
+        levels = cache(lambda k: np.unique(values[:, k], return_inverse=True))
         for place, j in enumerate(order):
-            if place and present[:, j].any() and not present[:, j].all():
-                rules = [_rule(k, points[:, k], present[:, j]) for k in order[:place]]
-                self._rules.append((j, *min(rules, key=lambda rule: rule[0])[1:]))
+            if place and not placed[j] and present[:, j].any():
+                siblings = (present == present[:, [j]]).all(axis=0)
+                rules = [_rule(k, *levels(k), present[:, j]) for k in order[:place]]
+                self._rules.append((siblings, *min(rules, key=lambda rule: rule[0])[1:]))
+                placed |= siblings
 
     def apply(self, points: Array) -> Array:
         """With NaN for the parameters that will not be asked for."""
         points = points.copy()
-        for j, parent, edges, present in self._rules:
-            nearest = edges.searchsorted(np.nan_to_num(points[:, parent], nan=-1e300))
-            points[~present[nearest], j] = np.nan
+        for children, parent, edges, present in self._rules:
+            nearest = edges.searchsorted(np.fmax(points[:, parent], -1e300))
+            points[~present[nearest, None] & children] = np.nan
         return points
 
 
-def _rule(parent: int, values: Array, present: Mask) -> tuple[float, int, Array, Mask]:
+def _rule(parent: int, levels: Array, level: Any, present: Mask) -> tuple[float, int, Array, Mask]:
     """Its errors, the parent, the edges between its values, and whether each has the child."""
-    levels, level = np.unique(np.nan_to_num(values, nan=-1e300), return_inverse=True)
-    shares = np.bincount(level, present) / np.bincount(level)
-    has = shares > 0
+    has = np.bincount(level, present) > 0
     # A value that is seen once always fits, so each change along the values counts too.
     errors = (has[level] != present).sum() + 0.5 * (has[1:] != has[:-1]).sum()
     return errors, parent, (levels[1:] + levels[:-1]) / 2, has

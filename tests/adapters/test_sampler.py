@@ -14,7 +14,7 @@ from optuna.trial import TrialState
 from scripted import no_unread_warnings, stopped, take_warnings  # noqa: F401
 
 from lc_pruners import RolloutPruner, RolloutSampler
-from lc_pruners.sampling import acquisition
+from lc_pruners.sampling import surrogate
 
 pytestmark = pytest.mark.filterwarnings("ignore::optuna.exceptions.ExperimentalWarning")
 
@@ -192,7 +192,7 @@ def test_it_finds_the_best_feasible_point(pruner):
 
 @pytest.mark.parametrize("batch", [1, 4])
 @pytest.mark.parametrize("conditional", [False, True])
-def test_no_point_is_tried_twice_while_another_is_untried(conditional, batch):
+def test_no_point_is_tried_twice_while_another_is_untried(conditional, batch, caplog):
     def objective(trial):
         loss = trial.suggest_int("a", 0, 3) + trial.suggest_float("b", 0.1, 0.3, step=0.1)
         if trial.suggest_categorical("c", ["x", "y"]) == "x" or not conditional:
@@ -204,6 +204,8 @@ def test_no_point_is_tried_twice_while_another_is_untried(conditional, batch):
         for trial, loss in [(trial := study.ask(), objective(trial)) for _ in range(batch)]:
             study.tell(trial, loss)
     assert len({str(sorted(p.items())) for p in proposed(study)[:size]}) == size
+    (message,) = take_warnings(caplog)
+    assert "has been tried" in message
 
 
 def test_running_trials_keep_other_workers_away(tmp_path):
@@ -253,7 +255,7 @@ def test_it_takes_over_a_study_from_another_sampler_and_keeps_studies_apart():
 
 
 def test_failing_model_warns_once_and_samples_at_random(monkeypatch, caplog):
-    monkeypatch.setattr(acquisition, "tune", lambda *data: 1 / 0)
+    monkeypatch.setattr(surrogate, "tune", lambda *data: 1 / 0)
     assert len({str(params) for params in proposed(search(bowl, 15))}) == 15
     (warning,) = take_warnings(caplog)
     assert "at random" in warning and "ZeroDivisionError" in warning
@@ -262,9 +264,11 @@ def test_failing_model_warns_once_and_samples_at_random(monkeypatch, caplog):
 def test_model_reads_a_bounded_number_of_trials(monkeypatch):
     study = optuna.create_study(sampler=optuna.samplers.RandomSampler(0))
     study.optimize(bowl, n_trials=1000)
-    sizes, real = [], acquisition.Surrogate
+    sizes, real = [], surrogate.GaussianProcess
     monkeypatch.setattr(
-        acquisition, "Surrogate", lambda x, *rest: sizes.append(len(x)) or real(x, *rest)
+        surrogate,
+        "GaussianProcess",
+        lambda data, theta: sizes.append(len(data.y)) or real(data, theta),
     )
     study.sampler = RolloutSampler(seed=0)
     assert bowl(study.ask()) < 0.02

@@ -1,0 +1,137 @@
+"""What the trials so far say about any point of a space."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import cached_property, partial
+
+import numpy as np
+
+from lc_pruners.cache import Cache
+from lc_pruners.curves import Array
+from lc_pruners.sampling.gp import Data, GaussianProcess, tune
+from lc_pruners.sampling.space import Space
+from lc_pruners.sampling.targets import Estimates, Targets, has_result, objectives
+from lc_pruners.study.dominance import on_front
+from lc_pruners.study.estimates import Estimate, estimate, known_estimate
+from lc_pruners.study.forecaster import Forecaster, refit_size
+from lc_pruners.study.ledger import Run
+
+# A model reads this many of the best trials and of the latest, and up to this many of the rest.
+BEST, LATEST, OTHERS = 60, 50, 50
+# Its lengths and noise are tuned again each time the ended trials have grown by this factor.
+RETUNE = 1.3
+
+Kind = Callable[[Sequence[Run]], Targets]
+
+
+class Surrogate:
+    """A study's trials as they stand, and the Gaussian processes fitted to them.
+
+    Args:
+        points: Where each trial lies in `space`, in the order in which they began.
+        forecasters: One for each objective.
+
+    Attributes:
+        runs: The trials that are read. There are at most 160, so a fit takes bounded time.
+        estimates: For each objective, their results or forecasts.
+        known: Those of them with an estimate of every objective, and `results` with finite ones.
+    """
+
+    def __init__(
+        self,
+        space: Space,
+        points: Mapping[Run, list[float]],
+        forecasters: Sequence[Forecaster],
+        cache: Cache,
+    ) -> None:
+        self.space, self.forecasters = space, forecasters
+        self._points, self._cache = points, cache
+        state = forecasters[0].state
+        runs = [run for run in points if state.counts(run) or run is state.doubted]
+        ended = [run for run in runs if run.status != "running"]
+        settled = [
+            _settled(ended, forecaster, j, cache) for j, forecaster in enumerate(forecasters)
+        ]
+        self.runs = _subset(runs, settled)
+        # The trials on which lengths and noise are tuned. They seldom change, and so nor do those.
+        self._early = _subset(ended[: refit_size(len(ended), RETUNE)], settled)
+        read = {*self.runs, *self._early}
+        self.estimates = [
+            {run: settled[j].get(run) or estimate(run, forecaster, j) for run in read}
+            for j, forecaster in enumerate(forecasters)
+        ]
+        self.known = [run for run in self.runs if all(one[run] for one in self.estimates)]
+        self.results = [r for r in self.known if all(has_result(e[r]) for e in self.estimates)]
+
+    @cached_property
+    def targets(self) -> list[Targets]:
+        """For each objective."""
+        return [objectives(estimates, self.runs) for estimates in self.estimates]
+
+    @cached_property
+    def models(self) -> list[GaussianProcess]:
+        """For each objective."""
+        kinds = (partial(objectives, estimates) for estimates in self.estimates)
+        return list(map(self.fit, kinds, self.targets))
+
+    @cached_property
+    def means(self) -> Array:
+        """What the models expect of the `known` trials, with a column for each objective."""
+        x = self.features(self.known)
+        return np.array([model.predict(x)[0] for model in self.models]).T
+
+    @cached_property
+    def usable(self) -> Array:
+        """Which `known` trials are feasible, and within the ranges, which may have shrunk."""
+        points = self.points(self.known)
+        outside = ((points < self.space.low) | (points > self.space.high)).any(axis=1)
+        return np.array([run.feasible for run in self.known], bool) & ~outside
+
+    def points(self, runs: Sequence[Run]) -> Array:
+        return np.array([self._points[run] for run in runs]).reshape(-1, len(self.space.low))
+
+    def features(self, runs: Sequence[Run]) -> Array:
+        return self.space.features(self.points(runs))
+
+    def fit(self, kind: Kind, now: Targets) -> GaussianProcess:
+        """A model of `now`, which is `kind(self.runs)`."""
+        then = kind(self._early)
+        then = then if len(then.runs) > 1 else now
+        table = np.column_stack([self.features(then.runs), then.y, then.noise])
+        theta = self._cache(_tuned, self.space, table.tobytes())
+        data = Data(self.features(now.runs), self.space.sources, now.y, now.noise)
+        return GaussianProcess(data, theta)
+
+
+def _tuned(space: Space, table: bytes) -> Array:
+    columns = np.frombuffer(table).reshape(-1, len(space.sources) + 2)
+    return tune(Data(columns[:, :-2], space.sources, columns[:, -2], columns[:, -1]))
+
+
+def _settled(ended: Sequence[Run], forecaster: Forecaster, j: int, cache: Cache) -> Estimates:
+    """The estimates that need no new forecast. They hold while reports are read in one way."""
+    ranking = forecaster.state.ranking
+    kept = cache(_table, forecaster, ranking.link, ranking.judge_by)
+    kept.update({run: known_estimate(run, forecaster, j) for run in ended if run not in kept})
+    return kept
+
+
+def _table(*reading: Hashable) -> dict[Run, Estimate | None]:
+    return {}
+
+
+def _subset(runs: Sequence[Run], settled: Sequence[Estimates]) -> Sequence[Run]:
+    if len(runs) <= BEST + LATEST + OTHERS:
+        return runs
+    columns = (map(estimates.get, runs) for estimates in settled)
+    medians = np.array([[one.median if one else math.nan for one in c] for c in columns]).T
+    rows = np.flatnonzero(~np.isnan(medians).any(axis=1) & [run.feasible for run in runs])
+    if len(settled) == 1:
+        best = rows[medians[rows, 0].argsort(kind="stable")[:BEST]]
+    else:
+        best = rows[on_front(medians[rows])[-BEST:]]
+    stride = 2 ** math.ceil(math.log2(len(runs) / OTHERS))
+    chosen = {*(runs[row] for row in best), *runs[-LATEST:], *runs[::stride]}
+    return [run for run in runs if run in chosen]
