@@ -34,7 +34,7 @@ class Spending(NamedTuple):
 
     Attributes:
         least: The share of a run that a clear loser makes; 1 if none has been stopped.
-        in_vain: The runs' worth of steps spent on long trials since the last progress.
+        in_vain: The runs' worth of steps spent on near ties since the last progress.
     """
 
     least: float = 1.0
@@ -49,8 +49,9 @@ class Spending(NamedTuple):
         losers = shares[(gaps > NEAR_TIE) & ~np.isnan(shares)]
         if not (losers <= CHEAP).any():
             return cls()
-        since = shares[np.flatnonzero(finished & (gaps < -PROGRESS)).max(initial=-1) + 1 :]
-        return cls(LEAST(losers), since[since > CHEAP].sum())
+        latest = np.flatnonzero(finished & (gaps < -PROGRESS)).max(initial=-1)
+        ties = (np.arange(len(runs)) > latest) & (gaps <= NEAR_TIE) & (shares > CHEAP)
+        return cls(LEAST(losers), shares[ties].sum())
 
     def share(self, gap: Array, deviation: Array) -> Array:
         """That a trial will make, if it is expected to end `gap` behind the incumbent."""
