@@ -15,12 +15,11 @@ from scipy.special import erfcx, log_ndtr
 from lc_pruners.curves import Array
 from lc_pruners.sampling.cost import THRIFT, Spending, price_model
 from lc_pruners.sampling.gp import GaussianProcess
+from lc_pruners.sampling.guesses import prior
 from lc_pruners.sampling.surrogate import Surrogate
 from lc_pruners.sampling.targets import constraint, failures
 from lc_pruners.study.dominance import Region, on_front
 
-# It takes this many results or forecasts to model the objective.
-ENOUGH = 6
 # Deviations are widened by this factor. More explores more, which pays in longer searches.
 OPTIMISM = 1.5
 # They are widened again by this power of one more than the runs spent in vain. So a search closes
@@ -35,21 +34,26 @@ MARGIN = 0.5
 Term = Callable[[Array, Array], Array]
 
 
-def has_model(surrogate: Surrogate) -> bool:
-    return len(surrogate.results) >= ENOUGH
-
-
 def spread(surrogate: Surrogate) -> Term | None:
-    """Until there is a model, a point is worth more the further each value is from those tried."""
-    if has_model(surrogate) or not surrogate.runs:
+    """Until there is a model, a point is worth more the further each value is from those tried.
+
+    Earlier studies' scores count too.
+    """
+    if surrogate.has_model or not surrogate.runs:
         return None
-    tried = surrogate.features(surrogate.runs)
-    return lambda _, x: np.log(np.abs(x[:, None] - tried).min(axis=1).mean(axis=1) + 1e-3)
+    tried = surrogate.space.features(surrogate.points(surrogate.runs))
+
+    def term(points: Array, x: Array) -> Array:
+        own, scores = np.split(x, [tried.shape[1]], axis=1)
+        apart = np.abs(own[:, None] - tried).min(axis=1).mean(axis=1)
+        return np.log(apart + 1e-3) - scores.sum(axis=1) / max(scores.shape[1], 1)
+
+    return term
 
 
 def improvement_per_step(surrogate: Surrogate) -> Term | None:
     """Expected improvement (Jones et al. 1998) over expected cost (Snoek et al. 2012)."""
-    if not has_model(surrogate) or len(surrogate.forecasters) > 1:
+    if not surrogate.has_model or len(surrogate.forecasters) > 1:
         return None
     (model,), _ = _with_pending(surrogate)
     spending, incumbent = Spending.of(surrogate), _incumbent(surrogate)
@@ -65,7 +69,7 @@ def improvement_per_step(surrogate: Surrogate) -> Term | None:
 
 def hypervolume_improvement(surrogate: Surrogate) -> Term | None:
     """With several objectives, the expected gain in hypervolume (Emmerich et al. 2006)."""
-    if not has_model(surrogate) or len(surrogate.forecasters) == 1:
+    if not surrogate.has_model or len(surrogate.forecasters) == 1:
         return None
     models, pending = _with_pending(surrogate)
     feasible = surrogate.means[surrogate.usable]
@@ -100,13 +104,13 @@ def feasibility(surrogate: Surrogate) -> Term | None:
 
 def thrift(surrogate: Surrogate) -> Term | None:
     """Under a budget, where whole runs differ in steps or seconds, the cheaper are preferred."""
-    if not (has_model(surrogate) and (model := price_model(surrogate))):
+    if not (surrogate.has_model and (model := price_model(surrogate))):
         return None
     power = THRIFT * surrogate.forecasters[0].ledger.budget.share_left
-    return lambda _, x: -power * model.predict(x)[0]
+    return lambda _, x: -power * model.mean(x)
 
 
-TERMS = spread, improvement_per_step, hypervolume_improvement, feasibility, thrift
+TERMS = spread, improvement_per_step, hypervolume_improvement, feasibility, thrift, prior
 
 
 def log_acquisition(surrogate: Surrogate) -> Callable[[Array], Array]:
@@ -114,7 +118,7 @@ def log_acquisition(surrogate: Surrogate) -> Callable[[Array], Array]:
     terms = [term for make in TERMS if (term := make(surrogate))]
 
     def total(points: Array) -> Array:
-        x = surrogate.space.features(points)
+        x = surrogate.encode(points)
         return sum((term(points, x) for term in terms), np.zeros(len(points)))
 
     return total
@@ -139,7 +143,7 @@ def _with_pending(surrogate: Surrogate) -> tuple[list[GaussianProcess], Array]:
     if not pending:
         return models, np.zeros((0, len(models)))
     x = surrogate.features(pending)
-    y = np.maximum(np.array([m.predict(x)[0] for m in models]).T, surrogate.means.min(axis=0))
+    y = np.maximum(np.array([m.mean(x) for m in models]).T, surrogate.means.min(axis=0))
     return [model.fantasise(x, column) for model, column in zip(models, y.T, strict=True)], y
 
 

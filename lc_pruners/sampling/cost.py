@@ -21,7 +21,8 @@ from lc_pruners.study.ledger import Run
 NEAR_TIE = 0.5
 # A trial that made more than this share of a run was not stopped cheaply.
 CHEAP = 0.3
-LEAST = np.mean
+# No trial is priced under this share of a run, since each must also be set up.
+LEAST = 0.09
 # A new best result is progress if it gains this many deviations.
 PROGRESS = 0.02
 # The power of a whole run's price at the start of a budget. It falls to 0 at the end (Lee et al.
@@ -51,7 +52,7 @@ class Spending(NamedTuple):
             return cls()
         latest = np.flatnonzero(finished & (gaps < -PROGRESS)).max(initial=-1)
         ties = (np.arange(len(runs)) > latest) & (gaps <= NEAR_TIE) & (shares > CHEAP)
-        return cls(LEAST(losers), shares[ties].sum())
+        return cls(max(LEAST, float(np.median(losers))), shares[ties].sum())
 
     def share(self, gap: Array, deviation: Array) -> Array:
         """That a trial will make, if it is expected to end `gap` behind the incumbent."""

@@ -3,6 +3,9 @@
 Its covariance is a Matérn 5/2 kernel, plus a slope and a bend for each feature. Those carry what
 is learned about one parameter across the whole space. The one-hot features of a category share
 their hyperparameters, which makes theirs an overlap kernel.
+
+Features beyond those of the parameters are the scores that earlier studies give a point. The target
+is linear in them, with weights that are learned with all else. That is how a study earns trust.
 """
 
 from __future__ import annotations
@@ -21,12 +24,14 @@ ITERATIONS = 12
 LENGTH, SLOPE, BEND, SIZE, NOISE = 0.25, 1.5, 0.8, 0.8, 0.08
 # The deviations of their logs.
 WIDTHS = 0.8, 0.8, 0.8, 0.7, 1.5
+# The prior mean and deviation of the sum of the earlier studies' weights.
+TRUST, DOUBT = 0.7, 0.5
 
 
 class Data(NamedTuple):
     """Attributes:
     x: Features, centred on 0 and about 1 wide.
-    sources: For each feature, the number of its parameter.
+    sources: For each feature but the earlier studies' scores, the number of its parameter.
     y: Targets of about unit variance.
     noise: The variance that each target is known to have, beyond the common noise.
     """
@@ -45,7 +50,10 @@ class GaussianProcess:
         lengths, *trends = np.exp(theta[:-2]).reshape(3, -1)[:, data.sources]
         self._lengths, self._trend = lengths, np.concatenate(trends)
         self._size, self.noise = np.exp(2 * theta[-2:])
-        self._x, self._basis = data.x / lengths, self._trends(data.x)
+        k = data.x.shape[1] - len(lengths)
+        self._trust, self._doubt = np.full((2, k), [[TRUST], [DOUBT * k**0.5]]) / max(k, 1)
+        self._x, self._basis, prior_mean = self._expand(data.x)
+        self._y = data.y - prior_mean
         self._r = self._distances(self._x)
         self._decay = self._size * np.exp(-self._r)
         gram = (1 + self._r + self._r**2 / 3) * self._decay + self._basis @ self._basis.T + 1
@@ -54,15 +62,23 @@ class GaussianProcess:
         if failed:
             raise np.linalg.LinAlgError("the covariance is not positive definite")
         self._root = dtrtri(factor, lower=True)[0]
-        self._alpha = self._root.T @ (self._root @ data.y)
+        self._alpha = self._root.T @ (self._root @ self._y)
 
     def predict(self, x: Array) -> tuple[Array, Array]:
         """The mean and the deviation of the target, without its noise."""
-        r, basis = self._distances(x / self._lengths), self._trends(x)
-        cross = (1 + r + r * r / 3) * (self._size * np.exp(-r)) + basis @ self._basis.T + 1
+        cross, basis, prior_mean = self._covariance(x)
         explained = ((cross @ self._root.T) ** 2).sum(axis=1)
         variance = self._size + (basis**2).sum(axis=1) + 1 - explained
-        return cross @ self._alpha, np.sqrt(np.maximum(variance, 1e-12))
+        return prior_mean + cross @ self._alpha, np.sqrt(np.maximum(variance, 1e-12))
+
+    def mean(self, x: Array) -> Array:
+        cross, _, prior_mean = self._covariance(x)
+        return prior_mean + cross @ self._alpha
+
+    @property
+    def trust(self) -> Array:
+        """The posterior mean of each earlier study's weight."""
+        return self._trust + self._doubt * (self._alpha @ self._basis[:, len(self._trend) :])
 
     def fantasise(self, x: Array, y: Array) -> GaussianProcess:
         """The model that has also seen these targets, without any noise."""
@@ -76,14 +92,25 @@ class GaussianProcess:
         w = root.T @ root - np.outer(self._alpha, self._alpha)
         bent = w * (1 + self._r) * self._decay
         lengths = 5 / 3 * (bent.sum(axis=1) @ x**2 - (x * (bent @ x)).sum(axis=0))
-        trends = (self._basis * (w @ self._basis)).sum(axis=0).reshape(2, -1)
+        trends = (self._basis * (w @ self._basis)).sum(axis=0)[: len(self._trend)].reshape(2, -1)
         shared = [np.bincount(self.data.sources, part) for part in (lengths, *trends)]
         size = bent.sum() + (w * self._r**2 * self._decay).sum() / 3
-        value = self.data.y @ self._alpha / 2 - np.log(root.diagonal()).sum()
+        value = self._y @ self._alpha / 2 - np.log(root.diagonal()).sum()
         return float(value), np.concatenate([*shared, [size, self.noise * w.trace()]])
 
-    def _trends(self, x: Array) -> Array:
-        return np.concatenate([x, 4 * x * x - 1 / 3], axis=1) * self._trend
+    def _expand(self, features: Array) -> tuple[Array, Array, Array]:
+        """The features over their lengths, the basis of the linear part, and the prior mean."""
+        x, scores = np.split(features[:, : self.data.x.shape[1]], [len(self._lengths)], axis=1)
+        trends = np.concatenate([x, 4 * x * x - 1 / 3], axis=1) * self._trend
+        basis = np.concatenate([trends, scores * self._doubt], axis=1)
+        return x / self._lengths, basis, scores @ self._trust
+
+    def _covariance(self, features: Array) -> tuple[Array, Array, Array]:
+        """With the data; then the basis and the prior mean."""
+        x, basis, prior_mean = self._expand(features)
+        r = self._distances(x)
+        matern = (1 + r + r * r / 3) * (self._size * np.exp(-r))
+        return matern + basis @ self._basis.T + 1, basis, prior_mean
 
     def _distances(self, x: Array) -> Array:
         squares = (x * x).sum(axis=1)[:, None] + (self._x**2).sum(axis=1) - 2 * x @ self._x.T

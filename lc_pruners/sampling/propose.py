@@ -9,7 +9,8 @@ import numpy as np
 from numpy.random import Generator
 
 from lc_pruners.curves import Array
-from lc_pruners.sampling.acquisition import has_model, log_acquisition
+from lc_pruners.sampling.acquisition import log_acquisition
+from lc_pruners.sampling.guesses import draw_near, untried_best
 from lc_pruners.sampling.space import Conditions, Mask, Space
 from lc_pruners.sampling.surrogate import Surrogate
 from lc_pruners.study.dominance import on_front
@@ -33,14 +34,17 @@ def propose(
     """A point that agrees with `pinned` where that is not NaN, and whether it has been tried."""
     space, d, conditions = surrogate.space, len(pinned), Conditions(tried[-RECENT:])
     acquisition = log_acquisition(surrogate)
-    if has_model(surrogate):
+    if (earlier := untried_best(surrogate)) is not None:
+        pinned = np.where(np.isnan(pinned), earlier, pinned)
+    if surrogate.has_model:
         # The model has nothing to say about a parameter that no trial has had.
         drawn = space.from_unit(rng.random((1, d)))[0]
         pinned = np.where(np.isnan(pinned) & np.isnan(tried).all(axis=0), drawn, pinned)
         moves = _moves(space, space.to_unit(_leaders(surrogate, rng)), ROUNDS[0], rng)
         units, rounds = np.concatenate([rng.random((RANDOM, d)), moves]), ROUNDS[1:]
     else:
-        units, rounds = rng.random((START, d)), ROUNDS[:0]
+        near = draw_near(surrogate, START, rng)
+        units, rounds = rng.random((START, d)) if near is None else near, ROUNDS[:0]
         if not len(tried):
             units = np.where(space.categorical, units, 0.5 + FIRST * (units - 0.5))
 

@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 
 from lc_pruners.cache import Cache
+from lc_pruners.curves import Curve, Direction, History
+from lc_pruners.sampling.history import earlier_studies
 from lc_pruners.sampling.propose import propose
-from lc_pruners.sampling.space import Dimension, Space
+from lc_pruners.sampling.space import Dimension, Space, space_of
 from lc_pruners.sampling.surrogate import Surrogate
 from lc_pruners.sampling.threads import one_thread
 from lc_pruners.stopping.controller import Controller
@@ -19,8 +21,9 @@ from lc_pruners.study.ledger import Run
 class Proposer:
     """Proposes from a controller's ledger. The same ledger and seed give the same proposal."""
 
-    def __init__(self, controller: Controller, seed: int) -> None:
+    def __init__(self, controller: Controller, seed: int, history: History) -> None:
         self._controller, self._seed = controller, seed
+        self._history = history or controller.settings.history
         self._space: Space | None = None
         self._cache = Cache()
 
@@ -39,8 +42,15 @@ class Proposer:
             }
             tried = np.array(list(points.values())).reshape(len(points), len(dimensions))
             with one_thread():
-                surrogate = Surrogate(space, points, controller.forecasters, cached)
+                earlier = earlier_studies(self._history, direction_of(controller))
+                surrogate = Surrogate(space, points, controller.forecasters, cached, earlier)
                 point, repeat = propose(surrogate, tried, np.array(space.point(fixed)), rng)
+            if self._history and surrogate.results and not surrogate.earlier:
+                controller.warn_once(
+                    "history",
+                    "history has no results for any parameter of this study, so it guides no "
+                    f"proposal. Names must match: {', '.join(d.name for d in dimensions)}.",
+                )
             if repeat and not fixed:
                 controller.warn_once(
                     "exhausted",
@@ -49,6 +59,28 @@ class Proposer:
                 )
         run.planned = space.params(point) | dict(fixed)
         run.revision += 1
+
+
+def direction_of(controller: Controller) -> Direction:
+    return "minimize" if controller.forecaster.objective_sign > 0 else "maximize"
+
+
+def trust_in_history(controller: Controller, history: History) -> list[str]:
+    """A line for `summary`, on how much each earlier study counts in proposals."""
+    runs = [run for run in controller.ledger.runs.values() if run.params]
+    space = space_of(Curve([], run.params) for run in runs)
+    if not (history and space.dimensions):
+        return []
+    with one_thread():
+        earlier = earlier_studies(history, direction_of(controller))
+        points = {run: space.point(run.params) for run in runs}
+        surrogate = Surrogate(space, points, controller.forecasters, Cache(), earlier)
+        if not (surrogate.has_model and surrogate.earlier):
+            return []
+        weights = surrogate.models[0].trust.clip(0)
+    pairs = zip(weights / max(1, weights.sum()), surrogate.earlier, strict=True)
+    shares = (f"{study.name} {weight:.0%}" for weight, study in sorted(pairs, key=lambda p: -p[0]))
+    return [f"Weight of earlier studies in proposals: {', '.join(shares)}."]
 
 
 def _point(space: Space, run: Run, revision: int) -> list[float]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from itertools import product
 from typing import Any, NamedTuple
@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lc_pruners._checks import as_number
-from lc_pruners.curves import Array
+from lc_pruners.curves import Array, Curve
 
 # The most points that are listed in the search for one that is untried.
 LARGEST_GRID = 20_000
@@ -74,7 +74,7 @@ class Space:
         self.low, self.high = (
             np.array([getattr(d, end) for d in dimensions], float) for end in ("low", "high")
         )
-        self._log = np.array([d.log for d in dimensions])
+        self._log = np.array([d.log for d in dimensions], bool)
         self._step = np.array([d.step or 0 for d in dimensions], float)
         self._start = self._scaled(self.low - self._step / 2)
         span = self._scaled(self.high + self._step / 2) - self._start
@@ -132,6 +132,29 @@ class Space:
         """The nearest values to these ends that may be tried."""
         gap = np.where(ends == 0, MARGIN_AT_ZERO * (self.high - self.low), MARGIN * abs(ends))
         return ends + (self._step == 0) * (self.low / 2 + self.high / 2 - ends).clip(-gap, gap)
+
+
+def space_of(curves: Iterable[Curve]) -> Space:
+    """Of a saved search: the parameters that varied, over their declared or their seen ranges."""
+    seen: dict[str, list[Any]] = {}
+    declared: dict[str, Mapping[str, Any]] = {}
+    for curve in curves:
+        declared.update(curve.ranges)
+        for name, value in curve.params.items():
+            seen.setdefault(name, []).append(value)
+    found = (_spanning(name, seen[name], declared.get(name, {})) for name in sorted(seen, key=str))
+    return Space(*(dimension for dimension in found if dimension.size > 1))
+
+
+def _spanning(name: str, values: list[Any], declared: Mapping[str, Any]) -> Dimension:
+    numbers = np.array([as_number(value) for value in values])
+    if "choices" in declared or not np.isfinite(numbers).all():
+        return Dimension.categorical(name, list({repr(v): v for v in values}.values()))
+    low = min(numbers.min(), declared.get("low", math.inf))
+    high = max(numbers.max(), declared.get("high", -math.inf))
+    # A scale that is not declared is logarithmic if the values crowd towards 0.
+    log = low > 0 and declared.get("log", high > 10 * low and np.median(numbers) < 0.3 * high)
+    return Dimension(name, float(low), float(high), bool(log))
 
 
 class Conditions:

@@ -11,6 +11,7 @@ import numpy as np
 from lc_pruners.cache import Cache
 from lc_pruners.curves import Array
 from lc_pruners.sampling.gp import Data, GaussianProcess, tune
+from lc_pruners.sampling.history import EarlierStudy
 from lc_pruners.sampling.space import Space
 from lc_pruners.sampling.targets import Estimates, Targets, has_result, objectives
 from lc_pruners.study.dominance import on_front
@@ -22,6 +23,9 @@ from lc_pruners.study.ledger import Run
 BEST, LATEST, OTHERS = 60, 50, 50
 # Its lengths and noise are tuned again each time the ended trials have grown by this factor.
 RETUNE = 1.3
+# It takes this many results or forecasts to model the objective.
+ENOUGH = 6
+WARM = 6
 
 Kind = Callable[[Sequence[Run]], Targets]
 
@@ -32,6 +36,7 @@ class Surrogate:
     Args:
         points: Where each trial lies in `space`, in the order in which they began.
         forecasters: One for each objective.
+        earlier: Studies whose scores may explain part of the objective.
 
     Attributes:
         runs: The trials that are read. There are at most 160, so a fit takes bounded time.
@@ -45,9 +50,11 @@ class Surrogate:
         points: Mapping[Run, list[float]],
         forecasters: Sequence[Forecaster],
         cache: Cache,
+        earlier: Sequence[EarlierStudy] = (),
     ) -> None:
         self.space, self.forecasters = space, forecasters
         self._points, self._cache = points, cache
+        self.earlier = [study for study in earlier if study.shares(space)]
         state = forecasters[0].state
         runs = [run for run in points if state.counts(run) or run is state.doubted]
         ended = [run for run in runs if run.status != "running"]
@@ -64,6 +71,7 @@ class Surrogate:
         ]
         self.known = [run for run in self.runs if all(one[run] for one in self.estimates)]
         self.results = [r for r in self.known if all(has_result(e[r]) for e in self.estimates)]
+        self.has_model = len(self.results) >= (WARM if self.earlier else ENOUGH)
 
     @cached_property
     def targets(self) -> list[Targets]:
@@ -74,13 +82,13 @@ class Surrogate:
     def models(self) -> list[GaussianProcess]:
         """For each objective."""
         kinds = (partial(objectives, estimates) for estimates in self.estimates)
-        return list(map(self.fit, kinds, self.targets))
+        return list(map(partial(self.fit, informed=True), kinds, self.targets))
 
     @cached_property
     def means(self) -> Array:
         """What the models expect of the `known` trials, with a column for each objective."""
         x = self.features(self.known)
-        return np.array([model.predict(x)[0] for model in self.models]).T
+        return np.array([model.mean(x) for model in self.models]).T
 
     @cached_property
     def usable(self) -> Array:
@@ -93,20 +101,29 @@ class Surrogate:
         return np.array([self._points[run] for run in runs]).reshape(-1, len(self.space.low))
 
     def features(self, runs: Sequence[Run]) -> Array:
-        return self.space.features(self.points(runs))
+        return self.encode(self.points(runs))
 
-    def fit(self, kind: Kind, now: Targets) -> GaussianProcess:
-        """A model of `now`, which is `kind(self.runs)`."""
+    def encode(self, points: Array) -> Array:
+        """The parameters' features, then each earlier study's score."""
+        scores = (study.scores(self.space, points) for study in self.earlier)
+        return np.column_stack([self.space.features(points), *scores])
+
+    def fit(self, kind: Kind, now: Targets, informed: bool = False) -> GaussianProcess:
+        """A model of `now`, which is `kind(self.runs)`. One that is `informed` reads history."""
+
+        def features(runs: Sequence[Run]) -> Array:
+            return (self.encode if informed else self.space.features)(self.points(runs))
+
         then = kind(self._early)
         then = then if len(then.runs) > 1 else now
-        table = np.column_stack([self.features(then.runs), then.y, then.noise])
-        theta = self._cache(_tuned, self.space, table.tobytes())
-        data = Data(self.features(now.runs), self.space.sources, now.y, now.noise)
+        table = np.column_stack([features(then.runs), then.y, then.noise])
+        theta = self._cache(_tuned, self.space, table.tobytes(), len(table))
+        data = Data(features(now.runs), self.space.sources, now.y, now.noise)
         return GaussianProcess(data, theta)
 
 
-def _tuned(space: Space, table: bytes) -> Array:
-    columns = np.frombuffer(table).reshape(-1, len(space.sources) + 2)
+def _tuned(space: Space, table: bytes, rows: int) -> Array:
+    columns = np.frombuffer(table).reshape(rows, -1)
     return tune(Data(columns[:, :-2], space.sources, columns[:, -2], columns[:, -1]))
 
 

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
 
 from lc_pruners.curves import Array
 from lc_pruners.study.estimates import Estimate
@@ -14,8 +15,9 @@ from lc_pruners.study.ledger import Run
 
 # An objective is linear up to this share of the way from the best trial to the median.
 LINEAR = 0.5
-# It is capped at this quantile of the trials, as it does not matter how poor the poorest are.
-CAP = 0.9
+# It is capped at this quantile of the trials, as it does not matter how poor the poorest are. A
+# normal score is capped at the second.
+CAP, RANK_CAP = 0.9, 0.75
 # A forecast's noise, as a share of its deviation. Part of its error is common to all forecasts.
 NOISE = 0.8
 
@@ -31,7 +33,11 @@ class Targets(NamedTuple):
 
 
 def objectives(estimates: Estimates, runs: Sequence[Run]) -> Targets:
-    """Warped to be linear near the best and logarithmic far from it, and capped."""
+    """Warped to be linear near the best and logarithmic far from it, and capped.
+
+    Among stopped trials the order says more than the size of a gap, so a study with many is read
+    as normal scores (Salinas et al. 2020). Those would hide the shape of an exact objective.
+    """
     found = {run: one for run in runs if (one := estimates[run])}
     table = np.array(list(found.values())).reshape(-1, 3).clip(-1e300, None)
     medians = np.unique(table[np.isfinite(table[:, 1]), 1])
@@ -42,6 +48,10 @@ def objectives(estimates: Estimates, runs: Sequence[Run]) -> Targets:
     with np.errstate(over="ignore"):
         warped = np.arcsinh((table - medians[0]) / scale)
         cap = min(5.0, np.arcsinh(gaps[int(CAP * (len(gaps) - 1))] / scale))
+    if len(medians) > 2 and 4 * sum(run.status == "stopped" for run in found) >= len(found):
+        scores = ndtri((np.arange(len(medians)) + 0.5) / len(medians)) - ndtri(0.5 / len(medians))
+        warped = np.where(table < medians[0], warped, np.interp(table, medians, scores))
+        cap = scores[int(RANK_CAP * (len(scores) - 1))]
     low, y, high = warped.clip(-cap, [cap, cap + 0.2, cap + 1]).T
     # Whatever is surely past the cap is known well enough.
     width = np.where(low >= cap, 0, high - low) / 3.29

@@ -15,9 +15,10 @@ from lc_pruners._checks import check_integer
 from lc_pruners.adapters.history import read_history
 from lc_pruners.adapters.optuna.feed import STORAGE_FAILED, OptunaFeed
 from lc_pruners.adapters.optuna.training import as_values, ignore_report
-from lc_pruners.curves import Direction
+from lc_pruners.curves import Direction, History
 from lc_pruners.decision import Decision
 from lc_pruners.predictors.base import Predictor
+from lc_pruners.sampling.proposer import trust_in_history
 from lc_pruners.stopping.summary import summarise
 from lc_pruners.study.ledger import Ledger
 from lc_pruners.study.settings import MaxStep, Settings
@@ -129,12 +130,20 @@ class RolloutPruner(optuna.pruners.BasePruner):
         with (feed := self._feed(study)).lock:
             trials, controller = feed.sync(study), feed.controller
             lines = summarise(controller.forecaster, controller.front)
-            return "\n".join([lines, *_hints(trials, controller.ledger)])
+            history = _samplers_history(study)
+            trust = (
+                []
+                if history is None
+                else trust_in_history(controller, history or controller.settings.history)
+            )
+            return "\n".join([lines, *trust, *_hints(trials, controller.ledger)])
 
     def _feed(self, study: Study) -> OptunaFeed:
         return self._feeds.get(study) or self._feeds.setdefault(study, self._new_feed(study))
 
     def _new_feed(self, study: Study, **changes: Any) -> OptunaFeed:
+        if not self._settings.history and (history := _samplers_history(study)):
+            changes["history"] = history
         settings = Settings(**self._settings.arguments | changes) if changes else self._settings
         feed = OptunaFeed(study, settings)
         feed.controller.warned = self._warned.setdefault(getattr(study, "study_name", ""), set())
@@ -149,6 +158,13 @@ def own_pruner(study: Study) -> RolloutPruner | None:
     """The study's pruner if it is ours, looking inside a `PatientPruner`."""
     pruner = getattr(study.pruner, "_wrapped_pruner", study.pruner)
     return pruner if isinstance(pruner, RolloutPruner) else None
+
+
+def _samplers_history(study: Study) -> History | None:
+    """None if the study's sampler is not ours. It looks inside a `PartialFixedSampler`."""
+    sampler = getattr(study, "sampler", None)
+    history = getattr(getattr(sampler, "_base_sampler", sampler), "history", None)
+    return history if isinstance(history, History) else None
 
 
 def feed_of(study: Study) -> OptunaFeed:

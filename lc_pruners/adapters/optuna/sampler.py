@@ -12,13 +12,15 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, IntD
 from optuna.trial import FrozenTrial, TrialState
 
 from lc_pruners._checks import check_integer
+from lc_pruners.adapters.history import read_history
 from lc_pruners.adapters.optuna.feed import OptunaFeed
 from lc_pruners.adapters.optuna.pruner import feed_of
+from lc_pruners.curves import History
 from lc_pruners.sampling.proposer import Proposer
 from lc_pruners.sampling.space import Dimension
 
-# The version of what is pickled: the seed, and nothing that was learned.
-FORMAT = 1
+# The version of what is pickled: the arguments, and nothing that was learned.
+FORMAT = 2
 # The search space is what this many of the latest trials asked for.
 LATEST = 100
 
@@ -36,17 +38,21 @@ class RolloutSampler(optuna.samplers.BaseSampler):
 
     Args:
         seed: With one worker, the same seed repeats a search exactly. Workers may share a seed.
+        history: Earlier studies to start from, as `RolloutPruner` takes them. Giving them to
+            either is enough.
     """
 
-    def __init__(self, *, seed: int | None = None) -> None:
+    def __init__(self, *, seed: int | None = None, history: Any = None) -> None:
         if seed is not None:
             check_integer("seed", seed, 0)
         self._seed = secrets.randbits(63) if seed is None else int(seed)
+        self.history = read_history(history)
         self._search: _Search | None = None
 
     def __getstate__(self) -> dict[str, Any]:
-        others = {k: v for k, v in vars(self).items() if k not in ("_seed", "_search")}
-        return {"format": FORMAT, "arguments": {"seed": self._seed}, "attributes": others}
+        others = {k: v for k, v in vars(self).items() if k not in ("_seed", "history", "_search")}
+        arguments = {"seed": self._seed, "history": self.history}
+        return {"format": FORMAT, "arguments": arguments, "attributes": others}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if state["format"] > FORMAT:
@@ -85,15 +91,15 @@ class RolloutSampler(optuna.samplers.BaseSampler):
         study = _whole(study)
         with (feed := feed_of(study)).lock:
             if (search := self._search) is None or search.feed is not feed:
-                search = self._search = _Search(feed, self._seed)
+                search = self._search = _Search(feed, self._seed, self.history)
             return search.values(study, trial, asked, fixed)
 
 
 class _Search:
     """What the sampler knows of one study."""
 
-    def __init__(self, feed: OptunaFeed, seed: int) -> None:
-        self.feed, self._proposer = feed, Proposer(feed.controller, seed)
+    def __init__(self, feed: OptunaFeed, seed: int, history: History) -> None:
+        self.feed, self._proposer = feed, Proposer(feed.controller, seed, history)
         # For each running trial, the ranges that its plan was made for.
         self._assumed: dict[int | str, SearchSpace] = {}
 

@@ -20,8 +20,10 @@ from lc_pruners.adapters.ray.results import (
     tell_forecasts,
 )
 from lc_pruners.adapters.ray.searcher import searcher_in
+from lc_pruners.curves import History
 from lc_pruners.predictors.base import Predictor
 from lc_pruners.readers.nested_params import flat_params
+from lc_pruners.sampling.proposer import trust_in_history
 from lc_pruners.stopping.budget import UNPLANNED, can_start, stop_if_late
 from lc_pruners.stopping.summary import summarise
 from lc_pruners.study.ledger import Run
@@ -128,10 +130,14 @@ class RolloutScheduler(FIFOScheduler):
             return False
         self._objectives = objectives
         self._metric: Any = objectives.metrics[0] if objectives.modes else self._arguments["metric"]
-        self._feed = RayFeed(self._settings, objectives, self._time_attr, spec.get("time_budget_s"))
-        self._controller, self._ledger = self._feed.controller, self._feed.ledger
-        self._guard, self._attached = self._controller.guard, False
+        self._seconds, self._attached = spec.get("time_budget_s"), False
+        self._begin(self._settings)
         return True
+
+    def _begin(self, settings: Settings) -> None:
+        self._feed = RayFeed(settings, self._objectives, self._time_attr, self._seconds)
+        self._controller, self._ledger = self._feed.controller, self._feed.ledger
+        self._guard, self._guiding = self._controller.guard, History()
 
     def on_trial_add(self, tune_controller: Any, trial: Trial) -> None:
         if not self._objectives.modes:
@@ -193,7 +199,8 @@ class RolloutScheduler(FIFOScheduler):
 
     def summary(self) -> str:
         """The stops by reason, the steps that they saved, and why any trials went unjudged."""
-        return summarise(self._controller.forecaster, self._controller.front)
+        lines = summarise(self._controller.forecaster, self._controller.front)
+        return "\n".join([lines, *trust_in_history(self._controller, self._guiding)])
 
     def debug_string(self) -> str:
         with self._guard("the stops could not be counted"):
@@ -211,6 +218,9 @@ class RolloutScheduler(FIFOScheduler):
         with self._guard("the searcher will know less of stopped trials"):
             search = getattr(tune_controller, "search_alg", None)
             if searcher := searcher_in(search):
+                if (history := searcher.history) and not self._settings.history:
+                    self._begin(Settings(**self._settings.arguments | {"history": history}))
+                self._guiding = history or self._settings.history
                 searcher.share(self._feed)
             elif hasattr(search, "searcher"):
                 tell_forecasts(search, self._ledger.runs, self._objectives.metrics)

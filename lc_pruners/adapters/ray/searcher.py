@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from lc_pruners._checks import check_choice, check_integer
+from lc_pruners.adapters.history import read_history
 from lc_pruners.adapters.ray.feed import ITERATION, UNUSABLE, RayFeed
 from lc_pruners.adapters.ray.objectives import Metric, Mode, Objectives
 from lc_pruners.adapters.ray.results import PREFIX
@@ -54,6 +55,8 @@ class RolloutSearcher(Searcher):
         time_attr: The key of the result that counts steps.
         judge_by: Whether a trial scores its "last" report or its "best".
         seed: With one worker, the same seed repeats a search exactly.
+        history: Earlier studies to start from, as `RolloutPruner` takes them. Giving them to the
+            searcher or to the scheduler is enough.
     """
 
     def __init__(
@@ -65,6 +68,7 @@ class RolloutSearcher(Searcher):
         time_attr: str = "training_iteration",
         judge_by: Literal["last", "best"] = "last",
         seed: int | None = None,
+        history: Any = None,
     ) -> None:
         if _import_error is not None:
             raise ImportError(
@@ -77,6 +81,7 @@ class RolloutSearcher(Searcher):
             raise ValueError(
                 f"points_to_evaluate must be a list of configs; got {points_to_evaluate!r}."
             )
+        self.history = history = read_history(history)
         self._arguments = {k: v for k, v in locals().items() if k not in ("self", "__class__")}
         super().__init__()
         self._restored, self._longest = False, 0.0
@@ -214,10 +219,10 @@ class RolloutSearcher(Searcher):
 
     def _rebuild(self, records: list[dict[str, Any]], shared: RayFeed | None = None) -> None:
         """Also when a longer trial has shown that some which seemed whole were cut short."""
-        settings = Settings(judge_by=self._arguments["judge_by"])
+        settings = Settings(judge_by=self._arguments["judge_by"], history=self.history)
         feed = shared or RayFeed(settings, self._objectives, self._time_attr, self._seconds)
         self._feed, self._shared, self._waiting = feed, bool(shared), list(self._points)
-        self._proposer = Proposer(feed.controller, int(self._arguments["seed"]))
+        self._proposer = Proposer(feed.controller, int(self._arguments["seed"]), self.history)
         self._in_doubt: set[Run] = set()
         ends = (record["steps"][-1] for record in records if record["steps"])
         self._longest = self._longest_known = max(ends, default=0.0)

@@ -1,0 +1,93 @@
+"""What earlier studies say about where to search. Each has its own space, scale and model."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtri
+
+from lc_pruners._checks import as_number
+from lc_pruners.curves import Array, Curve, CurveSet, Direction, History
+from lc_pruners.sampling.gp import Data, GaussianProcess, tune
+from lc_pruners.sampling.space import Dimension, Space, space_of
+from lc_pruners.study.estimates import estimate
+from lc_pruners.study.saved import forecaster_of
+from lc_pruners.study.scoring import objective_losses
+
+# Of each study, this many of the best trials are read, and an even sample of this many others.
+BEST, OTHERS = 25, 45
+# A stopped trial's forecast is taken to miss its normal score by this variance.
+FORECAST_NOISE = 0.1
+
+
+class EarlierStudy:
+    """A model of one study's normal scores (Salinas et al. 2020), in which lower is better.
+
+    Attributes:
+        best: The parameters of its best trial.
+    """
+
+    def __init__(self, task: CurveSet, direction: Direction) -> None:
+        order = objective_losses(task, direction).argsort(kind="stable")
+        rest = np.sort(order[BEST:])
+        rows = sorted({*order[:BEST].tolist(), *rest[:: 1 + len(rest) // OTHERS].tolist()})
+        curves = [task[row] for row in rows if task[row].status != "running"]
+        self.name, self.best, self._space = task.name, task[order[0]].params, space_of(task)
+        self._by_name = {d.name: d for d in self._space.dimensions}
+        points = np.array([self._space.point(curve.params) for curve in curves])
+        noise = FORECAST_NOISE * np.array([curve.cut_short for curve in curves])
+        y = _normal_scores(curves, direction)
+        data = Data(self._space.features(points), self._space.sources, y, noise)
+        self._model = GaussianProcess(data, tune(data))
+
+    def shares(self, space: Space) -> bool:
+        return any(d.name in self._by_name for d in space.dimensions)
+
+    def scores(self, space: Space, points: Array) -> Array:
+        """At points of another space. A parameter which that lacks keeps its best value."""
+        own = np.tile(self._space.point(self.best), (len(points), 1))
+        columns = dict(zip(space.dimensions, points.T, strict=True))
+        for new in (d for d in columns if d.name in self._by_name):
+            old = self._by_name[new.name]
+            own[:, self._space.dimensions.index(old)] = _translated(columns[new], new, old)
+        return self._model.mean(self._space.features(own.clip(self._space.low, self._space.high)))
+
+    def score(self, params: Mapping[str, Any]) -> float:
+        return float(self.scores(self._space, np.array([self._space.point(params)]))[0])
+
+
+@lru_cache(maxsize=4)
+def earlier_studies(history: History, direction: Direction) -> list[EarlierStudy]:
+    """First comes the one whose best trial they all think best. `direction` is the default."""
+    tasks = [(task, task.direction or direction) for task in history.tasks]
+    studies = [
+        EarlierStudy(task, way)
+        for task, way in tasks
+        if np.isfinite(objective_losses(task, way)).any() and space_of(task).dimensions
+    ]
+    return sorted(studies, key=lambda one: sum(other.score(one.best) for other in studies))
+
+
+def _normal_scores(curves: Sequence[Curve], direction: Direction) -> Array:
+    """Stopped trials count at their forecasts, and those with no usable result as the worst."""
+    forecaster = forecaster_of(curves, direction)
+    found = (run.feasible and estimate(run, forecaster) for run in forecaster.ledger.runs.values())
+    losses = np.array([one.median if one else math.inf for one in found])
+    ordered = np.sort(losses)
+    ranks = ordered.searchsorted(losses) + ordered.searchsorted(losses, side="right")
+    return ndtri(ranks / 2 / len(losses))
+
+
+def _translated(numbers: Array, new: Dimension, old: Dimension) -> Array:
+    """A parameter's numbers in one space, as those of another. NaN for a value that it lacks."""
+    if new.choices:
+        table = np.array([*map(old.number, new.choices), math.nan])
+        return table[np.nan_to_num(numbers, nan=-1).astype(int)]
+    if not old.choices:
+        return numbers
+    gaps = np.abs(numbers[:, None] - [as_number(choice) for choice in old.choices])
+    return np.where(np.isnan(gaps).all(axis=1), math.nan, np.nan_to_num(gaps, nan=1e300).argmin(1))

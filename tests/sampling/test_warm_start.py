@@ -1,0 +1,135 @@
+"""Earlier studies and the user's guesses guide proposals."""
+
+import math
+import pickle
+
+import numpy as np
+import optuna
+import pytest
+from scripted import no_unread_warnings, take_warnings  # noqa: F401
+
+from lc_pruners import RolloutPruner, RolloutSampler
+
+NAMES = "abcd"
+
+
+def task(optimum=0.85, scale=1.0, length=10, names=NAMES, reports=True):
+    def objective(trial):
+        floor = sum((trial.suggest_float(name, 0, 1) - optimum) ** 2 for name in names)
+        for step in range(1, length + 1) if reports else ():
+            trial.report(scale * (floor + 1 / step), step)
+            if step < length and trial.should_prune():
+                raise optuna.TrialPruned
+        return scale * (floor + 1 / length)
+
+    return objective
+
+
+def earlier(objective, name=None, direction="minimize"):
+    sampler = optuna.samplers.TPESampler(seed=0)
+    study = optuna.create_study(study_name=name, direction=direction, sampler=sampler)
+    study.optimize(objective, n_trials=40)
+    return study
+
+
+def search(objective, n_trials, history=None, guess=None, seed=0, **pruner):
+    sampler = RolloutSampler(seed=seed, history=history)
+    study = optuna.create_study(sampler=sampler, pruner=RolloutPruner(**pruner))
+    if guess:
+        study.enqueue_trial(guess)
+    study.optimize(objective, n_trials=n_trials, catch=MemoryError)
+    return study
+
+
+def distances(study, optimum=0.85):
+    return [math.dist([t.params[name] for name in "abc"], [optimum] * 3) for t in study.trials]
+
+
+@pytest.fixture(scope="module")
+def related():
+    return earlier(task(0.8, scale=-100, length=25), "related", "maximize")
+
+
+def test_search_starts_at_the_earlier_best_whatever_its_scale_and_direction(related):
+    before = related.trials
+    study = search(task(), 6, related)
+    assert study.trials[0].params == pytest.approx(related.best_params)
+    assert max(distances(study)) < np.median(distances(search(task(), 6)))
+    assert related.trials == before
+
+
+def test_history_may_be_given_to_either_of_the_pair_and_survives_a_pickle(related):
+    whole = search(task(), 10, related)
+    to_pruner = optuna.create_study(
+        sampler=RolloutSampler(seed=0), pruner=RolloutPruner(history=related)
+    )
+    to_pruner.optimize(task(), n_trials=10)
+    pickled = pickle.loads(pickle.dumps(search(task(), 7, related)))
+    pickled.optimize(task(), n_trials=3)
+    for study in (to_pruner, pickled):
+        assert [(t.params, t.user_attrs) for t in study.trials] == [
+            (t.params, t.user_attrs) for t in whole.trials
+        ]
+
+
+def test_final_values_and_tables_of_results_guide_too(tmp_path):
+    old = earlier(task(reports=False))
+    old.trials_dataframe().to_csv(path := tmp_path / "results.csv")
+    for history in (old, path):
+        assert search(task(), 1, history).trials[0].params == pytest.approx(old.best_params)
+
+
+def test_a_misleading_study_fades_and_the_summary_says_so(related):
+    study = search(task(), 25, [earlier(task(0.1), "opposite"), related])
+    line = next(x for x in study.pruner.summary(study).splitlines() if "earlier studies" in x)
+    weights = dict(part.split() for part in line.split(": ")[1].rstrip(".").split(", "))
+    assert int(weights["opposite"][:-1]) < 10 and int(weights["related"][:-1]) > 30
+    assert min(distances(study)) < 0.15
+
+
+def test_what_still_fits_of_a_drifted_space_is_used():
+    def old(trial):
+        kind = trial.suggest_categorical("kind", ["gone", "good", "poor"])
+        rate = math.log10(trial.suggest_float("rate", 1e-6, 1, log=True))
+        width = trial.suggest_categorical("width", [8, 64, 512])
+        return (rate + 5) ** 2 + 9 * (kind != "good") + 99 / width + trial.suggest_float("x", 0, 1)
+
+    def new(trial):
+        kind = trial.suggest_categorical("kind", ["poor", "new", "good"])
+        rate = trial.suggest_float("rate", 1e-4, 10, log=True)
+        width = trial.suggest_int("width", 4, 256)
+        return rate + (kind != "good") + 1 / width + trial.suggest_float("added", 0, 1)
+
+    first = search(new, 10, earlier(old)).trials[0].params
+    assert (first["kind"], first["width"]) == ("good", 256) and 1e-4 < first["rate"] < 2e-4
+
+
+def test_history_that_shares_no_parameter_gets_one_warning(caplog):
+    study = search(task(reports=False), 9, earlier(task(names="xy")))
+    (warning,) = take_warnings(caplog)
+    assert "guides no proposal" in warning and "a, b, c, d" in warning
+    assert study.best_params == search(task(reports=False), 9).best_params
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_first_trials_stay_near_a_guess_and_range_over_what_it_leaves_out(seed):
+    def objective(trial):
+        width = trial.suggest_int("width", 16, 1024, log=True)
+        return math.log(width / 300) ** 2 + trial.suggest_float("dropout", 0, 1)
+
+    trials = search(objective, 6, guess={"width": 256}, seed=seed).trials
+    assert all(trial.params["width"] > 64 for trial in trials[:4])
+    assert np.ptp([trial.params["dropout"] for trial in trials]) > 0.5
+
+
+def test_a_bad_guess_is_left_behind():
+    assert min(distances(search(task(), 35, guess=dict.fromkeys(NAMES, 0.05)))) < 0.15
+
+
+def test_a_guess_that_fails_is_no_prior():
+    def objective(trial):
+        if (x := trial.suggest_float("x", 0, 1)) > 0.4:
+            raise MemoryError
+        return x
+
+    assert search(objective, 3, guess={"x": 0.9}).best_value < 0.4
