@@ -41,7 +41,7 @@ def spread(surrogate: Surrogate) -> Term | None:
     """
     if surrogate.has_model or not surrogate.runs:
         return None
-    tried = surrogate.space.features(surrogate.points(surrogate.runs))
+    tried = surrogate.features(surrogate.runs, informed=False)
 
     def term(points: Array, x: Array) -> Array:
         own, scores = np.split(x, [tried.shape[1]], axis=1)

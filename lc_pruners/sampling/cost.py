@@ -18,7 +18,8 @@ from lc_pruners.study.forecaster import Forecaster
 from lc_pruners.study.ledger import Run
 
 # A trial that ends within this many deviations of the incumbent runs to its end under any pruner.
-NEAR_TIE = 0.5
+# Normal scores stretch the gaps near the best, so the second is for them. More explores more.
+NEAR_TIE, NEAR_TIE_BY_RANK = 0.15, 0.5
 # A trial that made more than this share of a run was not stopped cheaply.
 CHEAP = 0.3
 # No trial is priced under this share of a run, since each must also be set up.
@@ -36,10 +37,12 @@ class Spending(NamedTuple):
     Attributes:
         least: The share of a run that a clear loser makes; 1 if none has been stopped.
         in_vain: The runs' worth of steps spent on near ties since the last progress.
+        near_tie: How far behind the incumbent a trial may end, and not be stopped.
     """
 
     least: float = 1.0
     in_vain: float = 0.0
+    near_tie: float = NEAR_TIE
 
     @classmethod
     def of(cls, surrogate: Surrogate) -> Spending:
@@ -47,16 +50,17 @@ class Spending(NamedTuple):
         shares = np.array([_share_made(run, surrogate.forecasters[0]) for run in runs])
         finished = np.array([run.status == "finished" and run.feasible for run in runs])
         gaps = y - np.minimum.accumulate(np.r_[np.inf, np.where(finished, y, np.inf)])[:-1]
-        losers = shares[(gaps > NEAR_TIE) & ~np.isnan(shares)]
+        near_tie = NEAR_TIE_BY_RANK if surrogate.by_rank else NEAR_TIE
+        losers = shares[(gaps > near_tie) & ~np.isnan(shares)]
         if not (losers <= CHEAP).any():
             return cls()
         latest = np.flatnonzero(finished & (gaps < -PROGRESS)).max(initial=-1)
-        ties = (np.arange(len(runs)) > latest) & (gaps <= NEAR_TIE) & (shares > CHEAP)
-        return cls(max(LEAST, float(np.median(losers))), shares[ties].sum())
+        ties = (np.arange(len(runs)) > latest) & (gaps <= near_tie) & (shares > CHEAP)
+        return cls(max(LEAST, float(np.median(losers))), shares[ties].sum(), near_tie)
 
     def share(self, gap: Array, deviation: Array) -> Array:
         """That a trial will make, if it is expected to end `gap` behind the incumbent."""
-        return self.least + (1 - self.least) * ndtr((NEAR_TIE - gap) / deviation)
+        return self.least + (1 - self.least) * ndtr((self.near_tie - gap) / deviation)
 
 
 def _share_made(run: Run, forecaster: Forecaster) -> float:

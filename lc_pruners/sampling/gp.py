@@ -5,7 +5,7 @@ is learned about one parameter across the whole space. The one-hot features of a
 their hyperparameters, which makes theirs an overlap kernel.
 
 Features beyond those of the parameters are the scores that earlier studies give a point. The target
-is linear in them, with weights that are learned with all else. That is how a study earns trust.
+is linear in them, with weights that each study must earn.
 """
 
 from __future__ import annotations
@@ -24,8 +24,10 @@ ITERATIONS = 12
 LENGTH, SLOPE, BEND, SIZE, NOISE = 0.25, 1.5, 0.8, 0.8, 0.08
 # The deviations of their logs.
 WIDTHS = 0.8, 0.8, 0.8, 0.7, 1.5
-# The prior mean and deviation of the sum of the earlier studies' weights.
-TRUST, DOUBT = 0.7, 0.5
+# An earlier study is credited with this correlation, as if that many trials had shown it.
+CREDIT, CREDIT_TRIALS = 0.7, 3
+# The prior deviation of the earlier studies' weight, together.
+DOUBT = 0.3
 
 
 class Data(NamedTuple):
@@ -50,8 +52,7 @@ class GaussianProcess:
         lengths, *trends = np.exp(theta[:-2]).reshape(3, -1)[:, data.sources]
         self._lengths, self._trend = lengths, np.concatenate(trends)
         self._size, self.noise = np.exp(2 * theta[-2:])
-        k = data.x.shape[1] - len(lengths)
-        self._trust, self._doubt = np.full((2, k), [[TRUST], [DOUBT * k**0.5]]) / max(k, 1)
+        self._trust, self._doubt = _earned(data.x[:, len(lengths) :], data.y)
         self._x, self._basis, prior_mean = self._expand(data.x)
         self._y = data.y - prior_mean
         self._r = self._distances(self._x)
@@ -79,6 +80,11 @@ class GaussianProcess:
     def trust(self) -> Array:
         """The posterior mean of each earlier study's weight."""
         return self._trust + self._doubt * (self._alpha @ self._basis[:, len(self._trend) :])
+
+    @property
+    def leave_one_out_error(self) -> float:
+        """The mean squared error of each target, predicted from all the others."""
+        return float(((self._alpha / (self._root**2).sum(axis=0)) ** 2).mean())
 
     def fantasise(self, x: Array, y: Array) -> GaussianProcess:
         """The model that has also seen these targets, without any noise."""
@@ -115,6 +121,22 @@ class GaussianProcess:
     def _distances(self, x: Array) -> Array:
         squares = (x * x).sum(axis=1)[:, None] + (self._x**2).sum(axis=1) - 2 * x @ self._x.T
         return np.sqrt(5 * np.maximum(squares, 0))
+
+
+def _earned(scores: Array, y: Array) -> tuple[Array, Array]:
+    """The prior mean and deviation of each earlier study's weight, from how it orders `y`.
+
+    As in a ranking-weighted ensemble (Feurer et al. 2018), one that orders it wrongly gets none.
+    """
+    if not scores.size:
+        return np.zeros(0), np.zeros(0)
+    table = np.column_stack([y, scores])
+    ranks = np.sign(table[:, None] - table).sum(axis=1)
+    ranks /= np.linalg.norm(ranks, axis=0) + 1e-9
+    seen = len(y) * ranks[:, 0] @ ranks[:, 1:]
+    correlation = ((seen + CREDIT_TRIALS * CREDIT) / (len(y) + CREDIT_TRIALS)).clip(0)
+    shares = correlation**2 / (correlation @ correlation + 1e-3)
+    return shares * correlation, DOUBT * shares**0.5
 
 
 def tune(data: Data) -> Array:

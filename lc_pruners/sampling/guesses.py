@@ -14,9 +14,9 @@ from lc_pruners.study.ledger import Run
 
 # A study begins with the best trials of at most this many earlier ones.
 MOST_EARLIER = 5
-# The first draws around a guess have this deviation, as a share of each range. Each further trial
+# The first draws around a guess lie within twice this share of each range. Each further trial
 # adds half as much again.
-RADIUS = 0.07
+RADIUS = 0.06
 # The width of the prior around a guess, and how far off another category counts as being.
 WIDTH, CATEGORY = 0.25, 0.35
 # The prior's power is this over the number of trials. More holds on to a bad guess for longer.
@@ -38,7 +38,7 @@ def draw_near(surrogate: Surrogate, count: int, rng: Generator) -> Array | None:
     best = min(guesses, key=lambda run: one.median if (one := losses[run]) else np.inf)
     centre, radius = surrogate.space.to_unit(guesses[best]), RADIUS * (1 + len(surrogate.runs) / 2)
     shape, categorical = (count, len(centre)), surrogate.space.categorical
-    near = 1 - abs(1 - abs(centre + radius * rng.standard_normal(shape) * ~categorical))
+    near = 1 - abs(1 - abs(centre + radius * rng.uniform(-2, 2, shape) * ~categorical))
     afresh = np.isnan(centre) | (categorical & (rng.random(len(centre)) < 2 * radius))
     return np.where(afresh, rng.random(shape), near)
 
@@ -81,5 +81,5 @@ def _earlier_best(surrogate: Surrogate) -> Iterator[tuple[Array, Run | None]]:
     for study in surrogate.earlier[:MOST_EARLIER]:
         point = space.from_unit(space.to_unit(np.array([space.point(study.best)])))[0]
         if not np.isnan(point).all():
-            apart = (abs(tried - space.to_unit(point)) > 1e-5).any(axis=1)
+            apart = np.sum(abs(tried - space.to_unit(point)) > 1e-5, axis=1)
             yield point, next((run for run, far in zip(first, apart, strict=True) if not far), None)

@@ -16,7 +16,7 @@ from lc_pruners.sampling.surrogate import Surrogate
 from lc_pruners.study.dominance import on_front
 
 # How many points are weighed: at random, then in each round of moves around the best so far.
-RANDOM, ROUNDS = 150, (250, 120, 80)
+RANDOM, ROUNDS = 150, [250, 120, 80]
 # How many of the best trials those moves set out from.
 LEADERS = 4
 # Before there is a model, this many random points are weighed. More would crowd the corners.
@@ -44,7 +44,7 @@ def propose(
         units, rounds = np.concatenate([rng.random((RANDOM, d)), moves]), ROUNDS[1:]
     else:
         near = draw_near(surrogate, START, rng)
-        units, rounds = rng.random((START, d)) if near is None else near, ROUNDS[:0]
+        units, rounds = rng.random((START, d)) if near is None else near, []
         if not len(tried):
             units = np.where(space.categorical, units, 0.5 + FIRST * (units - 0.5))
 

@@ -166,12 +166,13 @@ class Conditions:
     def __init__(self, points: Array) -> None:
         present = ~np.isnan(points)
         self._rules: list[tuple[Mask, int, Array, Mask]] = []
-        order, placed = np.argsort(-present.sum(axis=0), kind="stable").tolist(), present.all(0)
+        counts = present.sum(axis=0)
+        order, placed = np.argsort(-counts, kind="stable").tolist(), counts == len(points)
         values = np.where(present, points, -1e300)
         levels = cache(lambda k: np.unique(values[:, k], return_inverse=True))
         for place, j in enumerate(order):
-            if place and not placed[j] and present[:, j].any():
-                siblings = (present == present[:, [j]]).all(axis=0)
+            if place and not placed[j] and counts[j]:
+                siblings = np.sum(present != present[:, [j]], axis=0) == 0
                 rules = [_rule(k, *levels(k), present[:, j]) for k in order[:place]]
                 self._rules.append((siblings, *min(rules, key=lambda rule: rule[0])[1:]))
                 placed |= siblings

@@ -12,7 +12,7 @@ from lc_pruners.cache import Cache
 from lc_pruners.curves import Array
 from lc_pruners.sampling.gp import Data, GaussianProcess, tune
 from lc_pruners.sampling.history import EarlierStudy
-from lc_pruners.sampling.space import Space
+from lc_pruners.sampling.space import Mask, Space
 from lc_pruners.sampling.targets import Estimates, Targets, has_result, objectives
 from lc_pruners.study.dominance import on_front
 from lc_pruners.study.estimates import Estimate, estimate, known_estimate
@@ -64,7 +64,9 @@ class Surrogate:
         self.runs = _subset(runs, settled)
         # The trials on which lengths and noise are tuned. They seldom change, and so nor do those.
         self._early = _subset(ended[: refit_size(len(ended), RETUNE)], settled)
-        read = {*self.runs, *self._early}
+        read = list(dict.fromkeys([*self.runs, *self._early]))
+        self._rows = {run: row for row, run in enumerate(read)}
+        self._features = self.encode(self.points(read))
         self.estimates = [
             {run: settled[j].get(run) or estimate(run, forecaster, j) for run in read}
             for j, forecaster in enumerate(forecasters)
@@ -74,14 +76,23 @@ class Surrogate:
         self.has_model = len(self.results) >= (WARM if self.earlier else ENOUGH)
 
     @cached_property
+    def by_rank(self) -> bool:
+        """Whether objectives are read as normal scores: if forecasts are better modelled so."""
+        if not any(run.status == "stopped" for run in self._early):
+            return False
+        early = (objectives(self.estimates[0], by_rank, self._early) for by_rank in (False, True))
+        errors = [self._tuning(one, informed=True)[1] for one in early if len(one.runs) > 1]
+        return bool(errors) and errors[1] < errors[0]
+
+    @cached_property
     def targets(self) -> list[Targets]:
         """For each objective."""
-        return [objectives(estimates, self.runs) for estimates in self.estimates]
+        return [objectives(estimates, self.by_rank, self.runs) for estimates in self.estimates]
 
     @cached_property
     def models(self) -> list[GaussianProcess]:
         """For each objective."""
-        kinds = (partial(objectives, estimates) for estimates in self.estimates)
+        kinds = (partial(objectives, estimates, self.by_rank) for estimates in self.estimates)
         return list(map(partial(self.fit, informed=True), kinds, self.targets))
 
     @cached_property
@@ -91,7 +102,7 @@ class Surrogate:
         return np.array([model.mean(x) for model in self.models]).T
 
     @cached_property
-    def usable(self) -> Array:
+    def usable(self) -> Mask:
         """Which `known` trials are feasible, and within the ranges, which may have shrunk."""
         points = self.points(self.known)
         outside = ((points < self.space.low) | (points > self.space.high)).any(axis=1)
@@ -100,8 +111,10 @@ class Surrogate:
     def points(self, runs: Sequence[Run]) -> Array:
         return np.array([self._points[run] for run in runs]).reshape(-1, len(self.space.low))
 
-    def features(self, runs: Sequence[Run]) -> Array:
-        return self.encode(self.points(runs))
+    def features(self, runs: Sequence[Run], informed: bool = True) -> Array:
+        """Of runs that are read. Only `informed` features have the earlier studies' scores."""
+        table = self._features[[self._rows[run] for run in runs]]
+        return table if informed else table[:, : len(self.space.sources)]
 
     def encode(self, points: Array) -> Array:
         """The parameters' features, then each earlier study's score."""
@@ -109,22 +122,23 @@ class Surrogate:
         return np.column_stack([self.space.features(points), *scores])
 
     def fit(self, kind: Kind, now: Targets, informed: bool = False) -> GaussianProcess:
-        """A model of `now`, which is `kind(self.runs)`. One that is `informed` reads history."""
-
-        def features(runs: Sequence[Run]) -> Array:
-            return (self.encode if informed else self.space.features)(self.points(runs))
-
+        """A model of `now`, which is `kind(self.runs)`."""
         then = kind(self._early)
-        then = then if len(then.runs) > 1 else now
-        table = np.column_stack([features(then.runs), then.y, then.noise])
-        theta = self._cache(_tuned, self.space, table.tobytes(), len(table))
-        data = Data(features(now.runs), self.space.sources, now.y, now.noise)
+        theta, _ = self._tuning(then if len(then.runs) > 1 else now, informed)
+        data = Data(self.features(now.runs, informed), self.space.sources, now.y, now.noise)
         return GaussianProcess(data, theta)
 
+    def _tuning(self, targets: Targets, informed: bool) -> tuple[Array, float]:
+        """The hyperparameters for these targets, and the leave-one-out error with them."""
+        table = np.column_stack([self.features(targets.runs, informed), targets.y, targets.noise])
+        # Earlier studies' scores differ in their last digits with the batch that they came in.
+        return self._cache(_tuned, self.space, (table.round(9) + 0.0).tobytes(), len(table))
 
-def _tuned(space: Space, table: bytes, rows: int) -> Array:
+
+def _tuned(space: Space, table: bytes, rows: int) -> tuple[Array, float]:
     columns = np.frombuffer(table).reshape(rows, -1)
-    return tune(Data(columns[:, :-2], space.sources, columns[:, -2], columns[:, -1]))
+    data = Data(columns[:, :-2], space.sources, columns[:, -2], columns[:, -1])
+    return (theta := tune(data)), GaussianProcess(data, theta).leave_one_out_error
 
 
 def _settled(ended: Sequence[Run], forecaster: Forecaster, j: int, cache: Cache) -> Estimates:

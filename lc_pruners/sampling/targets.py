@@ -32,11 +32,11 @@ class Targets(NamedTuple):
     noise: Array
 
 
-def objectives(estimates: Estimates, runs: Sequence[Run]) -> Targets:
+def objectives(estimates: Estimates, by_rank: bool, runs: Sequence[Run]) -> Targets:
     """Warped to be linear near the best and logarithmic far from it, and capped.
 
-    Among stopped trials the order says more than the size of a gap, so a study with many is read
-    as normal scores (Salinas et al. 2020). Those would hide the shape of an exact objective.
+    `by_rank` gives normal scores instead (Salinas et al. 2020). They suit plateaus and cliffs,
+    but hide the shape of a smooth objective.
     """
     found = {run: one for run in runs if (one := estimates[run])}
     table = np.array(list(found.values())).reshape(-1, 3).clip(-1e300, None)
@@ -48,7 +48,7 @@ def objectives(estimates: Estimates, runs: Sequence[Run]) -> Targets:
     with np.errstate(over="ignore"):
         warped = np.arcsinh((table - medians[0]) / scale)
         cap = min(5.0, np.arcsinh(gaps[int(CAP * (len(gaps) - 1))] / scale))
-    if len(medians) > 2 and 4 * sum(run.status == "stopped" for run in found) >= len(found):
+    if by_rank and len(medians) > 2:
         scores = ndtri((np.arange(len(medians)) + 0.5) / len(medians)) - ndtri(0.5 / len(medians))
         warped = np.where(table < medians[0], warped, np.interp(table, medians, scores))
         cap = scores[int(RANK_CAP * (len(scores) - 1))]

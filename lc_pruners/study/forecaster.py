@@ -60,8 +60,7 @@ class Forecaster:
         horizon = self.horizon(run) if ranking.ranked and run.lowest < math.inf else None
         if horizon is None or run.status == "finished" or run.steps[-1] >= horizon:
             return None
-        guides = [result.run for result in ranking.ranked[:BEST]]
-        forecast = self.forecast(guides, run.curve(), horizon)
+        forecast = self.forecast(self._cache(_steady_guides, ranking), run.curve(), horizon)
         return self._cache(forecast.score, ranking.judge_by) if forecast else None
 
     def forecast(self, guides: list[Run], curve: Curve, until: float) -> Forecast | None:
@@ -118,6 +117,13 @@ class Forecaster:
         lowest = min((run.lowest for run in runs), default=-math.inf)
         low, high = customary_bounds(lowest, max((run.highest for run in runs), default=math.inf))
         return [min(max(value, low), high) for value in values]
+
+
+def _steady_guides(ranking: Ranking) -> list[Run]:
+    """The best of the first runs to have finished. Those are taken in again as they grow."""
+    runs = [result.run for result in ranking.ranked]
+    first = set(sorted(runs, key=attrgetter("ended_at"))[: refit_size(len(runs), REFIT_GROWTH)])
+    return [run for run in runs if run in first][:BEST]
 
 
 def _false_guides(ranking: Ranking) -> set[Run]:

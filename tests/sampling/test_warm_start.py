@@ -2,6 +2,7 @@
 
 import math
 import pickle
+import re
 
 import numpy as np
 import optuna
@@ -82,8 +83,8 @@ def test_final_values_and_tables_of_results_guide_too(tmp_path):
 def test_a_misleading_study_fades_and_the_summary_says_so(related):
     study = search(task(), 25, [earlier(task(0.1), "opposite"), related])
     line = next(x for x in study.pruner.summary(study).splitlines() if "earlier studies" in x)
-    weights = dict(part.split() for part in line.split(": ")[1].rstrip(".").split(", "))
-    assert int(weights["opposite"][:-1]) < 10 and int(weights["related"][:-1]) > 30
+    weights = dict(re.findall(r"'(\w+)' (\d+)%", line))
+    assert int(weights["opposite"]) < 10 and int(weights["related"]) > 30
     assert min(distances(study)) < 0.15
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import math
 from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -219,7 +220,7 @@ class RolloutScheduler(FIFOScheduler):
             search = getattr(tune_controller, "search_alg", None)
             if searcher := searcher_in(search):
                 if (history := searcher.history) and not self._settings.history:
-                    self._begin(Settings(**self._settings.arguments | {"history": history}))
+                    self._begin(replace(self._settings, history=history))
                 self._guiding = history or self._settings.history
                 searcher.share(self._feed)
             elif hasattr(search, "searcher"):
