@@ -13,6 +13,7 @@ from lc_pruners import __version__
 
 COMMANDS = {
     "demo": "race a real search against Optuna's defaults",
+    "tune": "search the flags of any training script, unchanged",
     "replay": "show what pruning would have done to a saved search",
     "forecast": "say where a run will end",
     "report": "write one page about a saved search",

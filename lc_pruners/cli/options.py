@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import json
 import math
+import re
 import sys
 from collections.abc import Callable
 from contextlib import suppress
@@ -40,6 +41,21 @@ gain = number(float, lambda x: 0 <= x < math.inf, "a number, at least 0")
 risk = number(float, lambda x: 0 < x < 1, "above 0 and below 1")
 
 
+def _seconds(text: str) -> float:
+    unit = {"s": 1, "m": 60, "h": 3600, "d": 86400}.get(text[-1:])
+    return float(text[:-1]) * unit if unit else float(text)
+
+
+duration = number(_seconds, lambda x: 0 < x < math.inf, "a time, such as 90s, 30m or 8h")
+
+
+def regex(text: str) -> str:
+    try:
+        return re.compile(text).pattern
+    except re.error as error:
+        raise argparse.ArgumentTypeError(f"must be a regular expression: {error}") from None
+
+
 def add_source_arguments(parser: argparse.ArgumentParser) -> None:
     text = "an Optuna storage, a folder of logs, a table or one run's log; it is never changed"
     parser.add_argument("source", metavar="SOURCE", help=text)
@@ -48,6 +64,12 @@ def add_source_arguments(parser: argparse.ArgumentParser) -> None:
 
 def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--metric", help="which reported metric to use, if there are several")
+    add_direction_argument(parser)
+    parser.add_argument("--study", help="which study to read, if a storage holds several")
+    parser.add_argument("--step", metavar="NAME", help="which column or series counts the steps")
+
+
+def add_direction_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--direction",
         type=lambda text: {"min": "minimize", "max": "maximize"}.get(text, text),
@@ -55,8 +77,6 @@ def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="{min,max}",
         help="which way the reports improve; also spelled minimize and maximize",
     )
-    parser.add_argument("--study", help="which study to read, if a storage holds several")
-    parser.add_argument("--step", metavar="NAME", help="which column or series counts the steps")
 
 
 def wanted(args: argparse.Namespace) -> Wanted:

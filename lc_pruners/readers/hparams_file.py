@@ -25,7 +25,7 @@ class _Unread:
 UNREAD = _Unread.__qualname__
 
 
-class _PlainLoader(yaml.SafeLoader):
+class PlainLoader(yaml.SafeLoader):
     def construct_tagged(self, tag: str, node: Any) -> Any:
         kind, _, name = tag.partition("python/")[2].partition(":")
         if kind in ("name", "module"):  # The class or function is itself the value.
@@ -45,9 +45,9 @@ class _PlainLoader(yaml.SafeLoader):
         return fields.get("dictitems", fields.get("listitems", _Unread()))
 
 
-_PlainLoader.add_multi_constructor("", _PlainLoader.construct_tagged)
+PlainLoader.add_multi_constructor("", PlainLoader.construct_tagged)
 # YAML 1.1 takes 1e-3, as OmegaConf and people write it, for text.
-_PlainLoader.add_implicit_resolver(
+PlainLoader.add_implicit_resolver(
     "tag:yaml.org,2002:float", re.compile(r"[-+]?\d+(\.\d*)?[eE][-+]?\d+$"), "+-0123456789"
 )
 
@@ -74,7 +74,7 @@ def read_hparams(folder: Path, run: str, skipped: list[str]) -> dict[str, Any]:
         return {}
     check_document(folder / PARAMS)
     try:
-        saved = yaml.load((folder / PARAMS).read_bytes(), _PlainLoader) or {}
+        saved = yaml.load((folder / PARAMS).read_bytes(), PlainLoader) or {}
     except (yaml.YAMLError, ValueError, RecursionError):
         saved = None
     if not isinstance(saved, dict):
