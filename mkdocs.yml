@@ -42,6 +42,7 @@ nav:
       - guides/migrating.md
       - guides/samplers.md
       - guides/budget.md
+      - guides/tune.md
       - guides/objectives.md
       - guides/risk.md
       - guides/decisions.md
