@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from lc_pruners.adapters.answer import recommend
 from lc_pruners.adapters.optuna.loop import optimize
 from lc_pruners.adapters.optuna.pruner import RolloutPruner
 from lc_pruners.adapters.optuna.sampler import RolloutSampler
@@ -40,6 +41,7 @@ __all__ = [
     "load_predictor",
     "optimize",
     "read_curves",
+    "recommend",
 ]
 
 # Loaded at first use, since they bring in Ray, torch, scikit-learn or pandas.

@@ -1,0 +1,93 @@
+"""Ranges whose best trials sit on an end, and how far to widen them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from lc_pruners._checks import as_number
+from lc_pruners.sampling.space import Dimension, Space
+from lc_pruners.study.ledger import Run
+
+# This many of the best configurations are looked at, or the best third if that is fewer.
+BEST, FEWEST = 10, 4
+# A range is named if this share of them lie within this share of it from one end.
+MOST, NEAR = 0.8, 0.1
+# A logarithmic range is widened by half its length, but by a factor within these.
+FACTORS = 2, 10
+
+
+@dataclass(frozen=True)
+class Widening:
+    """`count` of the `among` best trials sit on one `end` of a parameter's `declared` range."""
+
+    name: str
+    end: Literal["low", "high"]
+    declared: tuple[float, float]
+    proposed: tuple[float, float]
+    count: int
+    among: int
+
+    def __str__(self) -> str:
+        some = "All" if self.count == self.among else f"{self.count} of"
+        return (
+            f"{some} the {self.among} best trials have {self.name} at the "
+            f"{'top' if self.end == 'high' else 'bottom'} of its range, "
+            f"{self.declared[0]:g} to {self.declared[1]:g}: "
+            f"try {self.proposed[0]:g} to {self.proposed[1]:g}."
+        )
+
+
+def widenings(space: Space, ranked: Sequence[Run]) -> Iterator[Widening]:
+    """`ranked` has a run for each configuration, best first."""
+    for dimension in space.dimensions:
+        values = [run.params[dimension.name] for run in ranked if dimension.name in run.params]
+        numbers = np.array([as_number(value) for value in values])
+        among = min(BEST, len(values) // 3)
+        if among < FEWEST or not (scale := _as_range(dimension)):
+            continue
+        whole = all(isinstance(value, int) for value in values)
+        units = Space(scale).to_unit(numbers[:, None])[:, 0]
+        for end, gaps in ("low", units), ("high", 1 - units):
+            near = gaps <= NEAR
+            count, proposed = int(near[:among].sum()), _wider(scale, end, whole)
+            if count >= MOST * among and near[among:].mean() < count / among and proposed:
+                declared = scale.low, scale.high
+                yield Widening(scale.name, end, declared, proposed, count, among)  # type: ignore[arg-type]
+
+
+def _as_range(dimension: Dimension) -> Dimension | None:
+    """Three or more numbers to choose from are a range too."""
+    if not dimension.choices:
+        return dimension._replace(step=None)
+    numbers = np.array([as_number(choice) for choice in dimension.choices])
+    if len(numbers) < 3 or not np.isfinite(numbers).all():
+        return None
+    low, high = float(numbers.min()), float(numbers.max())
+    return Dimension(dimension.name, low, high, low > 0 and np.median(numbers) < (low + high) / 2)
+
+
+def _wider(scale: Dimension, end: str, whole: bool) -> tuple[float, float] | None:
+    """From the middle of the range to past its end. None if that end looks like a limit."""
+    _, low, high, log, *_ = scale
+    if log:
+        middle, factor = math.sqrt(low * high), np.clip(math.sqrt(high / low), *FACTORS)
+        beyond = high * factor if end == "high" else low / factor
+    elif end == "high":
+        middle, beyond = (low + high) / 2, high + (high - low) / 2
+        # A share, such as a momentum, stays under 1.
+        beyond = min(beyond, (1 + high) / 2) if low >= 0 and high <= 1 else beyond
+    else:
+        middle, beyond = (low + high) / 2, low - (high - low) / 2
+        beyond = max(beyond, low / 2) if low >= 0 else beyond
+    if whole:
+        middle, beyond = round(middle), math.ceil(beyond)
+    else:
+        middle, beyond = float(f"{middle:.2g}"), float(f"{beyond:.3g}")
+    if end == "high":
+        return (middle, beyond) if beyond > high else None
+    return (beyond, middle) if beyond < low else None
