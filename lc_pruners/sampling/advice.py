@@ -35,7 +35,7 @@ class Advice:
     def __init__(
         self, forecaster: Forecaster, space: Space, trial_of: Callable[[Run], Any] = Run.curve
     ) -> None:
-        self._forecaster, self._space, self._trial_of = forecaster, space, trial_of
+        self.forecaster, self._space, self._trial_of = forecaster, space, trial_of
 
     @classmethod
     def of_saved(cls, curves: Sequence[Curve], direction: Direction) -> Advice:
@@ -48,23 +48,23 @@ class Advice:
     def surrogate(self) -> Surrogate | None:
         if not self._space.dimensions:
             return None
-        runs = self._forecaster.ledger.runs.values()
+        runs = self.forecaster.ledger.runs.values()
         points = {run: self._space.point(run.params) for run in runs if run.params}
         with one_thread():
-            return Surrogate(self._space, points, [self._forecaster], Cache())
+            return Surrogate(self._space, points, [self.forecaster], Cache())
 
     @cached_property
     def _losses(self) -> dict[Run, float]:
-        runs = self._forecaster.ledger.runs.values()
+        runs = self.forecaster.ledger.runs.values()
         finished = (r for r in runs if r.status == "finished" and r.feasible and not r.left_out)
-        found = {run: known_estimate(run, self._forecaster) for run in finished}
+        found = {run: known_estimate(run, self.forecaster) for run in finished}
         return {run: one.median for run, one in found.items() if one and one.median < math.inf}
 
     @cached_property
     def recommendation(self) -> Recommendation | None:
         if not (losses := self._losses):
             return None
-        sign, best = self._forecaster.objective_sign, min(losses, key=losses.__getitem__)
+        sign, best = self.forecaster.objective_sign, min(losses, key=losses.__getitem__)
         low = mean = high = losses[best]
         noise, surrogate = 0.0, self.surrogate
         if surrogate and surrogate.has_model:

@@ -52,7 +52,12 @@ class Forecaster:
         return self.state.horizons.end_of(run)
 
     def score(self, run: Run) -> tuple[float, float, float] | None:
-        """The 5%, 50% and 95% points of any unfinished run's score, in the reports' units.
+        """The 5%, 50% and 95% points of any unfinished run's score, in the reports' units."""
+        forecast = self.ending(run)
+        return self._cache(forecast.score, self.state.ranking.judge_by) if forecast else None
+
+    def ending(self, run: Run) -> Forecast | None:
+        """The forecast of any unfinished run, to its horizon.
 
         Only the best finished trials inform it, so one fit serves all runs, and seldom changes.
         """
@@ -60,8 +65,7 @@ class Forecaster:
         horizon = self.horizon(run) if ranking.ranked and run.lowest < math.inf else None
         if horizon is None or run.status == "finished" or run.steps[-1] >= horizon:
             return None
-        forecast = self.forecast(self._cache(_steady_guides, ranking), run.curve(), horizon)
-        return self._cache(forecast.score, ranking.judge_by) if forecast else None
+        return self.forecast(self._cache(_steady_guides, ranking), run.curve(), horizon)
 
     def forecast(self, guides: list[Run], curve: Curve, until: float) -> Forecast | None:
         predictor = self.fitted_on(guides) if np.isfinite(curve.values).any() else None
