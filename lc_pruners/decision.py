@@ -61,9 +61,9 @@ class Decision:
         step: The trial's latest step.
         forecast: The median forecast of the trial's score.
         interval: The range that holds its score with 90% probability.
-        bar: The score to beat.
-        bar_trial: The trial that set the bar: a number in Optuna, an id in Ray.
-        chance: The chance of beating the bar, by `min_delta` if that is set.
+        bar: The score to beat, which is the incumbent's.
+        bar_trial: The incumbent: a number in Optuna, an id in Ray.
+        chance: The probability of improvement, by `min_delta` if that is set.
         threshold: The chance below which the trial stops.
         horizon: The step at which the trial is expected to end.
         horizon_inferred: Whether that comes from finished trials, and not from `max_step`.

@@ -40,8 +40,8 @@ class Audits(NamedTuple):
                 )
                 low, high = sorted(forecaster.sign * end for end in audit.interval)
                 done, held = done + 1, held + (low <= score <= high)
-                bar = forecaster.sign * audit.bar
-                surprised += score < max(low, bar) and score != bar
+                incumbent = forecaster.sign * audit.bar
+                surprised += score < max(low, incumbent) and score != incumbent
         return cls(done, held, surprised)
 
 
@@ -63,7 +63,7 @@ def audit_due(run: Run, forecaster: Forecaster, stop: Decision, probability: flo
     # One draw for each spell without a finish, the same in every process.
     luck = Random(f"{settings.seed} {len(ledger.finished)}").uniform(0.75, 1.25)
     rate = (probability / FAVOURITE) ** 2 + 0.5 / (PATIENCE + len(ledger.ended) - len(since))
-    return stops * rate >= left * luck * (1 + audits.done - audits.surprised)
+    return stops * rate >= left * luck * (1 + audits.done - audits.surprised) ** 2
 
 
 def _after_a_pause(run: Run, ended: list[Run]) -> bool:

@@ -27,8 +27,8 @@ SLIGHT_LAG = 0.1
 # this many times the usual length.
 WHOLE_RUN, LONGEST = 12, 3.0
 # The more their log lengths vary, the less surely curves are aligned. These weigh the variance
-# that is foreseen, and the rest.
-VARIED, UNFORESEEN = 2.0, 6.0
+# that is foreseen, and the square of the rest.
+VARIED, UNFORESEEN = 2.5, 14.0
 
 
 def threshold(risk: float, trials: int, top_k: int, spent: float, reports: float) -> float:
@@ -54,6 +54,6 @@ def threshold_for(
         # Stopping a short run saves little, and waiting at the start of a long one costs little.
         ends = np.array([state.horizons.end_of(r) or 1.0 for r in (*state.ended[-LATEST:], run)])
         risk *= min(LONGEST, float(ends[-1] / ends.mean()))
-        risk /= 1 + VARIED * float(np.log(ends.clip(1)).var()) + UNFORESEEN * model.noise
+        risk /= 1 + VARIED * float(np.log(ends.clip(1)).var()) + UNFORESEEN * model.noise**2
         reports = min(reports, 0.75 + WHOLE_RUN * spent)
     return threshold(risk, forecaster.ledger.n_reporting(), improvement.places, spent, reports)

@@ -16,7 +16,7 @@ import numpy as np
 from lc_pruners.curves import Array
 from lc_pruners.predictors.pretrained.gain_model import GUIDES, GainModel
 from lc_pruners.predictors.pretrained.grid import BEST, MEAN, RAW, Cells, Grid, Indices, make_grid
-from lc_pruners.predictors.pretrained.param_model import ParamModel, standing
+from lc_pruners.predictors.pretrained.param_model import ParamModel, rank_curves
 
 # A curve is compared with this many that went furthest, and this many more that are most like it.
 LEADERS, LOOKALIKES = 10, 6
@@ -64,8 +64,8 @@ class Context:
         self.grid, self.cells, self.by_best = grid, cells, by_best
         values, reach = cells.values, cells.reach
         judged, level = (BEST, BEST) if by_best else (RAW, MEAN)
-        standings = standing(cells, judged)
-        self._order = standings.argsort(kind="stable")
+        ranking = rank_curves(cells, judged)
+        self._order = ranking.argsort(kind="stable")
         leader = self._order[0]
         furthest = reach[leader]
         reached = reach[:, None] >= np.arange(grid.size)
@@ -95,7 +95,7 @@ class Context:
         self.unit = float(self._scale[-1])
         self._sizes = np.array([noise, travel, self.unit])
 
-        self._params = ParamModel(points, cells, standings)
+        self._params = ParamModel(points, cells, ranking)
         self._ranks = np.c_[self._params.left_out, np.zeros(len(reach))]
         n_finished = self._n_reached[-1]
         self._facts = {
@@ -205,7 +205,7 @@ class Context:
         }
 
     def _peers(self, curves: Cells, thirds: Indices, field: Array) -> tuple[Indices, Indices]:
-        """The places, in order of standing, of all that are peers; and each curve's among them."""
+        """The places, in order of rank, of all that are peers; and each curve's among them."""
         chosen = np.arange(min(len(field), PEERS)) + np.zeros((len(curves.reach), 1), dtype=np.intp)
         if len(field) <= PEERS:
             return chosen[0], chosen

@@ -24,23 +24,23 @@ def normal_scores(values: Array) -> Array:
     return ndtri(ranks / (2 * len(values)))
 
 
-def standing(cells: Cells, channel: int) -> Array:
+def rank_curves(cells: Cells, channel: int) -> Array:
     """A normal score for each curve: those that went further first, then by their latest loss."""
     latest = cells.values[np.arange(len(cells.reach)), channel, cells.reach]
     return normal_scores(normal_scores(latest) - 100.0 * cells.reach)
 
 
 class ParamModel:
-    """Predicts a curve's rank at its first report, and its standing, from points in a unit cube.
+    """Predicts a curve's rank at its first report, and its rank now, from points in a unit cube.
 
     Attributes:
         left_out: Both predictions for each given curve, made without it; (curves, 2).
         skill: How well each of them matches the truth, about a correlation.
     """
 
-    def __init__(self, points: Array, cells: Cells, standings: Array) -> None:
+    def __init__(self, points: Array, cells: Cells, ranking: Array) -> None:
         n = len(points)
-        targets = np.array([normal_scores(cells.values[:, MEAN, 0]), standings]).T
+        targets = np.array([normal_scores(cells.values[:, MEAN, 0]), ranking]).T
         self._centre = points.sum(axis=0) / n
         centred = points - self._centre
         spread = np.sqrt((centred**2).sum(axis=0) / n + 1e-3)

@@ -185,9 +185,9 @@ def _examples(
 ) -> Examples:
     grid, others, n = pool.grid, context.cells, len(context.cells.reach)
     scores = pool.cells.values[candidates, pool.judged, -1]
-    bar = others.values[:, pool.judged, -1]
+    rivals = others.values[:, pool.judged, -1]
     finished = others.reach == grid.size - 1
-    wins = scores < (context.anchor if finished.any() else bar.min())
+    wins = scores < (context.anchor if finished.any() else rivals.min())
     # Trials that a rule would have let come this far matter most. Favouring them biases nothing,
     # as it depends on inputs alone.
     level = BEST if pool.by_best else MEAN
