@@ -28,13 +28,14 @@ class Doubt(NamedTuple):
     """What speaks against the leader.
 
     Attributes:
-        outlier: It owes its lead to one report, or had it from the start.
-        doubted: Others learn too, so they are judged against the runner-up.
+        doubted: It owes its lead to one report, or had it from the start, and the others learn. So
+            they are judged against the runner-up.
+        pending: Whether they learn may turn on the next reports of a running trial.
         named: It is so unlike an honest result that the user is warned.
     """
 
-    outlier: bool = False
     doubted: bool = False
+    pending: bool = False
     named: bool = False
 
 
@@ -75,13 +76,15 @@ def doubt_about(ranking: Ranking, runs: Iterable[Run], sign: float) -> Doubt:
     gains = np.array([sign * run.first for run in witnesses]) - lows
     # A leader that learns less than the others is the more suspect.
     enough = np.where(gains < learned, HOPELESS, HOPELESS / 5) * (lows - score)
-    if witnesses and not fluke and not (gains >= enough).any():
-        return Doubt(outlier=True)
+    learners = [run for run, learns in zip(witnesses, gains >= enough, strict=True) if learns]
+    if witnesses and not (fluke or learners):
+        return Doubt(pending=True)
+    pending = all(run.status == "running" for run in learners)
     flat = TOO_GOOD * learned < gains.max(initial=0)
     perfect = min(sign * end for end in customary_bounds(leader.run.lowest, leader.run.highest))
     too_good = TOO_GOOD * (score - perfect) < score + lead - perfect
     witnessed = len(ends) >= FEW and (fluke or len(others) >= MANY) and _stands_apart(score, ends)
-    return Doubt(True, True, witnessed and (fluke or flat or too_good))
+    return Doubt(True, pending, witnessed and (fluke or flat or too_good))
 
 
 def _seen(run: Run) -> list[float]:

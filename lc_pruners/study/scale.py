@@ -7,12 +7,15 @@ later ones. Since it reads the parameters, it also notices reports that lie in t
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from statistics import median
 from typing import NamedTuple
 
 import numpy as np
 
-from lc_pruners.curves import LARGEST, Array, Trace
+from lc_pruners.cache import Cache
+from lc_pruners.curves import LARGEST, Array, Trace, as_trace
 from lc_pruners.predictors.params import ParamSpace
 from lc_pruners.study.ledger import Ledger, Run
 from lc_pruners.study.results import noise_of
@@ -23,6 +26,8 @@ TESTED = 1, 2, 4, 8
 LEAST_BEFORE, MOST_BEFORE, MOST_AFTER = 4, 32, 12
 # It takes this many to use the parameters, or any report but the first.
 ENOUGH = 7
+# From this many trials on, one model serves a block of trials, to save time.
+BLOCKS_FROM, BLOCK = 16, 8
 # A run of errors must be rarer than one in this. Lower notices sooner, and finishes more trials.
 # The user is told at its square.
 ODDS = 1000.0
@@ -49,7 +54,7 @@ class ReportModel:
     """Ridge regression of one report on the parameters, their squares and the first report."""
 
     def __init__(self, earlier: Sequence[Run], count: int) -> None:
-        self.earlier, self.count = earlier, count
+        self._count = count
         self._space = ParamSpace.of(_traces(earlier))
         reports = _reports(earlier, count)
         if enough := len(earlier) >= ENOUGH:
@@ -70,74 +75,87 @@ class ReportModel:
 
     def errors(self, later: Sequence[Run]) -> Array:
         """Each run's error, as a multiple of the worst leave-one-out error."""
-        x, y = self._table(later, _reports(later, self.count))
+        x, y = self._table(later, _reports(later, self._count))
         weights = (x - self._means) @ self._axes.T @ self._solve
         return (y - weights @ self._y) / self._worst / np.hypot(1, np.linalg.norm(weights, axis=1))
+
+    def misses_any(self, later: Sequence[Run]) -> bool:
+        return bool(np.abs(self.errors(later)).max() > 1)
 
     def _table(self, runs: Sequence[Run], reports: Array) -> tuple[Array, Array]:
         points = self._space.encode(_traces(runs)) - 0.5
         first, tested = ((reports - self._centre) / self._unit).T
-        return np.c_[points, points**2, first * (self.count > 1)], tested
+        return np.hstack([points, points**2, first[:, None] * (self._count > 1)]), tested
 
 
 class ChangeFinder:
-    """Keeps, for each ended run that its predecessors did not foresee, the model that missed it."""
+    """Tries each ended run as the first on a new scale."""
 
     def __init__(self, ledger: Ledger, sign: float) -> None:
-        self._ledger, self._sign = ledger, sign
-        self._missed: dict[tuple[int, int, Run], ReportModel | None] = {}
+        self._ledger, self._sign, self._cache = ledger, sign, Cache()
 
     def latest(self) -> Change | None:
-        ended = [run for run in self._ledger.ended if not run.left_out]
-        running = [run for run in self._ledger.running.values() if run.lowest < math.inf]
-        running.sort(key=lambda run: run.number)
-        changes: list[Change] = []
-        for count in TESTED:
-            ended = [
-                r for r in ended if len(r.steps) >= count and math.isfinite(r.values[count - 1])
-            ]
-            for index in range(LEAST_BEFORE if count == 1 else ENOUGH, len(ended)):
-                if model := self._model_that_missed(ended, index, count):
-                    later = [*ended[index : index + MOST_AFTER], *running * (count == 1)]
-                    if change := self._change(model, later[:MOST_AFTER]):
-                        changes.append(change)
+        self._cache.age()
+        found, changes = list(self._candidates()), []
+        near = self._latest_near_the_best() if found else math.inf
+        for earlier, later, rarity in found:
+            since = min((r for r in later if r.status != "running"), key=lambda run: run.number)
+            small, large = sorted(abs(median(r.first for r in runs)) for runs in (earlier, later))
+            if since.number > near or large > UNITS * small:
+                changes.append(Change(since, rarity >= 2 and len(later) > LEAST_BEFORE))
         # Several tests find the same change, each a little later than the one before.
         last = max((change.since.number for change in changes), default=0)
         same = [change for change in changes if change.since.number > last - MOST_AFTER]
         return min(same, key=lambda change: change.since.number, default=None)
 
-    def _model_that_missed(self, runs: list[Run], index: int, count: int) -> ReportModel | None:
-        if (key := (count, index, runs[index])) not in self._missed:
-            model = ReportModel(runs[max(0, index - MOST_BEFORE) : index], count)
-            self._missed[key] = model if abs(model.errors([runs[index]])[0]) > 1 else None
-        return self._missed[key]
+    def _candidates(self) -> Iterator[tuple[Sequence[Run], Sequence[Run], float]]:
+        runs, cache = tuple(run for run in self._ledger.ended if not run.left_out), self._cache
+        running = [run for run in self._ledger.running.values() if run.lowest < math.inf]
+        running.sort(key=lambda run: run.number)
+        for count in TESTED:
+            long = (run for run in runs if len(run.steps) >= count)
+            runs = tuple(run for run in long if math.isfinite(run.values[count - 1]))
+            singly = range(LEAST_BEFORE if count == 1 else ENOUGH, min(BLOCKS_FROM, n := len(runs)))
+            for start, end in pairwise([*singly, *range(BLOCKS_FROM, n, BLOCK), n]):
+                earlier = runs[max(0, start - MOST_BEFORE) : start]
+                model = cache(ReportModel, earlier, count)
+                if cache(model.misses_any, runs[start:end]):
+                    later = runs[start : end + MOST_AFTER]
+                    later += tuple(running) if count == 1 and n < end + MOST_AFTER else ()
+                    for missed, rarity in cache(_misses, model, len(earlier), later, end - start):
+                        yield earlier, missed, rarity
 
-    def _change(self, model: ReportModel, later: list[Run]) -> Change | None:
-        first = (errors := model.errors(later))[0]
-        # They must err the same way, though a quarter may look ordinary.
-        errors = np.sort(errors * np.sign(first))[len(later) // 4 :]
-        k, n = len(errors), len(model.earlier)
-        # A change comes at once and moves all alike, unlike explosions or a drift.
-        if k < 2 or errors[0] <= 1 or errors[-1 - k // 4] > ALIKE * min(errors[0], abs(first)):
-            return None
-        rarity = math.log(math.comb(n + k, k), ODDS) + k * math.log(errors[0], ODDS)
-        # The first few trials are often a user's own guesses, and so alike.
-        if (rarity := rarity if n >= ENOUGH else rarity / 2) < 1:
-            return None
-        since = min((run for run in later if run.status != "running"), key=lambda run: run.number)
-        old, new = (float(np.median([r.first for r in runs])) for runs in (model.earlier, later))
-        certain = rarity >= 2 and k >= LEAST_BEFORE
-        if max(abs(old), abs(new)) > UNITS * min(abs(old), abs(new)):
-            return Change(since, certain)
-        # Samplers do find better regions, and where nothing learns, trials differ by their level.
+    def _latest_near_the_best(self) -> float:
+        """The number of that run. A change before it did no harm, or was a sampler's progress."""
         ended, sign = self._ledger.ended, self._sign
-        before = [run for run in ended if run.number < since.number] or model.earlier
-        best = min(before, key=lambda run: run.best_loss(sign))
-        learned = sign * best.first - best.best_loss(sign)
-        lowest = min(run.best_loss(sign) for run in ended if run.number >= since.number)
-        miss = lowest - best.best_loss(sign)
-        stands = miss > OUT_OF_REACH * learned and noise_of([best]) is None
-        return Change(since, certain) if stands else None
+        best = min(ended, key=lambda run: run.best_loss(sign))
+        if noise_of([best]) is not None:
+            # Flat curves differ only by their level.
+            return math.inf
+        reach = best.best_loss(sign) + OUT_OF_REACH * (sign * best.first - best.best_loss(sign))
+        return max(run.number for run in ended if run.best_loss(sign) <= reach)
+
+
+def _misses(
+    model: ReportModel, n: int, later: Sequence[Run], starts: int
+) -> list[tuple[Sequence[Run], float]]:
+    """The stretches of runs that a model of `n` missed, with the log to ODDS of their rarity."""
+    found, every = [], model.errors(later)
+    for start in np.flatnonzero(np.abs(every[:starts]) > 1).tolist():
+        # They must err the same way, though a quarter may look ordinary.
+        errors = np.sort(every[start : start + MOST_AFTER] * np.sign(every[start]))
+        k = len(errors := errors[len(errors) // 4 :])
+        # A change comes at once and moves all alike, unlike explosions or a drift.
+        if (
+            k > 1
+            and errors[0] > 1
+            and errors[-1 - k // 4] <= ALIKE * min(errors[0], abs(every[start]))
+        ):
+            rarity = math.log(math.comb(n + k, k), ODDS) + k * math.log(errors[0], ODDS)
+            # The first few trials are often a user's own guesses, and so alike.
+            if (rarity := rarity if n >= ENOUGH else rarity / 2) >= 1:
+                found.append((later[start : start + MOST_AFTER], rarity))
+    return found
 
 
 def _reports(runs: Sequence[Run], count: int) -> Array:
@@ -147,4 +165,4 @@ def _reports(runs: Sequence[Run], count: int) -> Array:
 
 
 def _traces(runs: Sequence[Run]) -> list[Trace]:
-    return [Trace(np.zeros(0), np.zeros(0), run.params, finished=False) for run in runs]
+    return [as_trace(run.curve(), "minimize") for run in runs]

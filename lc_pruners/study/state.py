@@ -61,14 +61,14 @@ class StateTracker:
         return self._state
 
     def _progress(self, state: StudyState) -> Hashable:
-        """What a state depends on. While the best trial is an outlier, that includes rungs."""
+        """What a state depends on. While a doubt is pending, that includes rungs."""
         return len(self._ledger.ended), *(
-            (run.first, run.feasible, state.doubt.outlier and latest_rung(len(run.steps)))
+            (run.first, run.feasible, state.doubt.pending and latest_rung(len(run.steps)))
             for run in self._ledger.running.values()
         )
 
     def _read(self) -> StudyState:
-        ledger, settings, cache = self._ledger, self._settings, self._cache
+        ledger, cache = self._ledger, self._cache
         cache.age()
         change = self._changes.latest()
         finished = tuple(run for run in ledger.finished if not run.left_out)
@@ -86,7 +86,7 @@ class StateTracker:
         doubt = doubt_about(ranking, runs, SIGNS[self._direction])
         if not doubt.doubted:
             return replace(state, doubt=doubt)
-        rest = Ranking(settings, *(result for result in results if result is not best))
+        rest = cache(self._ranking, *(result for result in results if result is not best))
         return replace(state, ranking=rest, doubt=doubt, doubted=best.run)
 
     def _horizons(self, finished: tuple[Run, ...]) -> Horizons:
