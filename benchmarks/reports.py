@@ -1,7 +1,7 @@
 """Checks a report's estimates against what then happened.
 
 python benchmarks/reports.py another|steps|forecasts [TABLES...]
-python benchmarks/reports.py seconds|size
+python benchmarks/reports.py importances|seconds|size
 """
 
 import argparse
@@ -9,24 +9,27 @@ import tempfile
 import time
 import warnings
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import optuna
 import pandas as pd
 from fronts import features
+from optuna.importance import get_param_importances
 from optuna.pruners import MedianPruner, NopPruner
 from optuna.samplers import RandomSampler, TPESampler
 from sklearn.datasets import load_digits
 from sklearn.neural_network import MLPClassifier
 
 from lc_pruners import Curve, CurveSet, RolloutPruner, RolloutSampler, analyze, read_curves
-from lc_pruners.analysis.prospects import another_of, trends_of
+from lc_pruners.analysis.prospects import trends_of
 from lc_pruners.analysis.replay.sampler import Configurations, RecordedSampler
 from lc_pruners.analysis.replay.search import Recording, play
 from lc_pruners.analysis.trials import Trials
 from lc_pruners.bench.race.jobs import factors
 from lc_pruners.bench.tables import load_tables
+from lc_pruners.sampling.advice import Advice
 
 PRUNERS = {"none": NopPruner, "median": MedianPruner, "ours": RolloutPruner}
 SIZES = (10, 20, 40)
@@ -76,38 +79,66 @@ def summarise(rows, keys, *columns):
 
 
 def another(tables, seeds):
-    """The chance given after n trials, beside whether trials n to 2n found a better one."""
+    """What the model expects after n trials, beside what trials n to 2n found.
+
+    Gains are shares of the way from the best of the n to their median, and at most all of it.
+    """
     rows = []
 
     def check(kind, search, curves, direction="minimize"):
-        losses = [trial.loss for trial in trials_of(curves, direction)]
-        for n in SIZES:
-            if 2 * n <= len(curves) and (said := another_of(trials_of(curves[:n], direction))):
-                found = min(losses[n : 2 * n]) < min(losses[:n])
-                case = {"said": said.chance, "found": found, "adaptive": said.adaptive}
-                rows.append({"kind": kind, "search": search, "n": n, **case})
+        losses = np.array([trial.loss for trial in trials_of(curves, direction)])
+        for n in (n for n in SIZES if 2 * n <= len(curves)):
+            if said := Advice.of_saved(curves[:n], direction).prospect():
+                seen = losses[:n][np.isfinite(losses[:n])]
+                gain, unit = seen.min() - losses[: 2 * n].min(), np.median(seen) - seen.min()
+                shares = np.minimum(1, np.array([said.gain, gain]) / (unit or np.inf))
+                case = {"chance": said.chance, "found": gain > 0, "stop": said.stop}
+                case |= {"expected": shares[0], "gained": shares[1], "more": gain > said.min_gain}
+                rows.append({"kind": kind, "search": f"{kind} {search}", **case})
 
     count = 2 * max(SIZES)
-    for index, table in enumerate(tables):
-        for pruner, repeats in {"none": 10, "median": 1, "ours": 1}.items():
-            for seed in range(seeds.start, seeds.start + repeats * len(seeds) // 2):
-                curves = replayed(table, pruner, 1000 * index + seed, count)
-                check(f"tables, random, {pruner}", f"{index} {seed}", curves, table.direction)
-        for seed in seeds if table.tpe else ():
-            curves = replayed(table, "none", 1000 * index + seed, count, TPESampler(seed=seed))
-            check("tables, TPE, none", f"{index} {seed}", curves, table.direction)
-    pairs = [(TPESampler, "median"), (TPESampler, "ours"), (RolloutSampler, "ours")]
-    for name, job in {"factors": factors, "features": features}.items():
-        for sampler, pruner in pairs:
-            for seed in seeds:
-                study = optuna.create_study(sampler=sampler(seed=seed), pruner=PRUNERS[pruner]())
-                study.optimize(partial(train, job, seed), count)
-                kind = f"live, {sampler.__name__}, {pruner}"
-                check(kind, f"{name} {seed} {kind}", list(read_curves(study)))
-    summarise(rows, ["kind"], "said", "found", "adaptive")
-    live = [row for row in rows if row["kind"].startswith("live")]
-    summarise(live, ["n"], "said", "found", "adaptive")
-    summarise([row | {"said": round(row["said"], 2)} for row in rows], ["said"], "found")
+    for (index, table), seed in product(enumerate(tables), seeds[: max(1, len(seeds) // 2)]):
+        curves = replayed(table, "none", 1000 * index + seed, count)
+        check("tables, random, none", f"{index} {seed}", curves, table.direction)
+    pairs = [(TPESampler, "median"), (RolloutSampler, "ours")]
+    for job, (sampler, pruner), seed in product([factors, features], pairs, seeds):
+        study = optuna.create_study(sampler=sampler(seed=seed), pruner=PRUNERS[pruner]())
+        study.optimize(partial(train, job, seed), count)
+        kind = f"live, {sampler.__name__}, {pruner}"
+        check(kind, f"{job.__name__} {seed}", list(read_curves(study)))
+    summarise(rows, ["kind"], "chance", "found", "expected", "gained")
+    summarise(rows, ["stop"], "more")
+
+
+def weighted(weights, trial, seed):
+    """A curve whose end is a bowl in each parameter, times its weight, with some luck."""
+    x = np.array([trial.suggest_float(f"x{j}", 0, 1) for j in range(len(weights))])
+    end = weights @ (x - 0.3) ** 2 + np.random.default_rng(seed).normal(0, 0.05)
+    yield from (end + 1 + 2 * np.exp(-np.arange(15) / 3)).tolist()
+
+
+def importances(_, seeds):
+    """The report's and Optuna's, after 40 pruned trials of an objective whose weights are known."""
+    rows, pairs = [], [(TPESampler, "median"), (RolloutSampler, "ours")]
+    for (sampler, pruner), seed in product(pairs, range(seeds.start, seeds.start + 6 * len(seeds))):
+        weights = np.random.default_rng(seed).permutation([8, 4, 2, 0, 0, 0])
+        study = optuna.create_study(sampler=sampler(seed=seed), pruner=PRUNERS[pruner]())
+        study.optimize(partial(train, partial(weighted, weights), seed), 40)
+        both = {"report": analyze(study).importances, "Optuna": get_param_importances(study)}
+        for method, shares in both.items():
+            shares = np.array([shares.get(f"x{j}", 0) for j in range(len(weights))])
+            case = {"first": shares[weights.argmax()] > np.sort(shares)[-2]}
+            case |= {"idle": shares[weights == 0].sum(), "silent": not shares.any()}
+            rows.append({"sampler": sampler.__name__, "method": method, "search": seed, **case})
+    summarise(rows, ["sampler", "method"], "first", "idle", "silent")
+    rows = []
+    for count, width, seed in product([10, 20, 40], [3, 10], range(10 * len(seeds))):
+        table = np.random.default_rng([seeds.start, seed]).random((count, 1 + width))
+        curves = [Curve(row[:1], dict(enumerate(row[1:]))) for row in table]
+        named = bool(analyze(curves, direction="minimize").importances)
+        rows.append({"trials": count, "parameters": width, "search": seed, "named": named})
+    print("Pure noise")
+    summarise(rows, ["trials", "parameters"], "named")
 
 
 def steps(tables, seeds):
@@ -218,7 +249,8 @@ def size(*_):
 
 
 def main():
-    checks = {check.__name__: check for check in (another, steps, forecasts, seconds, size)}
+    every = another, importances, steps, forecasts, seconds, size
+    checks = {check.__name__: check for check in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("check", choices=checks)
     parser.add_argument("tables", nargs="*")

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import asdict, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from lc_pruners.analysis.front import front_of
-from lc_pruners.analysis.hindsight import Checks, Tally, checks_of, stops_of
+from lc_pruners.analysis.hindsight import Checks, Tally, checks_of, endings_of, stops_of
+from lc_pruners.analysis.importance import importances_of
+from lc_pruners.analysis.next_steps import next_steps
 from lc_pruners.analysis.page import Section, as_text, write_report
 from lc_pruners.analysis.prospects import another_of, trends_of
-from lc_pruners.analysis.results import best_of, fixed_params, progress_of
+from lc_pruners.analysis.results import best_of, fixed_params, plain_params, progress_of
 from lc_pruners.analysis.sections import sections_of
 from lc_pruners.analysis.sources import direction_warning, read_source, source_name
 from lc_pruners.analysis.spending import spending_of
@@ -19,6 +22,7 @@ from lc_pruners.analysis.trials import Trials
 from lc_pruners.curves import Direction
 from lc_pruners.decision import to_fields
 from lc_pruners.readers.choices import Wanted
+from lc_pruners.sampling.advice import Advice
 
 # The version of what `to_dict` gives.
 FORMAT = 1
@@ -29,17 +33,21 @@ class Analysis:
 
     Attributes:
         name: Of the study, file or folder.
+        advice: What to do next, as the sentences that the report begins with.
+        recommendation: What `recommend` gives; None if no trial finished.
+        ranges: The ranges to widen, each with its `name`, and `declared` and `proposed` ends.
+        importances: Each parameter's share of the effect on the objective, the largest first.
+            It is empty if the trials do not show which matter.
         counts: How many trials are "finished", "stopped", "infeasible", "failed" or "running";
             or "unfinished", where the logs do not say which.
         best: The ten best finished trials, with their `value` and `params`.
         progress: The results against time.
         spending: Steps and seconds, spent and saved.
         stops: Each stopped trial with its forecast, the closest to winning first.
-        checks: How often forecasts held.
         trends: Whether the five best trials were still improving.
-        another: The `chance` that as many trials again would find a better one.
+        another: The `gain` to expect from as much budget again, and the `chance` of any.
         front: With several objectives, the Pareto front's `members`, and the `stops` beside it.
-            Then `best`, `stops`, `checks`, `trends` and `another` are empty. Otherwise None.
+            Then whatever ranks by one objective is empty. Otherwise None.
     """
 
     def __init__(self, name: str, trials: Trials) -> None:
@@ -53,15 +61,28 @@ class Analysis:
         self.front = front_of(trials) if trials.curves.objectives else None
         # The rest rank trials by one objective, which means nothing where there are several.
         one = self.front is None
+        # Of no trials, the model says nothing.
+        model = Advice.of_saved(trials.curves if one else [], trials.direction)
+        self.recommendation, self.ranges = model.recommendation, model.ranges
+        self.prospect, self.importances = model.prospect(), importances_of(model.surrogate)
+        self.dimensions = model.surrogate.space.dimensions if model.surrogate else ()
+        pick = self.recommendation and self.recommendation.trial
+        self.chosen = next((trial for trial in trials if trial.curve is pick), None)
+        self.endings = endings_of(trials, model.forecaster) if one else {}
         self.best = best_of(trials) if one else []
-        self.stops = stops_of(trials) if one else []
-        self.checks = checks_of(trials) if one else Checks(*[Tally(0, 0, 0, 0)] * 2)
+        self.stops = stops_of(trials, model.forecaster) if one else []
         self.trends = trends_of(trials) if one else []
-        self.another = another_of(trials) if one else None
+        self.another = another_of(trials, self.prospect) if one else None
         self.warnings = _warnings(trials) if one else []
         if not one:
             self.progress = replace(self.progress, finishes=[])
             self.spending = replace(self.spending, dry_best_kept=None)
+        self.advice = next_steps(self)
+
+    @cached_property
+    def checks(self) -> Checks:
+        """How often forecasts held."""
+        return Checks(*[Tally(0, 0, 0, 0)] * 2) if self.front else checks_of(self.trials)
 
     def sections(self) -> list[Section]:
         return sections_of(self)
@@ -90,6 +111,13 @@ class Analysis:
         facts = {
             "format": FORMAT,
             "name": self.name,
+            "advice": self.advice,
+            "recommendation": self._recommended(),
+            "ranges": [
+                vars(one) | {"declared": list(one.declared), "proposed": list(one.proposed)}
+                for one in self.ranges
+            ],
+            "importances": self.importances,
             "metric": self.trials.curves.metric,
             "direction": self.trials.direction,
             "judge_by": self.trials.judge_by,
@@ -111,6 +139,18 @@ class Analysis:
             facts["front"] = self.front.to_dict()
         return facts
 
+    def _recommended(self) -> dict[str, Any] | None:
+        if self.recommendation is None or self.chosen is None:
+            return None
+        pick, names = self.recommendation, {trial.curve: trial.name for trial in self.trials}
+        return {
+            "trial": self.chosen.name,
+            "params": plain_params(self.chosen),
+            **{key: getattr(pick, key) for key in ("value", "expected", "noise", "runs")},
+            "interval": list(pick.interval),
+            "ties": [names[curve] for curve in pick.ties],
+        }
+
 
 def analyze(
     source: Any,
@@ -120,7 +160,7 @@ def analyze(
     study: str | None = None,
     step: str | None = None,
 ) -> Analysis:
-    """What a search found and spent, and what more would bring, whichever pruner it had.
+    """What a search found and spent, and what to do next, whichever pruner it had.
 
     >>> from lc_pruners import Curve
     >>> runs = [Curve([0.9, 0.6, 0.5], {"lr": 0.1}), Curve([0.8, 0.4, 0.3], {"lr": 0.01})]

@@ -16,12 +16,13 @@ from lc_pruners.forecast import Forecast
 from lc_pruners.predictors.base import Evidence, Predictor
 from lc_pruners.predictors.bounds import Bounds, customary_bounds
 from lc_pruners.predictors.pretrained import PretrainedPredictor
-from lc_pruners.study.forecaster import BEST
+from lc_pruners.study.estimates import estimate
+from lc_pruners.study.forecaster import BEST, Forecaster
 from lc_pruners.study.state import LATEST
 
 # The latest finished trials are forecast again, from this share of their reports.
 MOST_TESTED, SEEN = 100, 1 / 3
-# Stopped trials are forecast in this many groups, each from all the other trials.
+# The trials that we stopped are forecast in this many groups, each from all the other trials.
 FOLDS = 8
 
 
@@ -69,28 +70,42 @@ class Checks:
     backtest: Tally
 
 
-def stops_of(trials: Trials) -> list[Stop]:
+def endings_of(trials: Trials, forecaster: Forecaster) -> dict[Trial, float]:
+    """Each ended trial's loss, as the model takes it: the result, the forecast or infinity."""
+    endings = {}
+    for trial, run in zip(trials, forecaster.ledger.runs.values(), strict=True):
+        if trial.state == "stopped" and (ending := estimate(run, forecaster)):
+            endings[trial] = ending.median
+        elif trial.state not in ("stopped", "running") and trial.curve.status_known:
+            endings[trial] = trial.loss
+    return endings
+
+
+def stops_of(trials: Trials, forecaster: Forecaster) -> list[Stop]:
     """The closest to winning comes first."""
-    cut, cache = [t for t in trials.reported if t.state == "stopped" or t.record.stop], Cache()
-    seen = [x for trial in trials.reported for x in trial.curve.values.tolist() if math.isfinite(x)]
-    stops, bounds = [], customary_bounds(min(seen, default=0), max(seen, default=0))
+    # The model has forecast the trials that others stopped. Of ours it reads what was stored.
+    runs = dict(zip(trials, forecaster.ledger.runs.values(), strict=True))
+    forecasts = {t: forecaster.ending(runs[t]) for t in trials.stopped if not t.record.stop}
+    ours, cache = [trial for trial in trials.reported if trial.record.stop], Cache()
     # Finished trials alone are survivors, and flatter the rest; no trial may be its own guide.
-    for fold in filter(None, (cut[start::FOLDS] for start in range(FOLDS))):
+    for fold in filter(None, (ours[start::FOLDS] for start in range(FOLDS))):
         hidden = {trial for trial in fold if trial.state == "stopped"}
         predictor = _guided(trials, [t for t in trials.reported if t not in hidden], cache)
-        stops += [_stop(trials, trial, predictor, bounds) for trial in fold]
+        for t in fold:
+            forecasts[t] = _forecast(predictor, t.curve, trials.horizon(t)) if t in hidden else None
+    seen = [x for trial in trials.reported for x in trial.curve.values.tolist() if math.isfinite(x)]
+    bounds = customary_bounds(min(seen, default=0), max(seen, default=0))
+    stops = [_stop(trials, trial, forecast, bounds) for trial, forecast in forecasts.items()]
     return sorted(stops, key=lambda stop: 1.0 if stop.chance is None else -stop.chance)
 
 
-def _stop(trials: Trials, trial: Trial, predictor: Predictor | None, bounds: Bounds) -> Stop:
-    decision, horizon, bar = trial.record.stop, trials.horizon(trial), trials.bar
+def _stop(trials: Trials, trial: Trial, forecast: Forecast | None, bounds: Bounds) -> Stop:
+    decision, bar = trial.record.stop, trials.bar
+    horizon = float(forecast.steps[-1]) if forecast else trials.horizon(trial)
     step = trial.last_step if decision is None or decision.step is None else decision.step
     last = finite(trial.curve.values[: max(1, int(np.sum(trial.curve.steps <= step)))][-1])
-    hopeless = decision and decision.reason == "infeasible"
-    forecast = None
-    if trial.state == "stopped" and last is not None and not hopeless:
-        forecast = _forecast(predictor, trial.curve, horizon)
-    if forecast is None or bar is None:
+    hopeless = last is None or (decision and decision.reason == "infeasible")
+    if forecast is None or bar is None or hopeless:
         return Stop(trial.name, step, last, horizon, decision=decision)
     low, median, high = np.clip(forecast.score(trials.judge_by), *bounds).tolist()
     chance = forecast.chance_to_beat(bar, trials.judge_by)
@@ -98,9 +113,12 @@ def _stop(trials: Trials, trial: Trial, predictor: Predictor | None, bounds: Bou
 
 
 def checks_of(trials: Trials) -> Checks:
+    return Checks(stored_checks(trials), _tally(trials, _backtest(trials)))
+
+
+def stored_checks(trials: Trials) -> Tally:
     decisions = [(trial, trial.record.audit or trial.record.stop) for trial in trials.ranked]
-    stored = [(trial, made.interval) for trial, made in decisions if made and made.interval]
-    return Checks(_tally(trials, stored), _tally(trials, _backtest(trials)))
+    return _tally(trials, [(t, made.interval) for t, made in decisions if made and made.interval])
 
 
 def _backtest(trials: Trials) -> Iterator[tuple[Trial, tuple[float, float]]]:

@@ -7,7 +7,7 @@ import io
 import re
 import textwrap
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import jinja2
@@ -17,6 +17,7 @@ from matplotlib.figure import Figure
 
 # In inches. A page holds each drawn picture twice, so that its text can be read on a phone.
 WIDE, NARROW = (8, 4.2), (4, 4.6)
+PANEL = 3.5, 2.5
 COMMAND = re.compile(r"`(lc-pruners \w+)`")
 
 
@@ -27,6 +28,8 @@ class Section:
     Attributes:
         answer: A sentence that comes before all else.
         draw: Draws a picture on the axes that it is given, when a page is written.
+        panels: Draw small pictures, which go side by side under these captions.
+        key: Says how to read the pictures, and so is left out of a terminal.
         folded: A page shows only the heading until it is clicked, and a terminal nothing.
     """
 
@@ -37,6 +40,8 @@ class Section:
     draw: Callable[[Axes], object] | None = None
     folded: bool = False
     answer: str = ""
+    key: str = ""
+    panels: list[tuple[str, Callable[[Axes], object]]] = field(default_factory=list)
 
 
 def print_report(sections: Sequence[Section]) -> None:
@@ -77,7 +82,7 @@ def write_report(path: str | Path, title: str, sections: Sequence[Section]) -> N
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
     template = environment.from_string(PAGE)
     page = template.render(
-        title=title, sections=sections, png=_png, drawn=_drawn, parts=COMMAND.split
+        title=title, sections=sections, png=_png, drawn=_drawn, panel=_panel, parts=COMMAND.split
     )
     Path(path).write_text(page, encoding="utf-8", errors="replace")
 
@@ -91,6 +96,11 @@ def _drawn(draw: Callable[[Axes], object], narrow: bool) -> Figure:
         below = figure.legend(loc="outside lower center", ncols=columns, frameon=False, fontsize=8)
         for text in below.get_texts():
             text.set_parse_math(False)
+    return figure
+
+
+def _panel(draw: Callable[[Axes], object]) -> Figure:
+    draw((figure := Figure(figsize=PANEL, layout="constrained")).subplots())
     return figure
 
 
@@ -118,8 +128,13 @@ summary { margin-top: 2rem; cursor: pointer; }
 summary h2 { display: inline; }
 h1, p { overflow-wrap: anywhere; }
 p { margin: .4rem 0; }
+.key { font-size: .9rem; color: #555; }
 img { width: 100%; }
 picture img { max-width: 56rem; }
+.panels { display: grid; grid-template-columns: repeat(auto-fill, minmax(18rem, 1fr));
+          gap: 1rem; margin: 1rem 0; align-items: end; }
+figure { margin: 0; }
+figcaption { font-size: .9rem; font-weight: 600; text-align: center; overflow-wrap: anywhere; }
 .table { overflow-x: auto; margin-bottom: .8rem; }
 table { border-collapse: collapse; font-size: .9rem; font-variant-numeric: tabular-nums; }
 th, td { padding: .3rem .7rem; border-bottom: 1px solid #ddd; vertical-align: top;
@@ -168,6 +183,18 @@ th:first-child, td:first-child { text-align: left; padding-left: 0;
 {% if loop.index is even %}<code>{{ part }}</code>{% else %}{{ part }}{% endif %}
 {% endfor %}</p>
 {% endfor %}
+{% if section.key %}
+<p class="key">{{ section.key }}</p>
+{% endif %}
+{% if section.panels %}
+<div class="panels">
+{% for caption, draw in section.panels %}
+<figure><figcaption>{{ caption }}</figcaption>
+<img alt="The objective against {{ caption }}" src="data:image/png;base64,{{ png(panel(draw)) }}">
+</figure>
+{% endfor %}
+</div>
+{% endif %}
 {% if section.folded %}
 </details>
 {% endif %}

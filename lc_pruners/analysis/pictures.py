@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
-from lc_pruners.curves import LARGEST
+from lc_pruners.curves import LARGEST, Array
 from lc_pruners.plot import (
     BLUE,
     GREY,
@@ -79,11 +79,7 @@ def progress(found: Analysis, ax: Axes) -> None:
     times = np.array([finish.at for finish in finishes]) / unit
     values = np.array([finish.value for finish in finishes]).clip(-LARGEST, LARGEST)
     records = np.flatnonzero([finish.record for finish in finishes])
-    # The worst results would flatten the rest, so they are drawn at the edge.
-    losses = np.sort(found.trials.sign * values)
-    middle = losses[len(losses) // 2]
-    shown = losses[losses <= middle + 4 * (middle - losses[0])] if middle > losses[0] else losses
-    low, high = set_value_range(ax, shown, found.trials.sign)
+    low, high = fit_to_best(ax, found.trials.sign * values, found.trials.sign)
     inside = (low <= values) & (values <= high)
     ax.scatter(times[inside], values[inside], 14, BLUE, alpha=0.6, lw=0, label="finished trial")
     if not inside.all():
@@ -97,6 +93,13 @@ def progress(found: Analysis, ax: Axes) -> None:
     ax.plot(times[best], values[best], "o", color=RED, ms=7, label=name)
     ax.set_xlim(left=0)
     finish(ax, label, found.trials.curves.metric or "value")
+
+
+def fit_to_best(ax: Axes, losses: Array, sign: float) -> tuple[float, float]:
+    """Set the value axis, and give its limits. The worst results would flatten the rest."""
+    best, middle = losses.min(), np.sort(losses)[len(losses) // 2]
+    shown = losses[losses <= middle + 4 * (middle - best)] if middle > best else losses
+    return set_value_range(ax, shown, sign)
 
 
 UNITS = [(86400, "days"), (3600, "hours"), (60, "minutes"), (1, "seconds")]

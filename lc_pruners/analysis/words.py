@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import pandas as pd
 
 from lc_pruners.decision import Decision, digits_for, percents
+from lc_pruners.plot import shorten
 
 # Steps shorter than this many seconds may take less time than a database takes to record them.
 QUICK_STEP = 0.1
@@ -75,6 +76,10 @@ def rough(number: float) -> str:
 
 def chance(share: float) -> str:
     return "under 0.1%" if share < 0.001 else f"{share:.1%}" if share < 0.1 else f"{share:.0%}"
+
+
+def settings(params: Mapping[str, Any]) -> str:
+    return ", ".join(shorten(f"{k}={setting(value, 6)}", 200) for k, value in params.items())
 
 
 def setting(value: Any, digits: int = 4) -> str:

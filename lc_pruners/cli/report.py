@@ -27,9 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     found = analyze(args.source, **options.wanted(args)._asdict())
-    # A terminal shows the end of a long output, so the summary comes last.
-    summary, *rest = found.sections()
-    options.show(args, [*rest, summary], found.to_dict())
+    options.show(args, found.sections(), found.to_dict())
     if args.output or not args.json:
         found.write_html(path := args.output or DEFAULT_PAGE)
         print(f"\nThe page is {path}", file=sys.stderr)

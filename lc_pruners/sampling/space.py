@@ -16,6 +16,8 @@ from lc_pruners.curves import Array, Curve
 
 # The most points that are listed in the search for one that is untried.
 LARGEST_GRID = 20_000
+# Text that takes more values than this, and a new one in nearly every run, only names the runs.
+FEWEST_LABELS = 10
 # A float without a step never takes an end, which is often illegal, as 1 is for Adam's beta. It
 # keeps this share of the end away, which single precision resolves, and from an end of 0 this share
 # of the range. Larger margins cost the searches whose best value is an end, such as no dropout.
@@ -149,7 +151,11 @@ def space_of(curves: Iterable[Curve]) -> Space:
 def _spanning(name: str, values: list[Any], declared: Mapping[str, Any]) -> Dimension:
     numbers = np.array([as_number(value) for value in values])
     if "choices" in declared or not np.isfinite(numbers).all():
-        return Dimension.categorical(name, list({repr(v): v for v in values}.values()))
+        choices = list({repr(v): v for v in values}.values())
+        label = not declared and len(choices) > max(FEWEST_LABELS, 0.9 * len(values))
+        # Neither a name for each run nor an array is a category that trials can share.
+        shared = not (label or any(isinstance(choice, np.ndarray) for choice in choices))
+        return Dimension.categorical(name, choices) if shared else Dimension(name)
     low = min(numbers.min(), declared.get("low", math.inf))
     high = max(numbers.max(), declared.get("high", -math.inf))
     # A scale that is not declared is logarithmic if the values crowd towards 0.

@@ -15,7 +15,6 @@ from scripted import easy, lengths, mapped, new_study, play, stopped
 
 from lc_pruners import Curve, analyze, optimize
 from lc_pruners.analysis import Analysis
-from lc_pruners.analysis.prospects import another_of
 from lc_pruners.analysis.trials import Trials
 from lc_pruners.curves import CurveSet
 from lc_pruners.study.records import Record
@@ -32,10 +31,6 @@ def pruned():
 
 def of(curves, direction="minimize"):
     return analyze(curves, direction=direction)
-
-
-def another(curves, direction="minimize"):
-    return another_of(Trials(CurveSet(curves), direction))
 
 
 def test_our_search_gives_its_winner_savings_and_stored_decisions(pruned):
@@ -218,37 +213,10 @@ def test_the_end_of_the_best_curve_gets_its_verdict(values, verdict, sign):
     assert found.trends[0].verdict == verdict
 
 
-@pytest.mark.parametrize(
-    ("sampler", "chance"),
-    [(optuna.samplers.RandomSampler, 0.5), (optuna.samplers.TPESampler, 0.75)],
-)
-def test_a_sampler_that_learns_has_the_better_chance(sampler, chance):
-    def objective(trial):
-        trial.report(value := sum(trial.suggest_float(x, -1, 1) ** 2 for x in "xyz"), 0)
-        return value
-
-    study = optuna.create_study(sampler=sampler(seed=0))
-    study.optimize(objective, 50)
-    assert analyze(study).another.chance == chance
-
-
-@pytest.mark.slow
-def test_the_chance_of_a_better_trial_is_as_often_right_as_it_says():
-    rng, said, found = np.random.default_rng(0), [], []
-    for _ in range(300):
-        # A coarse metric, so that ties matter.
-        points = rng.random((40, 2))
-        values = (8 * points.sum(axis=1)).round() + 1
-        curves = [Curve([v], {"x": x, "y": y}) for v, (x, y) in zip(values, points, strict=True)]
-        said.append(another(curves[:20]).chance)
-        found.append(values[20:].min() < values[:20].min())
-    assert np.mean(said) == pytest.approx(np.mean(found), abs=0.1)
-    assert np.mean(said) < 0.48
-
-
-def test_a_perfect_score_cannot_be_beaten():
-    assert another([Curve([0.9]), Curve([1.0])], "maximize").chance == 0
-    assert another([Curve([-0.9]), Curve([1.0])], "maximize").chance == 0.5
+def test_a_perfect_score_and_its_ties_are_noticed():
+    another = of([Curve([0.9]), Curve([1.0]), Curve([1.0])], "maximize").another
+    assert (another.perfect, another.ties, another.late_gain) == (True, 2, pytest.approx(0.1))
+    assert not of([Curve([-0.9]), Curve([1.0])], "maximize").another.perfect
 
 
 def test_the_best_trial_is_the_objectives():
@@ -264,6 +232,17 @@ ODD = {
     "nothing finished": [Curve(FALL[:n], status="stopped", seconds=1) for n in (1, 4)],
     "constant": [Curve([1.0] * 9, seconds=0)] * 3 + [Curve([1.0], status="stopped", seconds=0)],
     "huge": [Curve(FALL), Curve(FALL * 1e308), Curve([1, 1e308], status="stopped"), Curve([])],
+    "odd parameters": [
+        Curve(
+            FALL + n / 10,
+            {"f": object(), "a": np.ones(2) * (n % 2), 3: [n % 3], "big": 1e300 * (n - 5)}
+            | {"mixed": [None, 1, "a", True][n % 4], "tiny": 10.0 ** (-30 * n), "up": n},
+        )
+        for n in range(10)
+    ],
+    "a parameter in one trial": [Curve([n], {f"p{n % 7}": n} if n else {}) for n in range(9)],
+    "extreme results": [Curve([(-10.0) ** (34 * n)], {"x": n}) for n in range(10)],
+    "one result, many times": [Curve([1.0], {"x": n}) for n in range(10)],
     "every state": [
         Curve(FALL, {"f": len, "n": np.int64(2), "x": np.nan, 3: [1]}, seconds=np.float32(2)),
         Curve(FALL, infeasible=True, seconds=np.nan),
@@ -279,8 +258,9 @@ def test_odd_searches_give_json_and_a_page_with_no_nan(name, tmp_path):
     facts = json.loads(json.dumps(found.to_dict(), allow_nan=False))
     assert sum(facts["counts"].values()) == sum(map(bool, ODD[name]))
     found.write_html(tmp_path / "page.html")
-    text = " ".join(Page(tmp_path / "page.html").texts).replace("x=nan", "")
-    assert "In short" in text and not re.search(r"\b(inf|None)\b|nan[%\]]", text)
+    text = " ".join(Page(tmp_path / "page.html").texts)
+    text = re.sub(r"x=nan|=None|(?<= )None(?= )", "", text)
+    assert "What to do next" in text and not re.search(r"\b(inf|None)\b|nan[%\]]", text)
 
 
 @pytest.mark.parametrize("kind", ["study", "sqlite", "journal"])
@@ -318,7 +298,7 @@ def test_a_trial_with_no_report_can_be_the_best(pruned):
     found = analyze(study)
     assert (found.best[0].trial, found.trials.bar) == ("20", -1.0)
     assert found.spending.steps_saved == analyze(pruned).spending.steps_saved
-    assert found.stops[0].chance < 0.05 and "The best is trial 20, at -1." in str(found)
+    assert found.stops[0].chance < 0.05 and found.best[0].value == -1
 
 
 def test_trials_with_no_report_join_the_pareto_front():

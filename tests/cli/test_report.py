@@ -24,22 +24,20 @@ def test_one_command_writes_a_whole_page_that_loads_nothing(cli, tmp_path):
     backend = optuna.storages.journal.JournalFileBackend("study.log")
     study = play(SCRIPTS, new_study(storage=optuna.storages.JournalStorage(backend)))
     text = cli("report", "study.log")
-    assert "The best is trial 7" in text and "report.html" in cli.stderr
-    assert f"lc_pruners stopped {len(stopped(study))} trials" in text
+    assert text.startswith("What to do next\n  Use trial 7") and "report.html" in cli.stderr
+    assert f"Ending {len(stopped(study))} trials early saved" in text
     page = Page(tmp_path / "report.html")
     assert {
         "Best trials",
         "x",
         "Best value against time",
         "Curves",
-        "Spent and saved",
-        "How often forecasts held",
+        "Which parameters matter",
+        "x (100%)",
         "Stopped trials that came closest",
-        "Would more steps help?",
-        "Would more trials help?",
         "Each stop, as it was decided",
     } <= set(page.texts)
-    assert [address[:22] for address in page.addresses] == ["data:image/png;base64,"] * 2
+    assert [address[:22] for address in page.addresses] == ["data:image/png;base64,"] * 3
     assert "script" not in page.tags
 
 
@@ -57,7 +55,7 @@ def test_names_and_parameters_stay_text(cli, tmp_path):
     odd = "$\\frac{ <script>{{ 7*7 }}\x1b[2J"
     scripts = easy(n=5, winner=2, length=8)
     for number, script in enumerate(scripts):
-        script.params = {"<b>": f"<i>{number}", "same": odd}
+        script.params = {"<b>": f"<i>{number}", "same": odd, odd: f"{odd}{number % 2}"}
     path = write_table(tmp_path / "<u>.csv", scripts, [f"{odd}{n}" for n in range(5)], "$\\oops$")
     assert "\x1b" not in cli("report", path, "--direction", "minimize", "-o", "page.html")
     page = Page(tmp_path / "page.html")

@@ -169,13 +169,13 @@ def test_the_report_draws_each_pair_and_ranks_by_no_single_objective():
     found = analyze(study)
     sections = {section.heading: section for section in found.sections()}
     assert list(sections) == [
-        "In short",
+        "What to do next",
+        "The search",
         "The Pareto front",
         "values[0] against values[1]",
         "values[0] against values[2]",
         "values[1] against values[2]",
         "Stopped trials that came closest",
-        "Spent and saved",
         "Each stop, as it was decided",
     ]
     sections["values[0] against values[2]"].draw(ax := Figure().subplots())

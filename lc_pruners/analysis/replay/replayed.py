@@ -12,6 +12,7 @@ import pandas as pd
 
 from lc_pruners.analysis import front_sections, sections
 from lc_pruners.analysis.findings import Analysis
+from lc_pruners.analysis.next_steps import ONE_RUN
 from lc_pruners.analysis.page import Section, skipped_line
 from lc_pruners.analysis.replay.outcomes import Outcome, replay
 from lc_pruners.analysis.replay.pruners import OPTUNA, Contender
@@ -62,7 +63,7 @@ class Replayed:
         goal = self.front.goal if self.front else f"{self.trials.direction} {metric}"
         arguments = ", ".join(f"{name}={value:g}" for name, value in given.items() if value)
         lines = [*self._savings(), *self._times(), *self._fate(), *self._caveats()]
-        lines = lines if len(self.curves) > 1 else [sections.ONE_RUN]
+        lines = lines if len(self.curves) > 1 else [ONE_RUN]
         lines += [skipped_line(self.curves.skipped)] if self.curves.skipped else []
         lines += [f"Warning: {line}" for line in self.warnings]
         return Section(f"RolloutPruner({arguments}), to {goal}", "\n".join(lines))
@@ -223,7 +224,7 @@ class Replayed:
             ],
             "pruners": [self._outcome_fields(outcome) for outcome in self.outcomes],
             "skipped": self.curves.skipped,
-            "warnings": self.warnings + [sections.ONE_RUN] * (len(self.curves) == 1),
+            "warnings": self.warnings + [ONE_RUN] * (len(self.curves) == 1),
         }
         if self.front:
             fields |= dict.fromkeys(["metric", "direction", "best_trial"])
