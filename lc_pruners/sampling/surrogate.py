@@ -26,6 +26,8 @@ RETUNE = 1.3
 # It takes this many results or forecasts to model the objective.
 ENOUGH = 6
 WARM = 6
+# An objective is modelled well if leave-one-out errors are under this share of its variance.
+SMOOTH = 0.35
 
 Kind = Callable[[Sequence[Run]], Targets]
 
@@ -77,12 +79,15 @@ class Surrogate:
 
     @cached_property
     def by_rank(self) -> bool:
-        """Whether objectives are read as normal scores: if forecasts are better modelled so."""
+        """Whether objectives are read as normal scores.
+
+        They are once trials are being stopped, unless the objective itself is modelled well.
+        """
         if not any(run.status == "stopped" for run in self._early):
             return False
         early = (objectives(self.estimates[0], by_rank, self._early) for by_rank in (False, True))
         errors = [self._tuning(one, informed=True)[1] for one in early if len(one.runs) > 1]
-        return bool(errors) and errors[1] < errors[0]
+        return bool(errors) and errors[0] > min(errors[1], SMOOTH)
 
     @cached_property
     def targets(self) -> list[Targets]:
