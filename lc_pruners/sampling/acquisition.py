@@ -26,7 +26,7 @@ OPTIMISM = 1.5
 # in while that pays, and screens ever more widely once it has stopped paying.
 RESTLESS = 0.5
 # The power of a trial's share of a run. It is above 1 because even a stopped trial teaches.
-FRUGAL = 1.25
+FRUGAL = 1.6
 # Hypervolume counts up to this many deviations beyond the front's worst, or the median trial.
 # With less, the front grows only from the end that was found first.
 MARGIN = 0.5

@@ -24,8 +24,8 @@ BEST, LATEST, OTHERS = 60, 50, 50
 # Its lengths and noise are tuned again each time the ended trials have grown by this factor.
 RETUNE = 1.3
 # It takes this many results or forecasts to model the objective.
-ENOUGH = 6
-WARM = 6
+ENOUGH = 4
+WARM = 4
 # An objective is modelled well if leave-one-out errors are under this share of its variance.
 SMOOTH = 0.35
 

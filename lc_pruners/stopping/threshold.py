@@ -21,6 +21,9 @@ CEILING = 0.5
 UNPROVEN = 0.3
 # Lowers it with several objectives, since a front is read from few like trials.
 ON_A_FRONT = 0.3
+# Our sampler seeks trials that can only just be stopped, so each stop risks more. Its trials are
+# judged as if this many times as many had come before.
+LONG_SHOTS = 2
 # The threshold is halved for a trial with this lag, and is 0 for one with none.
 SLIGHT_LAG = 0.1
 # Where trainers stop themselves, a whole run counts as at most this many reports, and as at most
@@ -56,4 +59,5 @@ def threshold_for(
         risk *= min(LONGEST, float(ends[-1] / ends.mean()))
         risk /= 1 + VARIED * float(np.log(ends.clip(1)).var()) + UNFORESEEN * model.noise**2
         reports = min(reports, 0.75 + WHOLE_RUN * spent)
-    return threshold(risk, forecaster.ledger.n_reporting(), improvement.places, spent, reports)
+    trials = forecaster.ledger.n_reporting() * (LONG_SHOTS if run.planned else 1)
+    return threshold(risk, trials, improvement.places, spent, reports)
