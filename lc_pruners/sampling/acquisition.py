@@ -27,6 +27,11 @@ OPTIMISM = 1.5
 RESTLESS = 0.5
 # The power of a trial's share of a run. It is above 1 because even a stopped trial teaches.
 FRUGAL = 1.6
+# After this many cheap trials in a row, one goes to the best guess at any cost, with its deviations
+# narrowed by this factor. Otherwise a search could screen for ever, and never use what it learned.
+LONG_SHOTS, GREEDY = 6, 0.5
+# That takes a model whose leave-one-out errors are under this share of the variance.
+TRUSTED = 0.5
 # Hypervolume counts up to this many deviations beyond the front's worst, or the median trial.
 # With less, the front grows only from the end that was found first.
 MARGIN = 0.5
@@ -58,6 +63,9 @@ def improvement_per_step(surrogate: Surrogate) -> Term | None:
     (model,), _ = _with_pending(surrogate)
     spending, incumbent = Spending.of(surrogate), _incumbent(surrogate)
     optimism = OPTIMISM * (1 + spending.in_vain) ** RESTLESS
+    due = spending.streak and not spending.streak % LONG_SHOTS
+    if due and surrogate.models[0].leave_one_out_error < TRUSTED:
+        spending, optimism = Spending(), GREEDY
 
     def term(points: Array, x: Array) -> Array:
         mean, deviation = model.predict(x)

@@ -38,11 +38,13 @@ class Spending(NamedTuple):
         least: The share of a run that a clear loser makes; 1 if none has been stopped.
         in_vain: The runs' worth of steps spent on near ties since the last progress.
         near_tie: How far behind the incumbent a trial may end, and not be stopped.
+        streak: How many trials have begun since the last long one.
     """
 
     least: float = 1.0
     in_vain: float = 0.0
     near_tie: float = NEAR_TIE
+    streak: int = 0
 
     @classmethod
     def of(cls, surrogate: Surrogate) -> Spending:
@@ -56,7 +58,8 @@ class Spending(NamedTuple):
             return cls()
         latest = np.flatnonzero(finished & (gaps < -PROGRESS)).max(initial=-1)
         ties = (np.arange(len(runs)) > latest) & (gaps <= near_tie) & (shares > CHEAP)
-        return cls(max(LEAST, float(np.median(losers))), shares[ties].sum(), near_tie)
+        streak = len(runs) - 1 - int(np.flatnonzero(shares > CHEAP).max(initial=-1))
+        return cls(max(LEAST, float(np.median(losers))), shares[ties].sum(), near_tie, streak)
 
     def share(self, gap: Array, deviation: Array) -> Array:
         """That a trial will make, if it is expected to end `gap` behind the incumbent."""

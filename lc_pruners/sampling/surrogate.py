@@ -25,7 +25,6 @@ BEST, LATEST, OTHERS = 60, 50, 50
 RETUNE = 1.3
 # It takes this many results or forecasts to model the objective.
 ENOUGH = 4
-WARM = 4
 # An objective is modelled well if leave-one-out errors are under this share of its variance.
 SMOOTH = 0.35
 
@@ -75,7 +74,7 @@ class Surrogate:
         ]
         self.known = [run for run in self.runs if all(one[run] for one in self.estimates)]
         self.results = [r for r in self.known if all(has_result(e[r]) for e in self.estimates)]
-        self.has_model = len(self.results) >= (WARM if self.earlier else ENOUGH)
+        self.has_model = len(self.results) >= ENOUGH
 
     @cached_property
     def by_rank(self) -> bool:
