@@ -10,7 +10,6 @@ from typing import Any
 
 from lc_pruners.analysis.front import front_of
 from lc_pruners.analysis.hindsight import Checks, Tally, checks_of, endings_of, stops_of
-from lc_pruners.analysis.importance import importances_of
 from lc_pruners.analysis.next_steps import next_steps
 from lc_pruners.analysis.page import Section, as_text, write_report
 from lc_pruners.analysis.prospects import another_of, trends_of
@@ -23,6 +22,7 @@ from lc_pruners.curves import Direction
 from lc_pruners.decision import to_fields
 from lc_pruners.readers.choices import Wanted
 from lc_pruners.sampling.advice import Advice
+from lc_pruners.sampling.importance import importances_of
 
 # The version of what `to_dict` gives.
 FORMAT = 1

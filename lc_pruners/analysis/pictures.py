@@ -9,23 +9,11 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
 from lc_pruners.curves import LARGEST, Array
-from lc_pruners.plot import (
-    BLUE,
-    GREY,
-    INK,
-    RED,
-    finish,
-    line_of,
-    plot_study,
-    set_value_range,
-    shorten,
-)
+from lc_pruners.plot import BLUE, GREY, INK, RED, finish, plot_study, set_value_range, shorten
 
 if TYPE_CHECKING:
     from lc_pruners.analysis.findings import Analysis
 
-# The runners-up, and the stopped trials that came closest, are named in these colours.
-RUNNERS_UP, CLOSEST = ["#009E73", "#7B3FF2"], ["#882255", "#E69F00", "#999933"]
 MOST_FORECASTS = 100
 
 
@@ -37,36 +25,16 @@ def curves(found: Analysis, ax: Axes) -> None:
     """Every curve, with the bar, the stops, and where the stopped trials were heading."""
     trials = found.trials
     plot_study(trials.curves, direction=trials.direction, ax=ax)
-    for trial, place, colour in zip(trials.ranked[1:], ("2nd", "3rd"), RUNNERS_UP, strict=False):
-        label = f"{place}: {shorten(trial.name)}"
-        ax.plot(*line_of(trial.curve).T, color=colour, lw=1.6, zorder=3.5, label=label)
     if trials.bar is not None:
         ax.axhline(trials.bar, color=INK, ls="--", lw=0.9, label=f"bar to beat: {trials.bar:.4g}")
-    _forecasts(found, ax)
+    if stops := [stop for stop in found.stops[:MOST_FORECASTS] if stop.interval]:
+        ends = [[(s.step, s.last_report), (s.horizon, s.forecast)] for s in stops]
+        lines = list(np.array(ends, float).clip(-LARGEST, LARGEST))
+        ax.add_collection(
+            LineCollection(lines, color=GREY, ls=":", lw=0.8, label="to its forecast")
+        )
     ax.autoscale_view(scaley=False)
     finish(ax, "step", trials.curves.metric or "reported value")
-
-
-def _forecasts(found: Analysis, ax: Axes) -> None:
-    """A dotted line from each stop to its forecast. The closest get a name and their interval."""
-    stops = [stop for stop in found.stops[:MOST_FORECASTS] if stop.interval]
-    if not stops:
-        return
-    lines = np.array([[(s.step, s.last_report), (s.horizon, s.forecast)] for s in stops], float)
-    lines = lines.clip(-LARGEST, LARGEST)
-    ax.add_collection(
-        LineCollection(list(lines), color=GREY, ls=":", lw=0.7, alpha=0.6, label="to its forecast")
-    )
-    left, right = ax.get_xlim()
-    by_name = {trial.name: trial.curve for trial in found.trials}
-    for place, (stop, line, colour) in enumerate(zip(stops, lines, CLOSEST, strict=False), 1):
-        ax.plot(*line_of(by_name[stop.trial]).T, color=colour, lw=1.6, zorder=3.5)
-        ax.plot(*line.T, ":", color=colour, lw=1.4, zorder=3.5)
-        # Side by side, so that one does not hide another.
-        x = line[1, 0] + 0.015 * place * (right - left)
-        label = f"forecast of {shorten(stop.trial)}, 90%"
-        ax.plot([x, x], stop.interval or (), color=colour, lw=2, label=label)
-        ax.plot(x, line[1, 1], "o", color=colour, ms=4)
 
 
 def progress(found: Analysis, ax: Axes) -> None:
