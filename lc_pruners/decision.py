@@ -28,6 +28,7 @@ CAUSES = {
     "opposed": "the reports seem to improve in the direction opposite to the objective's",
     "objective_unknown": "too few trials have finished to show how the objective follows reports",
     "no_curves": "the reports are no learning curves",
+    "maybe_folds": "it is not clear whether the reports are folds or a noisy learning curve",
     "no_horizon": "no trial has finished to show how long one runs",
     "untested_length": "its parameters may give it a length that no finished trial had",
     "past_horizon": "it has run longer than any finished trial",
@@ -75,6 +76,7 @@ class Decision:
         from_zero: Whether the steps are 0, 1, 2 and so on, and so one more than `horizon`.
         objectives: With several, each one's "name", "forecast", "interval" and "bar". Then
             `bar_trial` is the likeliest to dominate, and `chance` is that of reaching the front.
+        folds: Where the score is a mean over folds, how many the trial has done, and of how many.
     """
 
     stop: bool
@@ -94,13 +96,16 @@ class Decision:
     recomputed: bool = False
     from_zero: bool = False
     objectives: list[dict[str, Any]] | None = None
+    folds: tuple[int, int] | None = None
 
     def __str__(self) -> str:
         verb = "Kept" if not self.stop else "Stopped"
         if self.stop and (self.dry_run or self.recomputed):
             verb = "Would be stopped"
         where = "" if self.step is None else f" at step {_step(self.step)}"
-        if self.horizon is not None and self.reason != "last_step":
+        if self.folds:
+            where = " after {} of {} folds".format(*self.folds)
+        elif self.horizon is not None and self.reason != "last_step":
             end = _step(self.horizon)
             if self.horizon_inferred:
                 where += f" (runs like it ended at {end})"
@@ -126,7 +131,7 @@ class Decision:
             return f"its best report already beats {bar}"
         low, high = self.interval
         return self._verdict(
-            f"it is heading for {self.forecast:.{digits}g} "
+            f"{'its mean' if self.folds else 'it'} is heading for {self.forecast:.{digits}g} "
             f"(90% interval {low:.{digits}g} to {high:.{digits}g}), "
             f"so its chance of beating {bar}{f' ({self.note})' if self.note else ''}"
         )
@@ -165,10 +170,12 @@ def to_fields(decision: Decision, prefix: str) -> dict[str, Any]:
     values = {**vars(decision), "explanation": str(decision), "format": FORMAT}
     del values["recomputed"]
     values.pop("cause", None)
-    for name in ("from_zero", "objectives"):
+    for name in ("from_zero", "objectives", "folds"):
         if not values.get(name):
             values.pop(name, None)
     values["interval"] = decision.interval and list(decision.interval)
+    if decision.folds:
+        values["folds"] = list(decision.folds)
     values["stop"] = values.pop("stop")
     return {prefix + name: value for name, value in values.items()}
 
@@ -182,8 +189,9 @@ def from_fields(stored: Mapping[str, Any], prefix: str) -> Decision | None:
     values = {
         f.name: stored[prefix + f.name] for f in fields(Decision) if prefix + f.name in stored
     }
-    if values.get("interval") is not None:
-        values["interval"] = tuple(values["interval"])
+    for name in ("interval", "folds"):
+        if values.get(name) is not None:
+            values[name] = tuple(values[name])
     return Decision(**values)
 
 

@@ -38,6 +38,8 @@ class Audits(NamedTuple):
                 score = (
                     run.best_loss(forecaster.sign) if by_best else forecaster.sign * run.values[-1]
                 )
+                if audit.folds and run.objective is not None:
+                    score = forecaster.objective_sign * run.objective
                 low, high = sorted(forecaster.sign * end for end in audit.interval)
                 done, held = done + 1, held + (low <= score <= high)
                 incumbent = forecaster.sign * audit.bar
@@ -59,7 +61,8 @@ def audit_due(run: Run, forecaster: Forecaster, stop: Decision, probability: flo
         return True
     since = list(takewhile(lambda other: other.status != "finished", reversed(ledger.ended)))
     stops = (under_way < 0) + sum(r.stop is not None and r.number > under_way for r in since)
-    audits, left = Audits.of(forecaster), 1 - share(run.steps, -1, stop.horizon or 0.0)
+    spent = stop.folds[0] / stop.folds[1] if stop.folds else share(run.steps, -1, stop.horizon or 0)
+    audits, left = Audits.of(forecaster), 1 - spent
     # One draw for each spell without a finish, the same in every process.
     luck = Random(f"{settings.seed} {len(ledger.finished)}").uniform(0.75, 1.25)
     rate = (probability / FAVOURITE) ** 2 + 0.5 / (PATIENCE + len(ledger.ended) - len(since))

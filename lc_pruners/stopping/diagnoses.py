@@ -15,7 +15,8 @@ WARNINGS = {
     "other way, so nothing is stopped. If they do, pass direction={other!r}; if not, pass "
     "direction={direction!r}.",
     "no_curves": "the reports are no learning curves: their order does not matter, so nothing is "
-    "stopped. If each step is another test instance or fold, use Optuna's WilcoxonPruner.",
+    "stopped. If each step is another fold or test instance, return their mean, or use Optuna's "
+    "WilcoxonPruner.",
     "doubted": "trial {doubted} scores far better than all the others, so they are judged against "
     "the runner-up. If it was a fluke or a leak, do not take it as the study's best, and leave it "
     "out with ignore=[{doubted!r}].",

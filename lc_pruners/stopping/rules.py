@@ -14,7 +14,7 @@ from lc_pruners.curves import as_trace, share
 from lc_pruners.decision import CAUSES, Cause, Decision, Reason, describe
 from lc_pruners.predictors.rungs import latest_rung
 from lc_pruners.stopping.audit import audit_due
-from lc_pruners.stopping.threshold import threshold_for
+from lc_pruners.stopping.threshold import threshold_for, threshold_on_folds
 from lc_pruners.study.forecaster import Forecaster
 from lc_pruners.study.improvement import Goal, Improvement
 from lc_pruners.study.incumbent import DOUBTED
@@ -55,7 +55,8 @@ def decide(run: Run, forecaster: Forecaster, goal: Goal, exempt: bool, in_full: 
     state = forecaster.state
     incumbent = None if run.others else state.ranking.incumbent
     case = Case(run, forecaster, state, goal, incumbent, state.horizons.end_of(run), in_full)
-    return next(decision for rule in RULES if (decision := rule(case)))
+    rules = FOLD_RULES if state.ranking.folds else RULES
+    return next(decision for rule in rules if (decision := rule(case)))
 
 
 def last_step(case: Case) -> Decision | None:
@@ -145,6 +146,50 @@ def unlikely(case: Case) -> Decision:
     return decision
 
 
+def last_fold(case: Case) -> Decision | None:
+    """Folds may come in any order, so the highest step does not show how many are left."""
+    run, folds = case.run, case.state.ranking.folds
+    if run.status == "finished":
+        return _what_kept(run, case.forecaster)
+    return keep(run, "last_step") if folds and folds.done(run) == folds.count else None
+
+
+def unlikely_mean(case: Case) -> Decision:
+    """Judge the mean of all its folds, each time that one ends."""
+    run, forecaster, ranking = case.run, case.forecaster, case.state.ranking
+    folds = ranking.folds
+    assert folds
+    if not folds.layout.fits(run):
+        return wait(run, "past_horizon")
+    if not case.incumbent:
+        return wait(run, "too_few_trials")
+    between = len(run.steps) % folds.layout.epochs and not case.in_full
+    if between or not (mean := case.state.mean_of(run)):
+        return keep(run, "promising", note="it has no fold's score to be judged by yet")
+    value, min_delta = ranking.score(case.incumbent), forecaster.settings.min_delta
+    chance = mean.chance_below(value - min_delta)
+    limit = threshold_on_folds(forecaster, folds.done(run) / folds.count)
+    if not ((stop := chance < limit) or case.in_full):
+        return _PROMISING
+    low, median, high = forecaster.bounded(mean.score(forecaster.sign))
+    decision = Decision(
+        stop=stop,
+        reason="unlikely" if stop else "promising",
+        step=run.steps[-1],
+        horizon=folds.layout.steps[-1],
+        folds=(folds.done(run), folds.count),
+        forecast=median,
+        interval=(low, high),
+        bar=forecaster.sign * value,
+        bar_trial=case.incumbent.run.name,
+        chance=chance,
+        threshold=limit,
+        note=f"by at least {min_delta:g}" if min_delta else None,
+    )
+    audit = stop and audit_due(run, forecaster, decision, chance)
+    return replace(decision, stop=False, reason="audit") if audit else decision
+
+
 RULES = (
     last_step,
     record,
@@ -157,6 +202,8 @@ RULES = (
     closing_in,
     unlikely,
 )
+# Where the objective is a mean over folds.
+FOLD_RULES = (last_fold, warming_up, infeasible, diverged, under_audit, unlikely_mean)
 _PROMISING = Decision(stop=False, reason="promising")
 
 

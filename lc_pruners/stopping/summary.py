@@ -34,12 +34,17 @@ def summarise(forecaster: Forecaster, front: Front | None = None) -> str:
         # A stop that was retried saved nothing.
         saved += 0.0 if run.left_out else max(0.0, end - (stop.step or 0.0))
     lines, ranked = [], forecaster.state.ranking.ranked
+    if folds := forecaster.state.ranking.folds:
+        # Steps may name the folds, in any order, so reports are counted.
+        spent = sum(len(run.steps) - run.inherited for run in runs)
+        saved = sum(max(0, len(folds.layout.steps) - len(r.steps)) for r in real if not r.left_out)
+        lines.append(f"The objective is read as the mean of {folds.count} folds.")
     if real or not (dry or settings.dry_run):
         lines.append(
             f"Stopped {_count(real, len(runs))}, which saved about {_share(saved, spent + saved)}."
         )
     if dry or settings.dry_run:
-        spare = sum(run.steps[-1] - (stop.step or 0.0) for run, stop in dry.items())
+        spare = sum(_spare(run, stop) for run, stop in dry.items())
         lines.append(
             f"Dry run: would have stopped {_count(dry, len(runs))}, "
             f"and saved {_share(spare, spent + saved)}."
@@ -67,6 +72,13 @@ def summarise(forecaster: Forecaster, front: Front | None = None) -> str:
             "If none can run longer, the true length would save more."
         )
     return "\n".join(lines)
+
+
+def _spare(run: Run, stop: Decision) -> float:
+    """The steps that a run made after a dry run's stop."""
+    if stop.folds:
+        return len(run.steps) * (1 - stop.folds[0] / stop.folds[1])
+    return run.steps[-1] - (stop.step or 0.0)
 
 
 def _front(front: Front, stops: dict[Run, Decision]) -> list[str]:

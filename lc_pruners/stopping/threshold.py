@@ -44,6 +44,12 @@ def threshold(risk: float, trials: int, top_k: int, spent: float, reports: float
     return min(CEILING, HEIGHT * risk * patience * top_k / (trials + HEAD_START * top_k))
 
 
+def threshold_on_folds(forecaster: Forecaster, spent: float) -> float:
+    """A fold is a whole training run and no fluke, so patience goes by the share that is spent."""
+    settings, trials = forecaster.settings, forecaster.ledger.n_reporting()
+    return threshold(settings.risk, trials, settings.top_k, spent, 0.75 + WHOLE_RUN * spent)
+
+
 def threshold_for(
     run: Run, forecaster: Forecaster, improvement: Improvement, count: int, horizon: float
 ) -> float:

@@ -62,6 +62,9 @@ class Forecaster:
         Only the best finished trials inform it, so one fit serves all runs, and seldom changes.
         """
         ranking = self.state.ranking
+        if ranking.folds:
+            mean = self.state.mean_of(run)
+            return mean and mean.score(self.sign)
         horizon = self.horizon(run) if ranking.ranked and run.lowest < math.inf else None
         if horizon is None or run.status == "finished" or run.steps[-1] >= horizon:
             return None

@@ -6,6 +6,8 @@ import math
 
 from lc_pruners.curves import JudgeBy
 from lc_pruners.decision import Cause
+from lc_pruners.study.folds import Folds
+from lc_pruners.study.folds.layout import mean_of
 from lc_pruners.study.results import (
     Link,
     Result,
@@ -14,15 +16,17 @@ from lc_pruners.study.results import (
     link_unknown,
     looks_reversed,
     no_curves,
+    reports_mean,
     reports_objective,
 )
 from lc_pruners.study.settings import Settings
 
 
 class Ranking:
-    """Of results in the order in which they came.
+    """Of results in the order in which they came. `sign` makes a report a loss.
 
     Attributes:
+        folds: If the objective is a mean over folds. That mean is then a trial's score.
         ranked: Those with a finite score, best objective first.
         incumbent: The result to beat: of the best `top_k`, the one with the worst score.
         allowance: By how much a score may miss the incumbent's and still win.
@@ -30,7 +34,9 @@ class Ranking:
         hindrance: Why the reports do not yet say who will win, if that is so.
     """
 
-    def __init__(self, settings: Settings, *results: Result) -> None:
+    def __init__(self, settings: Settings, sign: float, *results: Result) -> None:
+        may_be_folds = settings.one_objective and settings.judge_by != "best"
+        self.folds = Folds.of(results, sign) if may_be_folds else None
         known = infer_judge_by(results) if settings.judge_by == "auto" else settings.judge_by
         self.judge_by: JudgeBy = known or "last"
         # Whether a trial whose best report beats the incumbent may already have won.
@@ -41,18 +47,21 @@ class Ranking:
             self.ranked.sort(key=lambda result: result.objective)
         enough = len(self.ranked) >= settings.top_k
         self.incumbent = max(self.ranked[: settings.top_k], key=self.score) if enough else None
-        self.allowance = (
-            allowance(self.ranked, self.incumbent, self.judge_by) if self.incumbent else 0.0
-        )
+        self.allowance = 0.0
         self.hindrance: Cause | None = None
+        self.link: Link | None = Link()
+        if self.folds:
+            return
+        if self.incumbent:
+            self.allowance = allowance(self.ranked, self.incumbent, self.judge_by)
         if link_unknown(results):
             self.hindrance = "objective_unknown"
         elif no_curves(results):
-            self.hindrance = "no_curves"
+            self.hindrance = "maybe_folds" if reports_mean(results) else "no_curves"
         elif settings.direction is None and looks_reversed(results):
             self.hindrance = "opposed"
         unlinked = self.hindrance and not reports_objective(results)
         self.link = None if unlinked else Link.of(self.ranked, self.judge_by)
 
     def score(self, result: Result) -> float:
-        return result.score(self.judge_by)
+        return mean_of(result) if self.folds else result.score(self.judge_by)

@@ -99,9 +99,7 @@ def no_curves(results: Sequence[Result]) -> bool:
         return False
     # Von Neumann's ratio: about 1 for values in any order, and near 0 for a smooth curve.
     ratios = [np.mean(np.diff(r.losses) ** 2) / (2 * r.losses.var()) for r in sample]
-    if all(
-        _same(r.objective, r.losses.mean()) or _same(r.objective, r.losses.sum()) for r in sample
-    ):
+    if reports_mean(sample) or all(_same(r.objective, r.losses.sum()) for r in sample):
         return median(ratios) > 0.3
     if reports_objective(sample) or median(ratios) < 0.7:
         return False
@@ -109,6 +107,11 @@ def no_curves(results: Sequence[Result]) -> bool:
         np.corrcoef(r.losses, np.arange(len(r.losses)))[0, 1] * len(r.losses) ** 0.5 for r in sample
     ]
     return abs(fmean(trends)) * len(sample) ** 0.5 < 2.5
+
+
+def reports_mean(results: Sequence[Result]) -> bool:
+    """Whether the objective is the mean of the reports."""
+    return all(_same(r.objective, r.losses.mean()) for r in results[:SAMPLE])
 
 
 def noise_of(finished: Sequence[Run]) -> float | None:

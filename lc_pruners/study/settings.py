@@ -47,6 +47,7 @@ class Settings:
     seed: int = 0
     # The predictor as an object of our own, so that the user's is never changed.
     template: Predictor = field(init=False)
+    one_objective: bool = field(init=False, default=True)
 
     @classmethod
     def among(cls, arguments: Mapping[str, Any]) -> Settings:
@@ -70,7 +71,9 @@ class Settings:
         }
         if unfit := [name for name, value in given.items() if value]:
             raise ValueError(f"With several objectives, leave out {' and '.join(unfit)}.")
-        return self
+        several = copy.copy(self)
+        several.one_objective = False
+        return several
 
     def __post_init__(self) -> None:
         if not 0 < as_number(self.risk) < 1:

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from lc_pruners.cache import Cache
-from lc_pruners.curves import SIGNS, Direction
+from lc_pruners.curves import SIGNS, Array, Direction
 from lc_pruners.predictors.rungs import latest_rung
 from lc_pruners.study.anomalies import Doubt, doubt_about
+from lc_pruners.study.folds.paired import Posterior
 from lc_pruners.study.horizon import Horizons, earlier_ends
 from lc_pruners.study.ledger import Ledger, Run
 from lc_pruners.study.ranking import Ranking
@@ -41,6 +43,16 @@ class StudyState:
     def counts(self, run: Run) -> bool:
         before = self.change is not None and run.number < self.change.since.number
         return not (before or run.left_out or run is self.doubted)
+
+    def mean_of(self, run: Run) -> Posterior | None:
+        """The forecast of its mean loss, where the objective is a mean over folds."""
+        folds = self.ranking.folds
+        return folds.forecast(run, self._levels) if folds else None
+
+    @cached_property
+    def _levels(self) -> Array:
+        assert self.ranking.folds
+        return self.ranking.folds.levels(r for r in self.ended if self.counts(r) and r.can_win)
 
 
 class StateTracker:
@@ -79,7 +91,7 @@ class StateTracker:
         ]
         horizons, ranking = cache(self._horizons, finished), cache(self._ranking, *results)
         state = StudyState(tuple(ledger.ended), horizons, ranking, change, Doubt())
-        if not ranking.ranked or ranking.hindrance:
+        if not ranking.ranked or ranking.hindrance or ranking.folds:
             return state
         best = ranking.ranked[0]
         runs = filter(state.counts, (*ledger.ended[-LATEST:], *ledger.running.values()))
@@ -93,4 +105,4 @@ class StateTracker:
         return Horizons(self._settings.max_step, finished, self._earlier)
 
     def _ranking(self, *results: Result) -> Ranking:
-        return Ranking(self._settings, *results)
+        return Ranking(self._settings, SIGNS[self._direction], *results)
