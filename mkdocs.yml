@@ -75,6 +75,7 @@ nav:
       - evidence/live.md
       - evidence/budgets.md
       - evidence/objectives.md
+      - evidence/folds.md
       - evidence/risk.md
       - evidence/forecasts.md
       - evidence/reports.md

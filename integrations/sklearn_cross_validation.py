@@ -1,7 +1,4 @@
-"""Cross-validation that saves steps: train the folds side by side and report their mean.
-
-Training one fold after another would repeat the same steps, or draw a sawtooth.
-"""
+"""Cross-validation with the folds in turn: report each fold's score, and return their mean."""
 
 import numpy as np
 import optuna
@@ -13,7 +10,7 @@ from sklearn.model_selection import KFold
 from lc_pruners import RolloutPruner
 
 x, y = make_friedman1(400, noise=1.0, random_state=0)
-folds = list(KFold(3).split(x))
+folds = list(KFold(5).split(x))
 
 
 def objective(trial):
@@ -22,13 +19,11 @@ def objective(trial):
         "max_depth": trial.suggest_int("max_depth", 1, 5),
         "max_features": trial.suggest_float("max_features", 0.1, 1),
     }
-    models = [GradientBoostingRegressor(**params, warm_start=True, random_state=0) for _ in folds]
-    for trees in range(5, 101, 5):
-        errors = []
-        for model, (train, valid) in zip(models, folds, strict=True):
-            model.set_params(n_estimators=trees).fit(x[train], y[train])
-            errors.append(mean_squared_error(y[valid], model.predict(x[valid])))
-        trial.report(np.mean(errors), trees)
+    model, errors = GradientBoostingRegressor(**params, n_estimators=50, random_state=0), []
+    for fold, (train, valid) in enumerate(folds):
+        model.fit(x[train], y[train])
+        errors.append(mean_squared_error(y[valid], model.predict(x[valid])))
+        trial.report(errors[-1], fold)
         if trial.should_prune():
             raise optuna.TrialPruned
     return np.mean(errors)

@@ -167,11 +167,11 @@ def unlikely_mean(case: Case) -> Decision:
     if between or not (mean := case.state.mean_of(run)):
         return keep(run, "promising", note="it has no fold's score to be judged by yet")
     value, min_delta = ranking.score(case.incumbent), forecaster.settings.min_delta
-    chance = mean.chance_below(value - min_delta)
+    chance = mean.chance_to_beat(forecaster.sign * (value - min_delta))
     limit = threshold_on_folds(forecaster, folds.done(run) / folds.count)
     if not ((stop := chance < limit) or case.in_full):
         return _PROMISING
-    low, median, high = forecaster.bounded(mean.score(forecaster.sign))
+    low, median, high = forecaster.bounded(mean.score())
     decision = Decision(
         stop=stop,
         reason="unlikely" if stop else "promising",

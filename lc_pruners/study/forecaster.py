@@ -63,8 +63,7 @@ class Forecaster:
         """
         ranking = self.state.ranking
         if ranking.folds:
-            mean = self.state.mean_of(run)
-            return mean and mean.score(self.sign)
+            return self.state.mean_of(run)
         horizon = self.horizon(run) if ranking.ranked and run.lowest < math.inf else None
         if horizon is None or run.status == "finished" or run.steps[-1] >= horizon:
             return None

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import math
 
-from lc_pruners.curves import JudgeBy
+from lc_pruners.curves import Direction, JudgeBy
 from lc_pruners.decision import Cause
 from lc_pruners.study.folds import Folds
-from lc_pruners.study.folds.layout import mean_of
 from lc_pruners.study.results import (
     Link,
     Result,
@@ -23,7 +22,7 @@ from lc_pruners.study.settings import Settings
 
 
 class Ranking:
-    """Of results in the order in which they came. `sign` makes a report a loss.
+    """Of results in the order in which they came. `direction` is that of the reports.
 
     Attributes:
         folds: If the objective is a mean over folds. That mean is then a trial's score.
@@ -34,9 +33,9 @@ class Ranking:
         hindrance: Why the reports do not yet say who will win, if that is so.
     """
 
-    def __init__(self, settings: Settings, sign: float, *results: Result) -> None:
-        may_be_folds = settings.one_objective and settings.judge_by != "best"
-        self.folds = Folds.of(results, sign) if may_be_folds else None
+    def __init__(self, settings: Settings, direction: Direction, *results: Result) -> None:
+        may_be_folds = settings.one_objective and settings.judge_by == "auto"
+        self.folds = Folds.of(results, direction) if may_be_folds else None
         known = infer_judge_by(results) if settings.judge_by == "auto" else settings.judge_by
         self.judge_by: JudgeBy = known or "last"
         # Whether a trial whose best report beats the incumbent may already have won.
@@ -64,4 +63,4 @@ class Ranking:
         self.link = None if unlinked else Link.of(self.ranked, self.judge_by)
 
     def score(self, result: Result) -> float:
-        return mean_of(result) if self.folds else result.score(self.judge_by)
+        return result.objective if self.folds else result.score(self.judge_by)

@@ -8,9 +8,9 @@ from functools import cached_property
 
 from lc_pruners.cache import Cache
 from lc_pruners.curves import SIGNS, Array, Direction
+from lc_pruners.forecast import Forecast
 from lc_pruners.predictors.rungs import latest_rung
 from lc_pruners.study.anomalies import Doubt, doubt_about
-from lc_pruners.study.folds.paired import Posterior
 from lc_pruners.study.horizon import Horizons, earlier_ends
 from lc_pruners.study.ledger import Ledger, Run
 from lc_pruners.study.ranking import Ranking
@@ -44,8 +44,8 @@ class StudyState:
         before = self.change is not None and run.number < self.change.since.number
         return not (before or run.left_out or run is self.doubted)
 
-    def mean_of(self, run: Run) -> Posterior | None:
-        """The forecast of its mean loss, where the objective is a mean over folds."""
+    def mean_of(self, run: Run) -> Forecast | None:
+        """The forecast of its mean, where the objective is a mean over folds."""
         folds = self.ranking.folds
         return folds.forecast(run, self._levels) if folds else None
 
@@ -105,4 +105,4 @@ class StateTracker:
         return Horizons(self._settings.max_step, finished, self._earlier)
 
     def _ranking(self, *results: Result) -> Ranking:
-        return Ranking(self._settings, SIGNS[self._direction], *results)
+        return Ranking(self._settings, self._direction, *results)

@@ -202,13 +202,13 @@ def test_retry_is_judged_afresh_on_its_whole_curve(resumed_at, was_stopped):
 
 
 @pytest.mark.parametrize("as_steps", [False, True])
-def test_test_instances_are_no_learning_curves(as_steps, caplog):
+def test_test_instances_with_another_objective_are_no_learning_curves(as_steps, caplog):
     rng, scripts = np.random.default_rng(0), []
     difficulty = rng.normal(0, 1, 30)
     for x in rng.random(20).tolist():
         order = rng.permutation(30)
         values = x + difficulty[order] + rng.normal(0, 0.1, 30)
-        scripts.append(Script(values, {"x": x}, order if as_steps else None, values.mean()))
+        scripts.append(Script(values, {"x": x}, order if as_steps else None, values.sum()))
     assert not stopped(play(scripts))
     (warning,) = take_warnings(caplog)
     assert "no learning curves" in warning and "WilcoxonPruner" in warning

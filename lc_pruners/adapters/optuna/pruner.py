@@ -42,7 +42,7 @@ class RolloutPruner(optuna.pruners.BasePruner):
         max_step: A trial's last step: a number, or a function of its params. None learns it from
             finished trials.
         judge_by: Whether a trial scores its "last" report or its "best". "auto" takes the one that
-            the objective follows.
+            the objective follows, or recognises that it is a mean over folds.
         direction: Of the reports, where it is not the study's.
         top_k: Keep trials that may reach the best k.
         min_delta: The least gain worth finishing a trial for, in the reports' units.

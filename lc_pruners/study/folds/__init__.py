@@ -8,24 +8,25 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from lc_pruners.cache import Cache
-from lc_pruners.curves import Array
+from lc_pruners.curves import SIGNS, Array, Direction
+from lc_pruners.forecast import Forecast
 from lc_pruners.study.folds.layout import Layout, recognise
-from lc_pruners.study.folds.paired import PairedModel, Posterior
+from lc_pruners.study.folds.paired import PairedModel
 from lc_pruners.study.ledger import Run
 from lc_pruners.study.results import Result
 
 
 class Folds:
-    """Forecasts a run's mean loss. `sign` makes a report a loss."""
+    """Forecasts a run's mean. `direction` is that of the reports."""
 
-    def __init__(self, layout: Layout, finished: Array, sign: float) -> None:
-        self.layout, self.count, self._sign = layout, finished.shape[1], sign
+    def __init__(self, layout: Layout, finished: Array, direction: Direction) -> None:
+        self.layout, self.count, self._direction = layout, finished.shape[1], direction
         self._model, self._cache = PairedModel(finished), Cache()
 
     @classmethod
-    def of(cls, results: Sequence[Result], sign: float) -> Folds | None:
+    def of(cls, results: Sequence[Result], direction: Direction) -> Folds | None:
         """None unless the objective is a mean over folds."""
-        return cls(*found, sign) if (found := recognise(results)) else None
+        return cls(*found, direction) if (found := recognise(results)) else None
 
     def done(self, run: Run) -> int:
         """How many folds the run has ended."""
@@ -36,15 +37,18 @@ class Folds:
         levels = np.array([self._cache(self._level, run) for run in ended])
         return levels[~np.isnan(levels)]
 
-    def forecast(self, run: Run, levels: Array) -> Posterior | None:
+    def forecast(self, run: Run, levels: Array) -> Forecast | None:
         """None unless the run has some folds done and some left."""
         losses = self._losses(run)
-        some = 0 < np.isnan(losses).sum() < self.count
-        return self._model.posterior(losses, levels) if some else None
+        if not 0 < np.isnan(losses).sum() < self.count:
+            return None
+        posterior = self._model.posterior(losses, levels, self.layout.steps[-1])
+        return Forecast(posterior, self._direction, math.inf)
 
     def _losses(self, run: Run) -> Array:
-        fits = self.layout.fits(run)
-        return self.layout.losses(run, self._sign) if fits else np.full(self.count, math.nan)
+        if not self.layout.fits(run):
+            return np.full(self.count, math.nan)
+        return self.layout.losses(run, SIGNS[self._direction])
 
     def _level(self, run: Run) -> float:
         losses = self._losses(run)

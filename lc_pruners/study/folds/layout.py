@@ -9,17 +9,21 @@ from dataclasses import dataclass
 import numpy as np
 
 from lc_pruners.curves import Array
-from lc_pruners.study.folds.order import evidence_for_folds, steadiness
+from lc_pruners.study.folds.order import early_gain, evidence_for_folds, steadiness
 from lc_pruners.study.ledger import Run
-from lc_pruners.study.results import PODIUM, Result
+from lc_pruners.study.results import PODIUM, SAMPLE, Result
 
 # It takes this many finished trials to recognise folds.
 ENOUGH = 3
 # With fewer folds, their order says nothing.
 FEW = 5
+# Scores that improve by this many standard errors are a noisy learning curve. One order of many
+# folds in forty does so by chance, and then saves nothing.
+LEARNING = 2.0
 # A mean so far ends at the objective, as a learning curve does, so only its shape tells them apart.
-# Longer runs are always read as curves, and so are those that improve this steadily.
-MOST_SO_FAR, STEADY = 10, 0.9
+# Runs are read as curves if they are longer than this, if they improve this steadily, or if luck on
+# a fold would be this share of the spread between trials. Higher misreads more noisy curves.
+MOST_SO_FAR, STEADY, MOST_LUCK = 10, 0.6, 0.8
 
 
 @dataclass(frozen=True)
@@ -54,29 +58,34 @@ class Layout:
 
 def recognise(results: Sequence[Result]) -> tuple[Layout, Array] | None:
     """The layout that most of the best results follow, and their losses on each fold."""
-    best = sorted(results, key=mean_of)[:PODIUM]
-    steps = tuple(max((result.run.steps for result in best), key=len, default=()))
-    whole = [r for r in best if tuple(r.run.steps) == steps and len(r.losses) == len(steps)]
-    if len(whole) < ENOUGH:
+    best = sorted(results, key=lambda result: result.objective)[:PODIUM]
+    steps = max((result.run.steps for result in best), key=len, default=[])
+    reports, objectives = _table(best, steps)
+    if len(reports) < ENOUGH:
         return None
-    reports, means = np.array([r.losses for r in whole]), np.array([mean_of(r) for r in whole])
     # Loose enough for a mean that was taken in single precision.
     tolerance = 1e-6 * np.abs(reports).mean(axis=1)
-    # A trial that scores the same on every fold fits any layout.
+    # A trial that always reports the same fits any layout.
     telling = np.ptp(reports, axis=1) > tolerance
-    for layout in _candidates(steps):
+    for layout in _candidates(tuple(steps)):
         folds = np.array([layout.by_fold(row) for row in reports])
-        fit = np.abs(folds.mean(axis=1) - means) <= tolerance
+        fit = np.abs(folds.mean(axis=1) - objectives) <= tolerance
         shown = fit & (np.ptp(folds, axis=1) > tolerance)
         if 2 * fit.sum() > len(best) and shown.sum() >= max(ENOUGH, 0.75 * telling.sum()):
-            rows = reports if layout.so_far else folds
-            return (layout, folds[fit]) if _unordered(rows[shown], layout) else None
+            if layout.so_far:
+                # The earliest trials differ the most, and the poor ones show best if trials learn.
+                unordered = _like_means_so_far(_table(results[:SAMPLE], steps)[0], layout)
+            else:
+                unordered = _like_scores(folds[shown])
+            return (layout, folds[fit]) if unordered else None
     return None
 
 
-def mean_of(result: Result) -> float:
-    """Its objective. Where the framework has none, only a mean so far can be recognised."""
-    return result.last if math.isnan(result.objective) else result.objective
+def _table(results: Sequence[Result], steps: list[float]) -> tuple[Array, Array]:
+    """The losses and objectives of the results that have a finite report at just these steps."""
+    whole = [r for r in results if len(r.losses) == len(steps) and r.run.steps == steps]
+    reports = np.array([r.losses for r in whole]).reshape(len(whole), len(steps))
+    return reports, np.array([r.objective for r in whole])
 
 
 def _candidates(steps: tuple[float, ...]) -> Iterator[Layout]:
@@ -90,9 +99,19 @@ def _candidates(steps: tuple[float, ...]) -> Iterator[Layout]:
                 yield Layout(steps, epochs, by_best=True)
 
 
-def _unordered(rows: Array, layout: Layout) -> bool:
+def _like_scores(folds: Array) -> bool:
     """The more steadily the best rows improve, the more evidence it takes."""
-    steady = steadiness(rows[: max(2, len(rows) // 2)])
-    if layout.so_far:
-        return steady < STEADY and evidence_for_folds(rows, so_far=True) > 0
-    return rows.shape[1] < FEW or evidence_for_folds(rows, so_far=False) > 2 * max(steady, 0) - 1
+    if folds.shape[1] < FEW:
+        return True
+    needed = 2 * max(0, steadiness(folds[: max(2, len(folds) // 2)])) - 1
+    return early_gain(folds) < LEARNING and evidence_for_folds(folds, so_far=False) > needed
+
+
+def _like_means_so_far(reports: Array, layout: Layout) -> bool:
+    reports = reports[np.ptp(reports, axis=1) > 0]
+    if len(reports) < ENOUGH or steadiness(reports) >= STEADY:
+        return False
+    folds = np.array([layout.by_fold(row) for row in reports])
+    means = folds.mean(axis=1)
+    luck = (folds - folds.mean(axis=0) - means[:, None]).std()
+    return bool(luck < MOST_LUCK * means.std()) and evidence_for_folds(reports, so_far=True) > 0

@@ -21,6 +21,14 @@ def steadiness(losses: Array) -> float:
     return float(np.mean((losses[:, 0] - losses[:, -1]) / np.ptp(losses, axis=1)))
 
 
+def early_gain(losses: Array) -> float:
+    """How clearly the mean row falls, fast at first, in standard errors. Noise hides it least."""
+    profile, n = losses.mean(axis=0), losses.shape[1]
+    if not np.ptp(profile):
+        return 0.0
+    return float(np.corrcoef(profile, np.arange(1, n + 1) ** -0.5)[0, 1] * (n - 1) ** 0.5)
+
+
 def evidence_for_folds(reports: Array, so_far: bool) -> float:
     """A typical row's log Bayes factor, plus that of a typical difference of two rows.
 

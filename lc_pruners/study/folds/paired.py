@@ -7,11 +7,10 @@ any fold, its mean is equally likely to have any rank among the other trials' (H
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import numpy as np
 
-from lc_pruners.curves import Array
+from lc_pruners.curves import Array, JudgeBy
+from lc_pruners.forecast import Rollouts
 
 # Each finished trial counts this much of the next better one. Higher is steadier, but poor trials
 # find other folds hard than good ones do.
@@ -26,20 +25,25 @@ LEAST_LUCK = 0.1
 GRID = np.sinh(np.linspace(-4, 4, 201))
 
 
-class Posterior(NamedTuple):
-    """The distribution function of a trial's mean loss, at these losses."""
+class Posterior(Rollouts):
+    """A trial's mean loss at its last step: it is under each of `losses` with chance `below`."""
 
-    losses: Array
-    below: Array
+    def __init__(self, step: float, losses: Array, below: Array) -> None:
+        self._step, self._losses, self._below = step, losses, below
 
-    def chance_below(self, loss: float) -> float:
-        return float(np.interp(loss, self.losses, self.below))
+    @property
+    def steps(self) -> Array:
+        return np.array([self._step])
 
-    def score(self, sign: float) -> tuple[float, float, float]:
-        """The 5%, 50% and 95% points, in the reports' units."""
-        losses = np.interp([0.05, 0.5, 0.95], self.below, self.losses)
-        low, median, high = sorted((sign * losses).tolist())
-        return low, median, high
+    @property
+    def paths(self) -> Array:
+        return self.score_quantiles(np.arange(0.005, 1, 0.01), "last")[:, None]
+
+    def chance_below(self, bar: float, judge_by: JudgeBy) -> float:
+        return float(np.interp(bar, self._losses, self._below))
+
+    def score_quantiles(self, levels: Array, judge_by: JudgeBy) -> Array:
+        return np.interp(levels, self._below, self._losses)
 
 
 class PairedModel:
@@ -58,7 +62,7 @@ class PairedModel:
         """An ended trial's mean, allowing for its folds' difficulty. It did not beat the best."""
         return max(self._best, float(np.nanmean(losses - self._difficulty)))
 
-    def posterior(self, losses: Array, levels: Array) -> Posterior:
+    def posterior(self, losses: Array, levels: Array, step: float) -> Posterior:
         """Of a trial with some folds left, which are NaN, given the ended trials' `levels`."""
         paired = (losses - self._difficulty)[~np.isnan(losses)]
         seen, level, freedom = len(paired), paired.mean(), PRIOR_FOLDS + len(paired) - 1
@@ -78,4 +82,4 @@ class PairedModel:
         errors = error(means := (edges[1:] + edges[:-1]) / 2)
         student = (1 + ((level - means) / errors) ** 2 / freedom) ** (-(freedom + 1) / 2) / errors
         below = np.r_[0, np.cumsum(np.diff(ranks) * student)]
-        return Posterior(edges, below / below[-1])
+        return Posterior(step, edges, below / below[-1])
