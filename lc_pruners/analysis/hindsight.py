@@ -89,6 +89,9 @@ def stops_of(trials: Trials, forecaster: Forecaster) -> list[Stop]:
     ours, cache = [trial for trial in trials.reported if trial.record.stop], Cache()
     # Finished trials alone are survivors, and flatter the rest; no trial may be its own guide.
     for fold in filter(None, (ours[start::FOLDS] for start in range(FOLDS))):
+        if trials.on_folds:
+            forecasts |= {t: forecaster.ending(runs[t]) for t in fold}
+            continue
         hidden = {trial for trial in fold if trial.state == "stopped"}
         predictor = _guided(trials, [t for t in trials.reported if t not in hidden], cache)
         for t in fold:
@@ -113,7 +116,9 @@ def _stop(trials: Trials, trial: Trial, forecast: Forecast | None, bounds: Bound
 
 
 def checks_of(trials: Trials) -> Checks:
-    return Checks(stored_checks(trials), _tally(trials, _backtest(trials)))
+    return Checks(
+        stored_checks(trials), _tally(trials, [] if trials.on_folds else _backtest(trials))
+    )
 
 
 def stored_checks(trials: Trials) -> Tally:

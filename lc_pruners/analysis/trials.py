@@ -13,10 +13,11 @@ import numpy as np
 
 from lc_pruners.curves import SIGNS, Array, Curve, CurveSet, Direction, as_trace, origin_of
 from lc_pruners.predictors.params import ParamSpace, tabulate
+from lc_pruners.study.folds import Folds
 from lc_pruners.study.horizon import Horizons
 from lc_pruners.study.ledger import Run
 from lc_pruners.study.records import Record
-from lc_pruners.study.results import scored_by
+from lc_pruners.study.results import Result, scored_by
 from lc_pruners.study.scoring import loss_of, objective_losses
 
 # Of parameters and their categories. A trainer may log hundreds of settings.
@@ -104,8 +105,19 @@ class Trials(list[Trial]):
         """A ranked trial's objective."""
         return self.sign * trial.loss
 
+    @cached_property
+    def on_folds(self) -> bool:
+        """Whether the objective is a mean over folds, so that the reports are no learning curve."""
+        whole = (
+            t for t in self.reported if t.loss < math.inf and np.isfinite(t.curve.values).any()
+        )
+        results = [Result.of(t.curve, self.direction, self.sign, t.run) for t in whole]
+        return Folds.of(results, self.direction) is not None
+
     def score(self, trial: Trial) -> float | None:
-        """Its last report or its best, whichever the objective follows."""
+        """Its last report, its best or its mean over folds, whichever the objective follows."""
+        if self.on_folds:
+            return finite(self.value(trial))
         if not len(trial.curve):
             # Its objective is on the reports' scale only if the others' are.
             alike = all(t.curve.objective in t.curve.values for t in self.ranked if len(t.curve))

@@ -20,6 +20,7 @@ from scripted import (
 
 from lc_pruners import RolloutPruner
 from lc_pruners.adapters.optuna.pruner import feed_of
+from lc_pruners.analysis import analyze
 from lc_pruners.study.estimates import estimate
 from lc_pruners.study.folds.paired import PairedModel
 
@@ -105,6 +106,16 @@ def test_a_stop_is_explained_stored_and_estimated(tmp_path):
     assert np.mean((low < means) & (means < high)) >= 0.9
     # The first fold alone is off by 0.1.
     assert np.abs(median - means).mean() < 0.05
+
+
+def test_the_report_reads_the_mean_too():
+    rows = table()
+    study = play(scores(rows))
+    facts = analyze(study).to_dict()
+    assert facts["bar"] == pytest.approx(rows[20].mean())
+    errors = [stop["forecast"] - rows[int(stop["trial"])].mean() for stop in facts["stops"]]
+    assert len(errors) == len(stopped(study)) and np.abs(errors).mean() < 0.05
+    assert {trend["verdict"] for trend in facts["trends"]} == {"unknown"}
 
 
 def test_a_running_trial_is_estimated_too():
