@@ -19,7 +19,7 @@ from ray.tune.search import ConcurrencyLimiter, Repeater
 from scripted import no_unread_warnings, take_warnings  # noqa: F401
 from tuning import STEPS, runs, tuner
 
-from lc_pruners import RolloutScheduler, RolloutSearcher
+from lc_pruners import Curve, RolloutScheduler, RolloutSearcher
 
 SAVED = Path(__file__).parents[1] / "compat" / "searcher-1.json"
 
@@ -232,6 +232,26 @@ def test_real_search_reads_stops_as_stops(kind, ray_node, tmp_path):
     )
     short = [run for run in known if len(run.steps) < STEPS]
     assert short and all(bool(run.stop) == (kind is RolloutScheduler) for run in short)
+
+
+@pytest.mark.parametrize("holder", ["searcher", "scheduler"])
+def test_history_given_to_either_of_the_pair_serves_both(holder, ray_node, tmp_path):
+    xs = [n / 10 for n in range(11)]
+    old = [Curve([abs(x - 0.9) + 1 / step for step in range(1, 9)], {"x": x}) for x in xs]
+    given = {holder: {"history": old}}
+    searcher = pickle.loads(pickle.dumps(RolloutSearcher(seed=0, **given.get("searcher", {}))))
+    scheduler = RolloutScheduler(max_t=8, **given.get("scheduler", {}))
+
+    def train(config):
+        for step in range(1, 9):
+            tune.report({"loss": abs(config["x"] - 0.85) + 1 / step})
+
+    space = {"x": tune.uniform(0, 1)}
+    tuner(tmp_path, train, scheduler, space, search_alg=searcher, num_samples=5).fit()
+    # Tune asks for the first trial before the scheduler can meet the searcher.
+    assert runs(scheduler)[holder == "scheduler"].params["x"] == pytest.approx(0.9)
+    assert len(scheduler._controller.settings.history) == 11
+    assert "Weight of earlier studies in proposals: earlier study 1" in scheduler.summary()
 
 
 def interrupted_experiment(folder):
