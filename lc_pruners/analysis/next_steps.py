@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from lc_pruners.analysis import front_sections
@@ -26,11 +27,12 @@ def next_steps(found: Analysis) -> list[str]:
         choose = " Choose the one whose trade-off suits you." * (len(found.front.members) > 1)
         return [front_sections.size(found.front) + choose]
     lone = [ONE_RUN] * (len(trials) == len(trials.reported) == 1)
-    if chosen is None:
+    if chosen is None or found.recommendation is None:
         return ["No trial finished with a score, so there is none to recommend yet.", *lone]
     own = {k: value for k, value in chosen.curve.params.items() if k not in found.fixed_params}
     return [
-        str(found.recommendation),
+        # A trainer may log hundreds of settings, so only those that varied are given.
+        str(replace(found.recommendation, params={})),
         *[f"Its parameters are {settings(own)}."] * (0 < len(own) <= MOST_COLUMNS),
         *(lone or [str(found.prospect or NO_MODEL)]),
         *_widen(found.ranges),

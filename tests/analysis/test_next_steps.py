@@ -69,7 +69,8 @@ def test_the_report_begins_with_what_recommend_gives(too_narrow):
         "ties": [trial.name for trial in found.recommendation.ties],
     }
     assert len(facts["recommendation"]["ties"]) == len(answer.ties)
-    assert facts["advice"][0] == str(answer) and "width=256" in facts["advice"][1]
+    assert facts["advice"][0].startswith(f"Use trial {answer.name},")
+    assert "width=256" in facts["advice"][1]
     assert str(found).split()[4:][:10] == " ".join(facts["advice"]).split()[:10]
     prospect = Advice.of_saved(found.trials.curves, "minimize").prospect()
     assert (found.another.chance, found.another.gain) == (prospect.chance, prospect.gain)
