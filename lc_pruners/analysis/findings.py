@@ -66,8 +66,9 @@ class Analysis:
         self.recommendation, self.ranges = model.recommendation, model.ranges
         self.prospect, self.importances = model.prospect(), importances_of(model.surrogate)
         self.dimensions = model.surrogate.space.dimensions if model.surrogate else ()
-        pick = self.recommendation and self.recommendation.trial
-        self.chosen = next((trial for trial in trials if trial.curve is pick), None)
+        pick, trial_of = self.recommendation, {trial.curve: trial for trial in trials}
+        self.chosen = trial_of[pick.trial] if pick else None
+        self.ties = [trial_of[curve].name for curve in pick.ties] if pick else []
         self.endings = endings_of(trials, model.forecaster) if one else {}
         self.best = best_of(trials) if one else []
         self.stops = stops_of(trials, model.forecaster) if one else []
@@ -140,15 +141,14 @@ class Analysis:
         return facts
 
     def _recommended(self) -> dict[str, Any] | None:
-        if self.recommendation is None or self.chosen is None:
+        if (pick := self.recommendation) is None or self.chosen is None:
             return None
-        pick, names = self.recommendation, {trial.curve: trial.name for trial in self.trials}
         return {
             "trial": self.chosen.name,
             "params": plain_params(self.chosen),
             **{key: getattr(pick, key) for key in ("value", "expected", "noise", "runs")},
             "interval": list(pick.interval),
-            "ties": [names[curve] for curve in pick.ties],
+            "ties": self.ties,
         }
 
 

@@ -31,8 +31,8 @@ def next_steps(found: Analysis) -> list[str]:
         return ["No trial finished with a score, so there is none to recommend yet.", *lone]
     own = {k: value for k, value in chosen.curve.params.items() if k not in found.fixed_params}
     return [
-        # A trainer may log hundreds of settings, so only those that varied are given.
-        str(replace(found.recommendation, params={})),
+        # Only the parameters that varied are given here, and the ties come with the best trials.
+        str(replace(found.recommendation, params={}, ties=[])),
         *[f"Its parameters are {settings(own)}."] * (0 < len(own) <= MOST_COLUMNS),
         *(lone or [str(found.prospect or NO_MODEL)]),
         *_widen(found.ranges),

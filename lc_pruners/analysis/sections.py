@@ -14,6 +14,7 @@ from lc_pruners.analysis import front_sections, pictures
 from lc_pruners.analysis.hindsight import stored_checks
 from lc_pruners.analysis.page import Section, skipped_line
 from lc_pruners.analysis.parameter_picture import draw_parameter
+from lc_pruners.analysis.results import MOST_BEST
 from lc_pruners.analysis.spending import seconds_a_report
 from lc_pruners.analysis.trials import Trial
 from lc_pruners.analysis.words import (
@@ -149,6 +150,12 @@ def best_trials(found: Analysis) -> Section | None:
     ]
     header = ["trial", "value", *names[:MOST_COLUMNS], *["steps"] * stepped, *["time"] * timed]
     lines = _in_full(found, found.chosen) if found.chosen and len(names) > MOST_COLUMNS else []
+    if found.chosen and (ties := found.ties):
+        more = f" and {len(ties) - MOST_BEST:,} more" * (len(ties) > MOST_BEST)
+        lines.append(
+            f"Scores include luck. These trials cannot be told from trial {found.chosen.name}, "
+            f"which is recommended: {', '.join(ties[:MOST_BEST])}{more}."
+        )
     if any(trial.curve.objective is None for trial in found.trials.ranked):
         lines.append("With no objective to go by, each trial is scored by its last report.")
     return Section("Best trials", "\n".join(lines), pd.DataFrame(rows, columns=header))
