@@ -64,7 +64,7 @@ def trends_of(trials: Trials) -> list[Trend]:
 
 
 def trend_of(trials: Trials, trial: Trial) -> Trend:
-    trace = as_trace(trial.curve, trials.direction)
+    trace = as_trace(trial.curve, trials.reports_direction)
     if len(trace.steps) <= FEWEST_REPORTS or trials.on_folds:
         return Trend(trial.name, "unknown", None)
     count = max(FEWEST_REPORTS, int(np.sum(trace.steps >= trial.last_step - TAIL * trial.steps)))

@@ -11,7 +11,16 @@ from statistics import fmean
 
 import numpy as np
 
-from lc_pruners.curves import SIGNS, Array, Curve, CurveSet, Direction, as_trace, origin_of
+from lc_pruners.curves import (
+    SIGNS,
+    Array,
+    Curve,
+    CurveSet,
+    Direction,
+    as_trace,
+    direction_of_reports,
+    origin_of,
+)
 from lc_pruners.predictors.params import ParamSpace, tabulate
 from lc_pruners.study.folds import Folds
 from lc_pruners.study.horizon import Horizons
@@ -145,6 +154,11 @@ class Trials(list[Trial]):
         """Trainers that stop themselves run this share of their horizon."""
         shares = [min(1, t.last_step / end) for t in self._finished if (end := self.horizon(t))]
         return fmean(shares) if shares else 1.0
+
+    @cached_property
+    def reports_direction(self) -> Direction:
+        """A search may maximise an accuracy and report a loss."""
+        return direction_of_reports(self.curves, self.direction)
 
     @cached_property
     def points(self) -> Array:

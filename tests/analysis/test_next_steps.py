@@ -9,7 +9,7 @@ import pytest
 from cli_runs import Page
 from matplotlib.figure import Figure
 
-from lc_pruners import Curve, RolloutSampler, analyze, optimize, recommend
+from lc_pruners import Curve, CurveSet, RolloutSampler, analyze, optimize, recommend
 from lc_pruners.predictors.pretrained import PretrainedPredictor
 from lc_pruners.sampling.advice import Advice
 
@@ -107,6 +107,11 @@ def test_shorter_training_is_advised_only_if_the_late_steps_cost(values, by_best
     curves = [Curve(run, objective=run.min() if by_best else run[-1]) for run in runs]
     last = analyze(curves, direction="minimize").advice[-1]
     assert last.startswith(advice) if advice else "Train" not in last
+
+
+def test_a_falling_loss_beside_a_maximised_objective_is_progress():
+    curves = [Curve(n + 1 / np.arange(1, 13), objective=100 - n) for n in range(5)]
+    assert analyze(CurveSet(curves, direction="maximize")).advice[-1].startswith("Train longer")
 
 
 def harshly_pruned(sign=1):
