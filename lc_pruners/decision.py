@@ -11,6 +11,7 @@ Reason = Literal[
     "exempt",
     "last_step",
     "record",
+    "repeat",
     "warming_up",
     "infeasible",
     "diverged",
@@ -57,7 +58,7 @@ class Decision:
 
     Attributes:
         stop: Whether the rule stops the trial. A dry run records this and does not act on it.
-        reason: "exempt", "last_step", "record", "warming_up", "infeasible",
+        reason: "exempt", "last_step", "record", "repeat", "warming_up", "infeasible",
             "diverged", "out_of_budget", "audit", "no_forecast", "unlikely" or "promising".
         step: The trial's latest step.
         forecast: The median forecast of the trial's score.

@@ -19,6 +19,7 @@ from lc_pruners.study.forecaster import Forecaster
 from lc_pruners.study.improvement import Goal, Improvement
 from lc_pruners.study.incumbent import DOUBTED
 from lc_pruners.study.ledger import Run
+from lc_pruners.study.repeats import repeated
 from lc_pruners.study.results import Result
 from lc_pruners.study.state import StudyState
 
@@ -92,6 +93,12 @@ def diverged(case: Case) -> Decision | None:
             hiccup = len(latest) < DIVERGED_AFTER or any(map(math.isfinite, latest))
             return wait(case.run, "not_finite") if hiccup else halt(case, "diverged")
     return None
+
+
+def repeat(case: Case) -> Decision | None:
+    """Stopping a configuration's unlucky runs would bias its mean."""
+    first = repeated(case.run, case.forecaster.ledger)
+    return first and keep(case.run, "repeat", note=f"it repeats trial {first.name}, which finished")
 
 
 def under_audit(case: Case) -> Decision | None:
@@ -196,6 +203,7 @@ RULES = (
     warming_up,
     infeasible,
     diverged,
+    repeat,
     under_audit,
     unknown_objective,
     unknown_horizon,
@@ -249,6 +257,8 @@ def _what_kept(run: Run, forecaster: Forecaster) -> Decision:
         return keep(run, "last_step", note="it was told to stop, and ran on to its end")
     if len(earlier) < settings.n_startup_trials or run.steps[-2:][0] < settings.n_warmup_steps:
         return keep(run, "warming_up")
+    if (first := repeated(run, forecaster.ledger)) in earlier:
+        return keep(run, "repeat", note=f"it finished, as it repeats trial {first and first.name}")
     if run.state.cause in CAUSES:
         return keep(run, "no_forecast", cause=run.state.cause, note=describe(run.state.cause))
     known = {*earlier, run}

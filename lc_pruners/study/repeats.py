@@ -1,0 +1,28 @@
+"""Trials that ran the same configuration."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from lc_pruners.study.ledger import Ledger, Run
+
+
+def configurations(runs: Iterable[Run]) -> list[list[Run]]:
+    """The runs, in their order, with repeats together. One with no parameters stands alone."""
+    groups: dict[object, list[Run]] = {}
+    for run in runs:
+        groups.setdefault(repr(sorted(run.params.items(), key=str)) if run.params else run, []).append(run)
+    return list(groups.values())
+
+
+def repeated(run: Run, ledger: Ledger) -> Run | None:
+    """The finished run that this one repeats, if it was asked for or may end differently.
+
+    Where all trials have the same parameters, they must differ in some other way.
+    """
+    same = (other for other in ledger.finished if other.params == run.params and not other.left_out)
+    if (first := next(same, run)) is run or not run.params:
+        return None
+    replay = run.values == first.values[: len(run.values)]
+    varied = any(other.params != run.params for other in ledger.ended)
+    return first if run.given or (varied and not replay) else None
