@@ -7,6 +7,7 @@ from lc_pruners.adapters.answer import recommend
 from lc_pruners.adapters.optuna.loop import optimize
 from lc_pruners.adapters.optuna.pruner import RolloutPruner
 from lc_pruners.adapters.optuna.sampler import RolloutSampler
+from lc_pruners.adapters.terminator import RolloutTerminator
 from lc_pruners.curves import Curve, CurveSet
 from lc_pruners.decision import Decision
 from lc_pruners.forecast import Forecast
@@ -35,6 +36,7 @@ __all__ = [
     "RolloutSampler",
     "RolloutScheduler",
     "RolloutSearcher",
+    "RolloutTerminator",
     "VRNNPredictor",
     "analyze",
     "forecast_run",

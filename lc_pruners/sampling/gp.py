@@ -139,12 +139,14 @@ def _earned(scores: Array, y: Array) -> tuple[Array, Array]:
     return shares * correlation, DOUBT * shares**0.5
 
 
-def tune(data: Data) -> Array:
-    """The likeliest `theta`, under log-normal priors."""
+def tune(data: Data, noise: tuple[float, float] | None = None) -> Array:
+    """The likeliest `theta`, under log-normal priors. `noise` replaces its median and width."""
     d = data.sources[-1] + 1
     counts = [d, d, d, 1, 1]
     medians = [LENGTH * d**0.5, SLOPE / d**0.5, BEND / d**0.5, SIZE, NOISE]
     centre, width = np.log(medians).repeat(counts), np.repeat(WIDTHS, counts)
+    if noise:
+        centre[-1], width[-1] = np.log(noise[0]), noise[1]
 
     def loss(z: Array) -> tuple[float, Array]:
         model = GaussianProcess(data, centre + width * z)

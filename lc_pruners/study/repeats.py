@@ -11,7 +11,8 @@ def configurations(runs: Iterable[Run]) -> list[list[Run]]:
     """The runs, in their order, with repeats together. One with no parameters stands alone."""
     groups: dict[object, list[Run]] = {}
     for run in runs:
-        groups.setdefault(repr(sorted(run.params.items(), key=str)) if run.params else run, []).append(run)
+        key = repr(sorted(run.params.items(), key=str)) if run.params else run
+        groups.setdefault(key, []).append(run)
     return list(groups.values())
 
 

@@ -379,5 +379,5 @@ def test_public_names():
         *("RolloutPruner", "RolloutScheduler", "Decision", "Curve", "CurveSet", "Forecast"),
         *("ForestPredictor", "VRNNPredictor", "PretrainedPredictor"),
         *("RolloutSampler", "RolloutSearcher", "load_predictor", "read_curves"),
-        *("optimize", "forecast_run", "analyze", "recommend"),
+        *("optimize", "forecast_run", "analyze", "recommend", "RolloutTerminator"),
     }

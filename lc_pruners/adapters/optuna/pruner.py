@@ -14,10 +14,12 @@ from optuna.trial import BaseTrial, FrozenTrial, Trial, TrialState
 from lc_pruners._checks import check_integer
 from lc_pruners.adapters.history import read_history
 from lc_pruners.adapters.optuna.feed import STORAGE_FAILED, OptunaFeed
+from lc_pruners.adapters.optuna.space import declared_space
 from lc_pruners.adapters.optuna.training import as_values, ignore_report
 from lc_pruners.curves import Direction, History
 from lc_pruners.decision import Decision
 from lc_pruners.predictors.base import Predictor
+from lc_pruners.sampling.advice import lead_of
 from lc_pruners.sampling.proposer import trust_in_history
 from lc_pruners.stopping.summary import summarise
 from lc_pruners.study.ledger import Ledger
@@ -125,7 +127,7 @@ class RolloutPruner(optuna.pruners.BasePruner):
             return feed.controller.explain(run, trials[number])
 
     def summary(self, study: Study) -> str:
-        """The stops by reason, the steps that they saved, and why any trials went unjudged."""
+        """What to use and do next, then the stops, the steps saved, and any trials unjudged."""
         check_study(study)
         with (feed := self._feed(study)).lock:
             trials, controller = feed.sync(study), feed.controller
@@ -136,7 +138,8 @@ class RolloutPruner(optuna.pruners.BasePruner):
                 if history is None
                 else trust_in_history(controller, history or controller.settings.history)
             )
-            return "\n".join([lines, *trust, *_hints(trials, controller.ledger)])
+            lead = lead_of(controller, declared_space(trials))
+            return "\n".join([*lead, lines, *trust, *_hints(trials, controller.ledger)])
 
     def _feed(self, study: Study) -> OptunaFeed:
         return self._feeds.get(study) or self._feeds.setdefault(study, self._new_feed(study))

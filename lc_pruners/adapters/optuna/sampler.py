@@ -8,16 +8,16 @@ from typing import Any
 
 import optuna
 from optuna import Study
-from optuna.distributions import BaseDistribution, CategoricalDistribution, IntDistribution
+from optuna.distributions import BaseDistribution
 from optuna.trial import FrozenTrial, TrialState
 
 from lc_pruners._checks import check_integer
 from lc_pruners.adapters.history import read_history
 from lc_pruners.adapters.optuna.feed import OptunaFeed
 from lc_pruners.adapters.optuna.pruner import feed_of
+from lc_pruners.adapters.optuna.space import dimension_of
 from lc_pruners.curves import History
 from lc_pruners.sampling.proposer import Proposer
-from lc_pruners.sampling.space import Dimension
 
 # The version of what is pickled: the arguments, and nothing that was learned.
 FORMAT = 2
@@ -119,7 +119,7 @@ class _Search:
                 space |= earlier.distributions
             space |= own
             fixed = {**fixed, **trial.system_attrs.get("fixed_params", {}), **trial.params}
-            self._proposer.plan(run, [_dimension(k, space[k]) for k in sorted(space)], fixed)
+            self._proposer.plan(run, [dimension_of(k, space[k]) for k in sorted(space)], fixed)
             running = controller.ledger.running
             self._assumed = {k: v for k, v in self._assumed.items() if k in running} | {
                 run.name: space
@@ -138,15 +138,3 @@ def _common(trials: list[FrozenTrial]) -> SearchSpace:
     return {
         k: d for k, d in latest.items() if not d.single() and all(s.get(k) == d for s in spaces)
     }
-
-
-def _dimension(name: str, distribution: Any) -> Dimension:
-    if isinstance(distribution, CategoricalDistribution):
-        return Dimension.categorical(name, distribution.choices)
-    step = distribution.step
-    step = (
-        step
-        if step is None
-        else (int if isinstance(distribution, IntDistribution) else float)(step)
-    )
-    return Dimension(name, distribution.low, distribution.high, distribution.log, step)

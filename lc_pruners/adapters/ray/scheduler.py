@@ -21,10 +21,13 @@ from lc_pruners.adapters.ray.results import (
     tell_forecasts,
 )
 from lc_pruners.adapters.ray.searcher import searcher_in
-from lc_pruners.curves import History
+from lc_pruners.adapters.terminator import RolloutTerminator, terminator_in
+from lc_pruners.curves import Curve, History
 from lc_pruners.predictors.base import Predictor
 from lc_pruners.readers.nested_params import flat_params
+from lc_pruners.sampling.advice import lead_of
 from lc_pruners.sampling.proposer import trust_in_history
+from lc_pruners.sampling.space import Space, space_of
 from lc_pruners.stopping.budget import UNPLANNED, can_start, stop_if_late
 from lc_pruners.stopping.summary import summarise
 from lc_pruners.study.ledger import Run
@@ -139,6 +142,9 @@ class RolloutScheduler(FIFOScheduler):
         self._feed = RayFeed(settings, self._objectives, self._time_attr, self._seconds)
         self._controller, self._ledger = self._feed.controller, self._feed.ledger
         self._guard, self._guiding = self._controller.guard, History()
+        self._declared: Space | None = None
+        self._terminator: RolloutTerminator | None = None
+        self._converged = False
 
     def on_trial_add(self, tune_controller: Any, trial: Trial) -> None:
         if not self._objectives.modes:
@@ -171,7 +177,10 @@ class RolloutScheduler(FIFOScheduler):
 
     def choose_trial_to_run(self, tune_controller: Any) -> Trial | None:
         with self._guard(UNPLANNED):
-            if self._plans_the_end and not can_start(self._controller, self._ledger.budget):
+            if self._terminator and not self._converged:
+                self._converged = self._terminator.review(self._controller, self._space, logger)
+            spent = self._plans_the_end and not can_start(self._controller, self._ledger.budget)
+            if spent or self._converged:
                 tune_controller.search_alg.set_finished()
                 for trial in list(tune_controller.get_live_trials()):
                     if trial.status == trial.PENDING and not trial.has_reported_at_least_once():
@@ -199,9 +208,10 @@ class RolloutScheduler(FIFOScheduler):
             self._save(trial)
 
     def summary(self) -> str:
-        """The stops by reason, the steps that they saved, and why any trials went unjudged."""
+        """What to use and do next, then the stops, the steps saved, and any trials unjudged."""
         lines = summarise(self._controller.forecaster, self._controller.front)
-        return "\n".join([lines, *trust_in_history(self._controller, self._guiding)])
+        lead = lead_of(self._controller, self._space())
+        return "\n".join([*lead, lines, *trust_in_history(self._controller, self._guiding)])
 
     def debug_string(self) -> str:
         with self._guard("the stops could not be counted"):
@@ -213,6 +223,13 @@ class RolloutScheduler(FIFOScheduler):
         """Until a trial has finished, `max_t` may be a cap that none is meant to reach."""
         return self._ledger.n_finished > 0 and not self._settings.dry_run
 
+    def _space(self) -> Space:
+        """The searcher's if it is ours. Ray tells a scheduler no ranges."""
+        runs = self._ledger.runs.values()
+        return self._declared or space_of(
+            Curve([], {k: v for k, v in run.params.items() if k != OWN_MAX_T}) for run in runs
+        )
+
     def _attach(self, tune_controller: Any) -> None:
         with self._guard("reasons will be missing from dataframes and logs"):
             mark_results(tune_controller, self._fields)
@@ -223,8 +240,14 @@ class RolloutScheduler(FIFOScheduler):
                     self._begin(replace(self._settings, history=history))
                 self._guiding = history or self._settings.history
                 searcher.share(self._feed)
+                self._declared = Space(*searcher.dimensions)
             elif hasattr(search, "searcher"):
                 tell_forecasts(search, self._ledger.runs, self._objectives.metrics)
+        # Ray has no public way for a stopper to learn the metric, or how a trial ended.
+        stopper = getattr(getattr(tune_controller, "_tune_controller", None), "_stopper", None)
+        if terminator := terminator_in(stopper):
+            terminator.attach(self._controller)
+            self._terminator = terminator
 
     def _restore(self, trial: Trial) -> None:
         """Take in a trial that is retried, or restored with its record."""

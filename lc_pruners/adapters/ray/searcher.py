@@ -15,6 +15,7 @@ from lc_pruners.adapters.ray.objectives import Metric, Mode, Objectives
 from lc_pruners.adapters.ray.results import PREFIX
 from lc_pruners.decision import from_fields
 from lc_pruners.sampling.proposer import Proposer
+from lc_pruners.sampling.space import Dimension
 from lc_pruners.study.horizon import TOLERANCE
 from lc_pruners.study.ledger import Run
 from lc_pruners.study.settings import Settings
@@ -124,6 +125,10 @@ class RolloutSearcher(Searcher):
         self._warm = bool(earlier)
         self._rebuild(earlier)
         return True
+
+    @property
+    def dimensions(self) -> Sequence[Dimension]:
+        return self._space.dimensions
 
     def share(self, feed: RayFeed) -> None:
         """Called by `RolloutScheduler`, which enters the results from then on.

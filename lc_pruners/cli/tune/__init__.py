@@ -14,6 +14,7 @@ from pathlib import Path
 import optuna
 from tqdm import tqdm
 
+from lc_pruners.adapters.answer import recommend
 from lc_pruners.analysis import analyze
 from lc_pruners.cli import options
 from lc_pruners.cli.tune.search import JOURNAL, Search, counted
@@ -106,15 +107,17 @@ def _watch(search: Search) -> None:
             search.halt.set()
 
 
-def _recommended(study: optuna.Study) -> optuna.trial.FrozenTrial:
-    return study.best_trial
-
-
 def _conclude(study: optuna.Study, args: Namespace) -> None:
-    trial = _recommended(study)
+    answer = recommend(study)
+    trial = answer.trial
     # In another folder, so that running it overwrites none of the trial's files.
     words = write_command(args.command, trial.params, args.out / "rerun", trial.number)
     print(f"\nUse trial {trial.number}, with {args.metric} {trial.value:.5g}. Its files are in")
     print(f"{trial.user_attrs['dir']}. To train it again:\n\n{shlex.join(words)}\n", flush=True)
+    if answer.noise:
+        low, high = answer.interval
+        print(
+            f"With new seeds, expect {answer.expected:.4g} (90% interval {low:.4g} to {high:.4g})."
+        )
     analyze(study).write_html(page := args.out / "report.html")
     print(f"The page is {page}")

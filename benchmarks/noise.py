@@ -1,0 +1,106 @@
+"""`recommend` and `RolloutTerminator` on the shipped jobs, with a new seed for each trial.
+
+python benchmarks/noise.py answers --seeds 5
+python benchmarks/noise.py endings --seeds 2
+"""
+
+import argparse
+import itertools
+
+import numpy as np
+import optuna
+
+from lc_pruners import RolloutPruner, RolloutSampler, RolloutTerminator, recommend
+from lc_pruners.bench.race.jobs import JOBS
+
+RETRAINS = 10
+# Budgets, in whole runs.
+SHORT, LONG = 20, 100
+
+
+class Search:
+    def __init__(self, job, seed, ours=True):
+        self.job, self.seed, self.runs = job, seed, 0.0
+        self.study = optuna.create_study(
+            sampler=(RolloutSampler if ours else optuna.samplers.TPESampler)(seed=seed),
+            pruner=RolloutPruner() if ours else optuna.pruners.MedianPruner(),
+        )
+
+    def objective(self, trial):
+        for step, loss in enumerate(self.job(trial, 10_000 * self.seed + 100 + trial.number), 1):
+            trial.report(loss, step)
+            self.runs += 1 / self.job.steps
+            if step < self.job.steps and trial.should_prune():
+                raise optuna.TrialPruned
+        return loss
+
+    def run(self, budget, *callbacks):
+        def stop_if_spent(study, trial):
+            if self.runs >= budget:
+                study.stop()
+
+        self.study.optimize(self.objective, callbacks=[stop_if_spent, *callbacks])
+
+    def retrained(self, params):
+        """Final losses on fresh seeds. A run that diverges counts as 10."""
+        trial, first = optuna.trial.FixedTrial(params), 10_000 * self.seed
+        losses = [[*self.job(trial, first + i)][-1] for i in range(RETRAINS)]
+        return np.nan_to_num(losses, nan=10).clip(max=10)
+
+
+def answers(job, seed):
+    for ours in True, False:
+        search = Search(job, seed, ours)
+        search.run(SHORT)
+        answer, best = recommend(search.study), search.study.best_trial
+        own = search.retrained(answer.params)
+        other = own if answer.params == best.params else search.retrained(best.params)
+        yield {
+            "retrained over best_value": np.log(other.mean() / best.value),
+            "retrained over expected": np.log(own.mean() / answer.expected),
+            "recommended over best trial": np.log(own).mean() - np.log(other).mean(),
+            "interval held": answer.interval[0] <= own.mean() <= answer.interval[1],
+        }
+
+
+def endings(job, seed):
+    search, terminator = Search(job, seed), RolloutTerminator()
+    search.run(LONG, terminator)
+    row = {"ended": terminator.reason is not None, "steps saved": max(0, 1 - search.runs / LONG)}
+    if terminator.reason:
+        then = recommend(search.study)
+        search.run(2 * search.runs)
+        later = recommend(search.study)
+        gain = search.retrained(then.params).mean() - search.retrained(later.params).mean()
+        row["ended too soon"] = gain > then.noise
+    yield row
+
+
+def show(rows):
+    """Means, or geometric means of ratios, with 90% bootstrap intervals."""
+    for name in dict.fromkeys(itertools.chain(*rows)):
+        values = np.array([row[name] for row in rows if name in row], float)
+        draws = np.random.default_rng(0).choice(values, (2000, len(values))).mean(axis=1)
+        figures = np.array([values.mean(), *np.quantile(draws, [0.05, 0.95])])
+        mean, low, high = np.exp(figures) if " over " in name else figures
+        print(f"{name:28} {mean:.3f} ({low:.3f} to {high:.3f}), {len(values)} searches")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("what", choices=["answers", "endings"])
+    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--first-seed", type=int, default=20)
+    args = parser.parse_args()
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    measure, rows = answers if args.what == "answers" else endings, []
+    for seed in range(args.first_seed, args.first_seed + args.seeds):
+        for name, job in JOBS.items():
+            for row in measure(job, seed):
+                print(name, seed, *(f"{value:.3f}" for value in row.values()), flush=True)
+                rows.append(row)
+    show(rows)
+
+
+if __name__ == "__main__":
+    main()
