@@ -42,6 +42,7 @@ nav:
       - guides/migrating.md
       - guides/samplers.md
       - guides/budget.md
+      - guides/answer.md
       - guides/tune.md
       - guides/objectives.md
       - guides/risk.md
@@ -74,6 +75,7 @@ nav:
       - evidence/searches.md
       - evidence/live.md
       - evidence/budgets.md
+      - evidence/noise.md
       - evidence/objectives.md
       - evidence/folds.md
       - evidence/risk.md

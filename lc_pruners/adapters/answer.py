@@ -37,8 +37,8 @@ def recommend(
     >>> answer.params == search.best_params, answer.expected == search.best_value
     (True, True)
 
-    With noise between runs, the best trial was partly lucky. So this is the finished configuration
-    with the best mean under a model of all the trials. With no noise, it is the best trial.
+    With noise between runs, the best trial was partly lucky. So a model of all the trials helps
+    to choose among those that finished. With no noise, the answer is the best trial.
 
     Args:
         source: An Optuna study, a Ray Tune `ResultGrid`, or any saved search that `read_curves`

@@ -66,12 +66,13 @@ def prospect_of(
     min_gain: float | None,
 ) -> Prospect:
     """Args:
-    beliefs: Best first.
+    beliefs: About each finished configuration, the recommended one first.
     runs: All that have ended, in the order in which they began.
     first_losses: The results or forecasts of the first few.
     sign: Makes a report a loss.
     room: How far the best is from a perfect score.
     """
+    noise, beliefs = beliefs[0].noise, sorted(beliefs, key=lambda belief: belief.mean)
     best = beliefs[0]
     lead = max(0.0, float(np.median(first_losses)) - best.mean)
     spent = dict(zip(runs, np.cumsum([_steps(run) for run in runs]).tolist(), strict=True))
@@ -79,7 +80,7 @@ def prospect_of(
     n_runs = total / float(np.median([_steps(belief.runs[0]) for belief in beliefs]))
     early = next((one for one in beliefs if spent[one.runs[0]] <= total / 2), beliefs[-1])
     gap = beliefs[:FIFTH][-1].mean - best.mean if len(beliefs) > 1 else lead
-    resolution = best.noise or SLIVER * (lead or abs(best.mean))
+    resolution = noise or SLIVER * (lead or abs(best.mean))
     found = GAP * gap + PROGRESS * (early.mean - best.mean)
     scale = found + resolution * SHORT / n_runs
 
@@ -87,7 +88,7 @@ def prospect_of(
         return BETTER * math.exp(-gain / scale) if scale and gain < room else 0.0
 
     least = resolution if min_gain is None else min_gain
-    learned = _is_clear(lead, best.noise, best.mean) or _learns(best.runs[0], sign)
+    learned = _is_clear(lead, noise, best.mean) or _learns(best.runs[0], sign)
     stop = learned and n_runs >= FEWEST and chance_of(least) < UNLIKELY
     gain = BETTER * scale * -math.expm1(-room / scale) if scale else 0.0
     return Prospect(

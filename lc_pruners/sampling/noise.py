@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from scipy.spatial.distance import pdist
 
 from lc_pruners.curves import Array
 from lc_pruners.sampling.gp import Data, GaussianProcess, tune
@@ -20,10 +19,9 @@ TWINS = 4
 ALTERNATION, AMPLITUDE = 0.5, 2e-3
 # It takes this many reports to see that, or this many results to compare neighbours.
 FEWEST = 8
-# The log of the likelihood ratio that noise needs, if only neighbours speak for it.
-EVIDENCE = 3.0
-# Noise is ruled out if this many of the closest pairs differ by less than this share of it.
-CLOSEST, TOO_ALIKE = 5, 0.35
+# The log of the likelihood ratio that noise needs, if only neighbours speak for it. With less, the
+# kinks of an exact function pass for noise.
+EVIDENCE = 7.0
 
 
 def repeats_differ(runs: Sequence[Run], losses: Mapping[Run, float]) -> bool | None:
@@ -88,7 +86,4 @@ def _neighbours_differ(surrogate: Surrogate, runs: Sequence[Run], losses: Array)
     data = Data(surrogate.features(runs), surrogate.space.sources, y, np.zeros(len(y)))
     noisy, exact = (GaussianProcess(data, tune(data, prior)) for prior in (None, (1e-3, 1e-3)))
     costs = [model.negative_log_marginal_likelihood()[0] for model in (noisy, exact)]
-    closest = pdist(y[:, None])[pdist(data.x).argsort(kind="stable")[:CLOSEST]]
-    return bool(
-        costs[1] - costs[0] > EVIDENCE and np.median(closest) > TOO_ALIKE * noisy.noise**0.5
-    )
+    return costs[1] - costs[0] > EVIDENCE

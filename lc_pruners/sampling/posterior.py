@@ -26,6 +26,12 @@ CAP = 0.75
 FORECAST, POOR = 0.5, 0.05
 # The model is too sure of a single run, so its deviation is widened by this share.
 WIDEN = 0.5
+# Luck is limited to this, in warped units: a factor of 2. A larger gap is the model's error, as
+# where one configuration learns and its neighbours do not.
+MOST_LUCK = 0.7
+# Configurations are ranked with this share of their luck taken out. All of it gains more in long
+# searches, but now and then passes over a true leader in short ones.
+TRUST = 0.5
 # Repeats of this many of the best configurations measure the noise.
 LEADERS = 5
 Z90 = 1.645
@@ -85,19 +91,21 @@ def posterior(
     # The model's noise includes its own misfit, which repeats leave out.
     measured, freedom = _pooled([own[row] for row in means.argsort()[:LEADERS]])
     ratio = (measured / noise) ** (freedom / (freedom + 1)) if measured else 1.0
-    means = seen + (means - seen) * min(1.0, ratio**2)
+    luck = MOST_LUCK * np.tanh((means - seen) * min(1.0, ratio**2) / MOST_LUCK)
+    means = seen + luck
     deviations, noise = ratio * deviations, ratio * noise
 
     # The further the model has moved a result, the more it may be the model that is wrong.
-    spreads = np.hypot((1 + WIDEN / counts) * deviations, means - seen)
-    best = means.argmin()
+    spreads = np.hypot((1 + WIDEN / counts) * deviations, luck)
+    order = (seen + TRUST * luck).argsort(kind="stable")
+    best = order[0]
     tied = means - means[best] <= Z90 * np.hypot(deviations, deviations[best])
     # A log-normal's mean lies above its median.
-    centres = means + min(noise, 1.0) ** 2 / 2
+    centres = means + min(noise, MOST_LUCK) ** 2 / 2
     ends = warp.undo(centres[:, None] + Z90 * spreads[:, None] * [0, -1, 1]).clip(perfect)
     noises = (warp.undo(means + noise) - warp.undo(means - noise)) / 2
     rows = np.column_stack([ends, noises]).tolist()
-    return [Belief(groups[i], *rows[i], bool(tied[i])) for i in means.argsort(kind="stable")]  # type: ignore[call-arg]
+    return [Belief(groups[i], *rows[i], bool(tied[i])) for i in order]  # type: ignore[call-arg]
 
 
 class _Warp:

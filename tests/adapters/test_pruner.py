@@ -110,7 +110,7 @@ def test_top_k_finishes_the_best_k():
 def test_min_delta_stops_a_small_gain_and_keeps_a_large_one(direction, sign):
     def finishes(gain, min_delta):
         scripts = easy(n=10, winner=3)
-        scripts.append(Script(scripts[3].values - gain * shares(30) ** 0.2, {"x": 0.0}))
+        scripts.append(Script(scripts[3].values - gain * shares(30) ** 0.2, {"x": 0.001}))
         *earlier, latest = mapped(scripts, lambda y: sign * y)
         study = play([latest], add_finished(new_study(direction, min_delta=min_delta), earlier))
         return study.trials[-1].state == TrialState.COMPLETE

@@ -9,7 +9,7 @@ pytest.importorskip("ray.tune")
 from ray import tune
 from tuning import STEPS, loss_function, runs, tuner
 
-from lc_pruners import RolloutScheduler, RolloutSearcher
+from lc_pruners import RolloutScheduler, RolloutSearcher, RolloutTerminator, recommend
 
 pytestmark = pytest.mark.usefixtures("ray_node")
 
@@ -56,3 +56,19 @@ def test_lists_of_metrics_stop_dominated_trials_and_spare_small_ones(tmp_path):
     assert len(results) == 10 and stops[2] and not stops[4]
     assert "dominates that with score" in results[2].metrics["lc_pruners/explanation"]
     assert "The Pareto front holds" in scheduler.summary()
+
+
+def test_the_terminator_ends_a_search_whose_answer_is_then_recommended(tmp_path):
+    def train(config):
+        for step in range(1, 4):
+            tune.report({"loss": config["x"] ** 2 + 1 / step})
+
+    scheduler, run = RolloutScheduler(max_t=3), {"stop": RolloutTerminator(min_gain=0.2)}
+    space, searcher = {"x": tune.uniform(-1, 1)}, RolloutSearcher(seed=0)
+    results = tuner(
+        tmp_path, train, scheduler, space, run=run, search_alg=searcher, num_samples=60
+    ).fit()
+    assert 10 <= len(results) < 40 and not results.errors
+    answer = recommend(results)
+    assert answer.params == results.get_best_result().config
+    assert scheduler.summary().startswith(f"Use trial {answer.name}")
