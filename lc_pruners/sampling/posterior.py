@@ -26,9 +26,9 @@ CAP = 0.75
 FORECAST, POOR = 0.5, 0.05
 # The model is too sure of a single run, so its deviation is widened by this share.
 WIDEN = 0.5
-# Luck is limited to this, in warped units: a factor of 2. A larger gap is the model's error, as
-# where one configuration learns and its neighbours do not.
-MOST_LUCK = 0.7
+# Luck is limited to this factor on a loss's distance from perfection. A larger gap is the model's
+# error, as where one configuration learns and its neighbours do not.
+MOST_LUCK = 2.0
 # Configurations are ranked with this share of their luck taken out. All of it gains more in long
 # searches, but now and then passes over a true leader in short ones.
 TRUST = 0.5
@@ -91,7 +91,7 @@ def posterior(
     # The model's noise includes its own misfit, which repeats leave out.
     measured, freedom = _pooled([own[row] for row in means.argsort()[:LEADERS]])
     ratio = (measured / noise) ** (freedom / (freedom + 1)) if measured else 1.0
-    luck = MOST_LUCK * np.tanh((means - seen) * min(1.0, ratio**2) / MOST_LUCK)
+    luck = warp.most_luck * np.tanh((means - seen) * min(1.0, ratio**2) / warp.most_luck)
     means = seen + luck
     deviations, noise = ratio * deviations, ratio * noise
 
@@ -101,7 +101,7 @@ def posterior(
     best = order[0]
     tied = means - means[best] <= Z90 * np.hypot(deviations, deviations[best])
     # A log-normal's mean lies above its median.
-    centres = means + min(noise, MOST_LUCK) ** 2 / 2
+    centres = means + min(noise, warp.most_luck, 1.0) ** 2 / 2
     ends = warp.undo(centres[:, None] + Z90 * spreads[:, None] * [0, -1, 1]).clip(perfect)
     noises = (warp.undo(means + noise) - warp.undo(means - noise)) / 2
     rows = np.column_stack([ends, noises]).tolist()
@@ -121,6 +121,8 @@ class _Warp:
         gaps = gaps if len(gaps) else np.ones(1)
         usual = gaps[(len(gaps) - 1) // 2] / 2
         self._best, self._scale = best, min(usual, max(best - perfect, gaps[:2][-1] / 2))
+        distance = np.clip((best - perfect) / self._scale, 1, 1e6)
+        self.most_luck = math.log1p((MOST_LUCK - 1) * distance)
         self.cap = math.log1p(min(gaps[int(CAP * (len(gaps) - 1))] / self._scale, 1e6))
 
     def __call__(self, losses: Array, capped: bool = True) -> Array:

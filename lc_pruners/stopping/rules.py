@@ -97,8 +97,9 @@ def diverged(case: Case) -> Decision | None:
 
 def repeat(case: Case) -> Decision | None:
     """Stopping a configuration's unlucky runs would bias its mean."""
-    first = repeated(case.run, case.forecaster.ledger)
-    return first and keep(case.run, "repeat", note=f"it repeats trial {first.name}, which finished")
+    if (first := repeated(case.run, case.forecaster.ledger)) is None:
+        return None
+    return keep(case.run, "repeat", note=f"it repeats trial {first.name}, which finished")
 
 
 def under_audit(case: Case) -> Decision | None:

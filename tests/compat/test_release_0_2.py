@@ -44,7 +44,7 @@ def test_study_keeps_its_decisions(name, facts):
     study, facts = load(name), load(facts)
     explained = {n: str(study.pruner.explain(study, n)) for n in facts["stops"]}
     assert explained == facts["stops"]
-    assert study.pruner.summary(study).split(", which")[0] == facts["summary"].split(", which")[0]
+    assert facts["summary"].split(", which")[0] + ", which" in study.pruner.summary(study)
 
 
 def test_audits_and_causes_still_count():
