@@ -49,7 +49,10 @@ class Advice:
         forecaster = forecaster_of(curves, direction)
         for run, curve in zip(forecaster.ledger.runs.values(), curves, strict=True):
             run.name = run.name if curve.name is None else curve.name
-        return cls(forecaster, space_of(curves), lambda run: curves[run.number])
+        # With their declared steps, as a live study has them.
+        steps = {name: own.get("step") for curve in curves for name, own in curve.ranges.items()}
+        found = (d._replace(step=d.step or steps.get(d.name)) for d in space_of(curves).dimensions)
+        return cls(forecaster, Space(*found), lambda run: curves[run.number])
 
     @cached_property
     def surrogate(self) -> Surrogate | None:

@@ -15,8 +15,8 @@ from lc_pruners.study.repeats import configurations
 # Two runs that agree on this many different reports were no coincidence.
 TWINS = 4
 # A curve wobbles if its third differences change sign this often, and reach this share of its
-# range. White noise changes sign three times in four, and rounding stays smaller.
-ALTERNATION, AMPLITUDE = 0.5, 2e-3
+# range. White noise changes sign three times in four, and rounding or a kink stays smaller.
+ALTERNATION, AMPLITUDE = 0.5, 0.02
 # It takes this many reports to see that, or this many results to compare neighbours.
 FEWEST = 8
 # The log of the likelihood ratio that noise needs, if only neighbours speak for it. With less, the
