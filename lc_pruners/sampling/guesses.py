@@ -16,7 +16,7 @@ from lc_pruners.study.ledger import Run
 MOST_EARLIER = 5
 # The first draws around a guess lie within twice this share of each range. Each further trial
 # adds half as much again.
-RADIUS = 0.075
+RADIUS = 0.06
 # The width of the prior around a guess, and how far off another category counts as being.
 WIDTH, CATEGORY = 0.25, 0.35
 # The prior's power is this over the number of trials. More holds on to a bad guess for longer.

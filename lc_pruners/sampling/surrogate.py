@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -57,7 +58,7 @@ class Surrogate:
         self._points, self._cache = points, cache
         self.earlier = [study for study in earlier if study.shares(space)]
         state = forecasters[0].state
-        runs = [run for run in points if state.counts(run) or run is state.doubted]
+        runs = replace(state, doubted=None).counted(points)
         ended = [run for run in runs if run.status != "running"]
         settled = [
             _settled(ended, forecaster, j, cache) for j, forecaster in enumerate(forecasters)

@@ -77,7 +77,7 @@ class Forecaster:
         """The runs to learn from, of those that ended and these others, without the `hidden`."""
         state = self.state
         if not self.settings.template.reads_context:
-            ended = list(filter(state.counts, state.ended))
+            ended = state.counted(state.ended)
             return ended[: refit_size(len(ended), REFIT_GROWTH)]
         best, n = state.ranking.ranked[:BEST], len(state.ended)
         ended = list(state.ended[: max(refit_size(n, CONTEXT_GROWTH), n // BATCH * BATCH)])
@@ -119,9 +119,9 @@ class Forecaster:
 
     def bounded(self, values: Iterable[float]) -> list[float]:
         """These values of the metric, each moved to within the bounds that the reports suggest."""
-        runs = list(filter(self.state.counts, self.ledger.runs.values()))
-        lowest = min((run.lowest for run in runs), default=-math.inf)
-        low, high = customary_bounds(lowest, max((run.highest for run in runs), default=math.inf))
+        runs = self.state.counted(self.ledger.runs.values())
+        lowest = min([run.lowest for run in runs], default=-math.inf)
+        low, high = customary_bounds(lowest, max([run.highest for run in runs], default=math.inf))
         return [min(max(value, low), high) for value in values]
 
 

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
 from statistics import median
 from typing import NamedTuple
 
@@ -41,6 +40,9 @@ OUT_OF_REACH = 0.1
 SLIGHT = 0.05
 # The ridge's. The last ignores the parameters, and is used alone while there are few trials.
 PENALTIES = np.array([1e-3, 0.03, 1.0, 1e6])
+
+# Earlier runs, the later ones that their model missed, and the rarity of that.
+Candidate = tuple[Sequence[Run], Sequence[Run], float]
 
 
 class Change(NamedTuple):
@@ -93,6 +95,8 @@ class ChangeFinder:
 
     def __init__(self, ledger: Ledger, sign: float) -> None:
         self._ledger, self._sign, self._cache = ledger, sign, Cache()
+        self._ended: list[Run] = []
+        self._scans = [_Scan(count) for count in TESTED]
 
     def latest(self) -> Change | None:
         self._cache.age()
@@ -108,32 +112,57 @@ class ChangeFinder:
         same = [change for change in changes if change.since.number > last - MOST_AFTER]
         return min(same, key=lambda change: change.since.number, default=None)
 
-    def _candidates(self) -> Iterator[tuple[Sequence[Run], Sequence[Run], float]]:
-        runs, cache = tuple(run for run in self._ledger.ended if not run.left_out), self._cache
+    def _candidates(self) -> Iterator[Candidate]:
+        ended = [run for run in self._ledger.ended if not run.left_out]
+        if ended[: len(self._ended)] != self._ended:
+            self._ended, self._scans = [], [_Scan(count) for count in TESTED]
+        new, self._ended = ended[len(self._ended) :], ended
         running = [run for run in self._ledger.running.values() if run.lowest < math.inf]
         running.sort(key=lambda run: run.number)
-        for count in TESTED:
-            long = (run for run in runs if len(run.steps) >= count)
-            runs = tuple(run for run in long if math.isfinite(run.values[count - 1]))
-            singly = range(LEAST_BEFORE if count == 1 else ENOUGH, min(BLOCKS_FROM, n := len(runs)))
-            for start, end in pairwise([*singly, *range(BLOCKS_FROM, n, BLOCK), n]):
-                earlier = runs[max(0, start - MOST_BEFORE) : start]
-                model = cache(ReportModel, earlier, count)
-                if cache(model.misses_any, runs[start:end]):
-                    later = runs[start : end + MOST_AFTER]
-                    later += tuple(running) if count == 1 and n < end + MOST_AFTER else ()
-                    for missed, rarity in cache(_misses, model, len(earlier), later, end - start):
-                        yield earlier, missed, rarity
+        for scan in self._scans:
+            new = [r for r in new if len(r.steps) >= scan.count]
+            new = [r for r in new if math.isfinite(r.values[scan.count - 1])]
+            yield from scan.candidates(new, running if scan.count == 1 else [], self._cache)
 
     def _latest_near_the_best(self) -> float:
         """The number of that run. A change before it did no harm, or was a sampler's progress."""
         ended, sign = self._ledger.ended, self._sign
-        best = min(ended, key=lambda run: run.best_loss(sign))
+        losses = [run.lowest if sign > 0 else -run.highest for run in ended]
+        best = ended[losses.index(min(losses))]
         if noise_of([best]) is not None:
             # Flat curves differ only by their level.
             return math.inf
         reach = best.best_loss(sign) + OUT_OF_REACH * (sign * best.first - best.best_loss(sign))
-        return max(run.number for run in ended if run.best_loss(sign) <= reach)
+        return max([run.number for run, loss in zip(ended, losses, strict=True) if loss <= reach])
+
+
+class _Scan:
+    """Tests the report of one count, block by block. A block is settled once enough runs follow."""
+
+    def __init__(self, count: int) -> None:
+        self.count, self._start = count, LEAST_BEFORE if count == 1 else ENOUGH
+        self._runs: list[Run] = []
+        self._settled: list[Candidate] = []
+
+    def candidates(self, new: list[Run], running: list[Run], cache: Cache) -> list[Candidate]:
+        """`new` holds the runs with such a report that have ended since the last call."""
+        self._runs += new
+        runs, start, unsettled = self._runs, self._start, []
+        while start < len(runs):
+            end = start + (1 if start < BLOCKS_FROM else BLOCK)
+            earlier, found = tuple(runs[max(0, start - MOST_BEFORE) : start]), []
+            model, block = cache(ReportModel, earlier, self.count), tuple(runs[start:end])
+            settled = len(runs) >= end + MOST_AFTER
+            if cache(model.misses_any, block):
+                later = (*runs[start : end + MOST_AFTER], *(() if settled else running))
+                misses = cache(_misses, model, len(earlier), later, len(block))
+                found = [(earlier, missed, rarity) for missed, rarity in misses]
+            if settled:
+                self._start, self._settled = end, self._settled + found
+            else:
+                unsettled += found
+            start = end
+        return [*self._settled, *unsettled]
 
 
 def _misses(

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+import math
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -41,8 +42,11 @@ class StudyState:
     doubted: Run | None = None
 
     def counts(self, run: Run) -> bool:
-        before = self.change is not None and run.number < self.change.since.number
-        return not (before or run.left_out or run is self.doubted)
+        return bool(self.counted([run]))
+
+    def counted(self, runs: Iterable[Run]) -> list[Run]:
+        first = self.change.since.number if self.change else -math.inf
+        return [r for r in runs if r.number >= first and not r.left_out and r is not self.doubted]
 
     def mean_of(self, run: Run) -> Forecast | None:
         """The forecast of its mean, where the objective is a mean over folds."""
@@ -63,6 +67,7 @@ class StateTracker:
         self._direction = settings.direction or direction
         self._changes, self._cache = ChangeFinder(ledger, SIGNS[self._direction]), Cache()
         self._earlier = earlier_ends(settings.history)
+        self._results: dict[Run, Result] = {}
         self._state: StudyState | None = None
         self._seen: Hashable = None
 
@@ -83,13 +88,10 @@ class StateTracker:
         ledger, cache = self._ledger, self._cache
         cache.age()
         change = self._changes.latest()
-        finished = tuple(run for run in ledger.finished if not run.left_out)
-        results = [
-            cache(Result.of, run.curve(), self._direction, self._objective_sign, run)
-            for run in finished
-            if run.can_win and not (change and run.number < change.since.number)
-        ]
-        horizons, ranking = cache(self._horizons, finished), cache(self._ranking, *results)
+        finished = tuple([run for run in ledger.finished if not run.left_out])
+        first = change.since.number if change else -math.inf
+        counted = [run for run in finished if run.number >= first]
+        horizons, ranking = cache(self._horizons, finished), cache(self._ranking, *counted)
         state = StudyState(tuple(ledger.ended), horizons, ranking, change, Doubt())
         if not ranking.ranked or ranking.hindrance or ranking.folds:
             return state
@@ -98,11 +100,14 @@ class StateTracker:
         doubt = doubt_about(ranking, runs, SIGNS[self._direction])
         if not doubt.doubted:
             return replace(state, doubt=doubt)
-        rest = cache(self._ranking, *(result for result in results if result is not best))
+        rest = cache(self._ranking, *[run for run in counted if run is not best.run])
         return replace(state, ranking=rest, doubt=doubt, doubted=best.run)
 
     def _horizons(self, finished: tuple[Run, ...]) -> Horizons:
         return Horizons(self._settings.max_step, finished, self._earlier)
 
-    def _ranking(self, *results: Result) -> Ranking:
+    def _ranking(self, *finished: Run) -> Ranking:
+        for run in set(finished).difference(self._results):
+            self._results[run] = Result.of(run.curve(), self._direction, self._objective_sign, run)
+        results = (self._results[run] for run in finished if run.can_win)
         return Ranking(self._settings, self._direction, *results)

@@ -229,7 +229,7 @@ def test_order_of_reporting_changes_no_decision(predictor):
         study = play(easy(), predictor=predictor)
         trial = study.ask()
         for step in order:
-            trial.report(1.5 - 0.02 * step, step)
+            trial.report(2.5 - 0.02 * step, step)
             trial.should_prune()
         return trial.should_prune(), study.pruner.explain(study, trial).step
 
