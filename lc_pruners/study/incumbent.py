@@ -90,7 +90,9 @@ class Incumbent(Goal):
         The live leader is no rival: it may yet crash or prove infeasible.
         """
         state, others, alive = scene
-        curves = {r: r.curve() for r in (*filter(state.counts, (*state.ended, *others)), run)}
+        if len(alive) < 2:
+            return [], set()
+        curves = {r: r.curve() for r in (*state.counted([*state.ended, *others]), run)}
         step, levels = curves[run].steps[-1], {}
         for other, curve in curves.items():
             trace = as_trace(curve, self._forecaster.direction)
