@@ -1,7 +1,7 @@
 """`recommend` and `RolloutTerminator` on the shipped jobs, with a new seed for each trial.
 
 python benchmarks/noise.py answers --seeds 5
-python benchmarks/noise.py endings --seeds 2
+python benchmarks/noise.py endings --seeds 1
 """
 
 import argparse
@@ -90,7 +90,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("what", choices=["answers", "endings"])
     parser.add_argument("--seeds", type=int, default=5)
-    parser.add_argument("--first-seed", type=int, default=20)
+    parser.add_argument("--first-seed", type=int, default=25)
     args = parser.parse_args()
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     measure, rows = answers if args.what == "answers" else endings, []

@@ -16,7 +16,9 @@ from lc_pruners.study.repeats import configurations
 TWINS = 4
 # A curve wobbles if its third differences change sign this often, and reach this share of its
 # range. White noise changes sign three times in four, and rounding or a kink stays smaller.
-ALTERNATION, AMPLITUDE = 0.5, 0.02
+ALTERNATION, AMPLITUDE = 0.6, 0.05
+# Over this share of the finished curves must wobble. Those that barely learn are often smooth.
+WOBBLING = 0.15
 # It takes this many reports to see that, or this many results to compare neighbours.
 FEWEST = 8
 # The log of the likelihood ratio that noise needs, if only neighbours speak for it. With less, the
@@ -50,7 +52,7 @@ def looks_noisy(surrogate: Surrogate, losses: Mapping[Run, float]) -> bool:
     if _have_twins(surrogate.runs):
         return False
     curves = [np.array(run.values) for run in finished if len(run.values) >= FEWEST]
-    if 2 * sum(map(_wobbles, curves)) > len(curves):
+    if sum(map(_wobbles, curves)) > WOBBLING * len(curves):
         return True
     y = np.array([losses[run] for run in finished])
     return len(y) >= FEWEST and _neighbours_differ(surrogate, finished, y)
