@@ -88,7 +88,8 @@ def test_four_processes_lose_nothing_and_agree_though_one_is_killed(location):
 
     # Each worker's pruner watched the study grow; this one has read it only now.
     summary, decision = view(study)
-    assert summary.startswith(f"Stopped {len(stopped(study))} of 25 trials")
+    assert summary.startswith("Use trial 12 ")
+    assert f"\nStopped {len(stopped(study))} of 25 trials" in summary
     assert decision.chance is not None
     assert [answers.get(timeout=PATIENCE) for _ in range(3)] == [(summary, decision)] * 3
 
