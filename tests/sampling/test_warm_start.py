@@ -55,7 +55,7 @@ def test_search_starts_at_the_earlier_best_whatever_its_scale_and_direction(rela
     before = related.trials
     study = search(task(), 6, related)
     assert study.trials[0].params == pytest.approx(related.best_params)
-    assert max(distances(study)) < np.median(distances(search(task(), 6)))
+    assert np.median(distances(study)) < np.median(distances(search(task(), 6))) / 4
     assert related.trials == before
 
 
