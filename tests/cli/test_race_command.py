@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from cli_runs import cli as cli
+from joblib.externals.loky import get_reusable_executor
 from matplotlib.image import imread
 from optuna.trial import FixedTrial
 
@@ -87,6 +88,9 @@ def test_the_cache_serves_until_the_job_the_settings_or_our_code_change(cli, mon
 
 @pytest.mark.slow
 def test_processes_give_the_same_results(cli):
+    # A real command starts its own workers. Those left by another test have its folder and path.
+    get_reusable_executor().shutdown(wait=True)
+
     def results(processes):
         shutil.rmtree("lc-pruners-race", ignore_errors=True)
         found = cli.json("race", "my_job:train", "--steps", 4, *SMALL, "--processes", processes)
