@@ -28,6 +28,8 @@ class Race:
     cache: Path
 
     def __post_init__(self) -> None:
+        # Worker processes outlive a race, and keep the folder in which they began.
+        self.cache = self.cache.resolve()
         loop = digest(files=[Path(inspect.getfile(x)) for x in (Race, Job, search, simulate)])
         entrants = {entrant: ENTRANTS[entrant].digest() for entrant in self.seeds}
         self._digests = {
