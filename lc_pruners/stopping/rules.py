@@ -19,7 +19,7 @@ from lc_pruners.study.forecaster import Forecaster
 from lc_pruners.study.improvement import Goal, Improvement
 from lc_pruners.study.incumbent import DOUBTED
 from lc_pruners.study.ledger import Run
-from lc_pruners.study.repeats import repeated
+from lc_pruners.study.repeats import repeated, replayed
 from lc_pruners.study.results import Result
 from lc_pruners.study.state import StudyState
 
@@ -100,6 +100,19 @@ def repeat(case: Case) -> Decision | None:
     if (first := repeated(case.run, case.forecaster.ledger)) is None:
         return None
     return keep(case.run, "repeat", note=f"it repeats trial {first.name}, which finished")
+
+
+def replay(case: Case) -> Decision | None:
+    """A tie is no improvement."""
+    if not (case.incumbent and (twin := replayed(case.run, case.forecaster.ledger))):
+        return None
+    sign, by_best = case.forecaster.sign, case.state.ranking.judge_by == "best"
+    score = sign * twin.best_loss(sign) if by_best else twin.values[-1]
+    note = (
+        f"its reports are the same as trial {twin.name}'s, which ended at {score:.4g}, and trials "
+        "that began alike have all ended alike"
+    )
+    return replace(halt(case, "repeat", note), forecast=score, interval=(score, score))
 
 
 def under_audit(case: Case) -> Decision | None:
@@ -206,6 +219,7 @@ RULES = (
     diverged,
     repeat,
     under_audit,
+    replay,
     unknown_objective,
     unknown_horizon,
     closing_in,
