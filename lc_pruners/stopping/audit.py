@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from lc_pruners.curves import share
 from lc_pruners.decision import Decision
+from lc_pruners.stopping.threshold import LONG_SHOTS
 from lc_pruners.study.forecaster import Forecaster
 from lc_pruners.study.ledger import Run
 
@@ -65,7 +66,9 @@ def audit_due(run: Run, forecaster: Forecaster, stop: Decision, probability: flo
     audits, left = Audits.of(forecaster), 1 - spent
     # One draw for each spell without a finish, the same in every process.
     luck = Random(f"{settings.seed} {len(ledger.finished)}").uniform(0.75, 1.25)
-    rate = (probability / FAVOURITE) ** 2 + 0.5 / (PATIENCE + len(ledger.ended) - len(since))
+    rate = 0.5 / (PATIENCE + len(ledger.ended) - len(since))
+    # Our sampler seeks near misses and long shots, so neither is a sign that forecasts are wrong.
+    rate = rate / LONG_SHOTS if run.planned else rate + (probability / FAVOURITE) ** 2
     return stops * rate >= left * luck * (1 + audits.done - audits.surprised) ** 2
 
 

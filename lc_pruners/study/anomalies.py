@@ -18,6 +18,8 @@ from lc_pruners.study.ranking import Ranking
 FLUKE = 6.0
 # How many other trials it takes to doubt a leader by its score, and to name it in a warning.
 FEW, MANY = 3, 8
+# Towards the second, our sampler's trials count this much. Most are long shots, after a good start.
+LONG_SHOT = 0.25
 # A trial that gains less than this share of its way to the leader is not worth protecting.
 HOPELESS = 0.25
 # A leader that is this many times nearer to a perfect score than the runner-up is named.
@@ -83,7 +85,8 @@ def doubt_about(ranking: Ranking, runs: Iterable[Run], sign: float) -> Doubt:
     flat = TOO_GOOD * learned < gains.max(initial=0)
     perfect = min(sign * end for end in customary_bounds(leader.run.lowest, leader.run.highest))
     too_good = TOO_GOOD * (score - perfect) < score + lead - perfect
-    witnessed = len(ends) >= FEW and (fluke or len(others) >= MANY) and _stands_apart(score, ends)
+    many = sum(LONG_SHOT if run.planned else 1 for run in others) >= MANY
+    witnessed = len(ends) >= FEW and (fluke or many) and _stands_apart(score, ends)
     return Doubt(True, pending, witnessed and (fluke or flat or too_good))
 
 

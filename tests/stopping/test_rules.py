@@ -60,6 +60,13 @@ def test_trial_that_once_was_a_favourite_is_audited_unless_it_has_broken():
     assert Search().play(fallen, POOR[::-1]).stop.step == 4
 
 
+def test_our_samplers_near_misses_bring_no_audit_but_a_long_spell_does():
+    search = Search()
+    runs = [search.play([0.9, 0.9, 1e-4], planned=True) for _ in range(60)]
+    (audit,) = (run.number for run in runs if run.state.audit)
+    assert 20 <= audit <= 40
+
+
 def audited(probability, **settings):
     search = Search(**settings)
     runs = [search.play([probability]) for _ in range(100)]

@@ -43,11 +43,14 @@ class Search:
         self.controller = Controller(settings, ["minimize"] * objectives)
         self.play([1.0], BEST, steps)
 
-    def play(self, probabilities, values=POOR, steps=range(1, LENGTH + 1), asking=True):
+    def play(
+        self, probabilities, values=POOR, steps=range(1, LENGTH + 1), asking=True, planned=False
+    ):
         """Run a trial until it stops or ends. Unless `asking`, only its last report is judged."""
         ledger = self.controller.ledger
         number = len(ledger.runs)
         run = ledger.open(number, number, {"p": tuple(probabilities)})
+        run.planned = dict(run.params) if planned else {}
         for count, (step, value) in enumerate(zip(steps, values, strict=False), 1):
             run.report_all(step, [float(value)] * len(run.parts))
             if (asking or count == len(values)) and self.controller.judge(run, None):
