@@ -25,11 +25,9 @@ OPTIMISM = 1.5
 # They are widened again by this power of one more than the runs spent in vain. So a search closes
 # in while that pays, and screens ever more widely once it has stopped paying.
 RESTLESS = 0.5
-# The power of a trial's share of a run. It is above 1 because even a stopped trial teaches.
-FRUGAL = 1.6
-# After this many cheap trials in a row, one goes to the best guess at any cost, with its deviations
-# narrowed by this factor. Otherwise a search could screen for ever, and never use what it learned.
-LONG_SHOTS, GREEDY = 6, 0.5
+# After this many cheap trials in a row, one goes to the greatest expected improvement at any cost.
+# Otherwise a search could screen for ever, and never use what it learned.
+LONG_SHOTS = 6
 # That takes a model whose leave-one-out errors are under this share of the variance.
 TRUSTED = 0.5
 # Hypervolume counts up to this many deviations beyond the front's worst, or the median trial.
@@ -40,18 +38,13 @@ Term = Callable[[Array, Array], Array]
 
 
 def spread(surrogate: Surrogate) -> Term | None:
-    """Until there is a model, a point is worth more the further each value is from those tried.
-
-    Earlier studies' scores count too.
-    """
+    """Until there is a model, a point is worth more the further each value is from those tried."""
     if surrogate.has_model or not surrogate.runs:
         return None
     tried = surrogate.features(surrogate.runs, informed=False)
 
     def term(points: Array, x: Array) -> Array:
-        own, scores = np.split(x, [tried.shape[1]], axis=1)
-        apart = np.abs(own[:, None] - tried).min(axis=1).mean(axis=1)
-        return np.log(apart + 1e-3) - scores.sum(axis=1) / max(scores.shape[1], 1)
+        return np.log(np.abs(x[:, None, : tried.shape[1]] - tried).min(axis=1).mean(axis=1) + 1e-3)
 
     return term
 
@@ -65,12 +58,12 @@ def improvement_per_step(surrogate: Surrogate) -> Term | None:
     optimism = OPTIMISM * (1 + spending.in_vain) ** RESTLESS
     due = spending.streak and not spending.streak % LONG_SHOTS
     if due and surrogate.models[0].leave_one_out_error < TRUSTED:
-        spending, optimism = Spending(), GREEDY
+        spending, optimism = Spending(), 1.0
 
     def term(points: Array, x: Array) -> Array:
         mean, deviation = model.predict(x)
         gain = _log_improvement(mean, optimism * deviation, np.array([incumbent]))[:, 0]
-        return gain - FRUGAL * np.log(spending.share(mean - incumbent, deviation))
+        return gain - np.log(spending.share(mean - incumbent, deviation))
 
     return term
 

@@ -11,6 +11,7 @@ from numpy.random import Generator
 from lc_pruners.curves import Array
 from lc_pruners.sampling.acquisition import log_acquisition
 from lc_pruners.sampling.guesses import draw_near, untried_best
+from lc_pruners.sampling.regularisers import starting_point
 from lc_pruners.sampling.space import Conditions, Mask, Space
 from lc_pruners.sampling.surrogate import Surrogate
 from lc_pruners.study.dominance import on_front
@@ -21,8 +22,8 @@ RANDOM, ROUNDS = 150, [250, 120, 80]
 LEADERS = 4
 # Before there is a model, this many random points are weighed. More would crowd the corners.
 START = 20
-# The very first comes from this share of each range, around its middle. It runs to its end and
-# sets the first bar, and users centre a range on their best guess.
+# The very first runs to its end and sets the first bar. It comes from this share of each range,
+# around the starting point.
 FIRST = 0.2
 # How many of the latest points show which parameters are conditional.
 RECENT = 200
@@ -46,7 +47,9 @@ def propose(
         near = draw_near(surrogate, START, rng)
         units, rounds = rng.random((START, d)) if near is None else near, []
         if not len(tried):
-            units = np.where(space.categorical, units, 0.5 + FIRST * (units - 0.5))
+            units = np.where(
+                space.categorical, units, starting_point(space) + FIRST * (units - 0.5)
+            )
 
     def weighed(points: Array) -> Array:
         """With each one's log acquisition in a last column."""

@@ -45,6 +45,34 @@ def test_failures_push_the_search_elsewhere_from_the_first(failure, log):
     assert min(ours) >= 3 and sum(ours) >= sum(tpe)
 
 
+@pytest.mark.parametrize(
+    ("name", "log", "share"),
+    [
+        ("dropout", False, 0.15),
+        ("optimizer.weight_decay", False, 0.15),
+        ("reg_alpha", False, 0.15),
+        ("Lambda", True, 0.15),
+        ("colsample_bytree", False, 0.85),
+        ("gae_lambda", False, 0.5),
+        ("lr_decay", False, 0.5),
+        ("region", False, 0.5),
+        ("lr", True, 0.5),
+    ],
+)
+def test_first_trial_is_in_the_middle_but_with_little_regularisation(name, log, share):
+    for seed in range(5):
+        trial = optuna.create_study(sampler=RolloutSampler(seed=seed)).ask()
+        value = trial.suggest_float(name, 1, 10, log=log)
+        assert (math.log10(value) if log else (value - 1) / 9) == pytest.approx(share, abs=0.1)
+        assert 40 <= trial.suggest_int("l1", 1, 100) <= 61
+
+
+def test_a_search_gets_to_the_strong_end_of_a_regulariser():
+    study = optuna.create_study(sampler=RolloutSampler(seed=0))
+    study.optimize(lambda trial: (trial.suggest_float("dropout", 0, 1) - 0.9) ** 2, n_trials=12)
+    assert study.best_params["dropout"] == pytest.approx(0.9, abs=0.03)
+
+
 def test_first_trials_of_many_workers_cover_every_range():
     study = optuna.create_study(sampler=RolloutSampler(seed=0))
     asked = [study.ask() for _ in range(32)]
