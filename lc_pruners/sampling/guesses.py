@@ -9,6 +9,7 @@ import numpy as np
 from numpy.random import Generator
 
 from lc_pruners.curves import Array
+from lc_pruners.sampling.regularisers import starting_point
 from lc_pruners.sampling.surrogate import Surrogate
 from lc_pruners.study.ledger import Run
 
@@ -20,12 +21,12 @@ RADIUS = 0.06
 # The width of the prior around a guess, and how far off another category counts as being.
 WIDTH, CATEGORY = 0.25, 0.35
 # The prior's power is this over the number of trials. More holds on to a bad guess for longer.
-CONFIDENCE = 2.0
+CONFIDENCE = 1.0
 
 
 def untried_best(surrogate: Surrogate) -> Array | None:
     """The next of the earlier studies' best points, with NaN for the parameters that it lacks."""
-    if len(surrogate.runs) > MOST_EARLIER:
+    if len(surrogate.tried) > MOST_EARLIER + 1:
         return None
     return next((point for point, run in _earlier_best(surrogate) if run is None), None)
 
@@ -75,11 +76,16 @@ def _guesses(surrogate: Surrogate) -> dict[Run, Array]:
 
 
 def _earlier_best(surrogate: Surrogate) -> Iterator[tuple[Array, Run | None]]:
-    """Each as near as this space allows, with the trial that has run it."""
-    space, first = surrogate.space, surrogate.runs[: 2 * MOST_EARLIER]
+    """Each as near as this space allows, with the trial that has run it.
+
+    Second comes the point at which a search without history begins, in case the history misleads.
+    """
+    space, first = surrogate.space, surrogate.tried[: 2 * MOST_EARLIER]
     tried = space.to_unit(surrogate.points(first))
-    for study in surrogate.earlier[:MOST_EARLIER]:
-        point = space.from_unit(space.to_unit(np.array([space.point(study.best)])))[0]
+    if not (bests := [space.point(study.best) for study in surrogate.earlier[:MOST_EARLIER]]):
+        return
+    start = np.where(space.categorical, np.nan, starting_point(space))
+    for point in space.from_unit(np.insert(space.to_unit(np.array(bests)), 1, start, axis=0)):
         if not np.isnan(point).all():
             apart = np.sum(abs(tried - space.to_unit(point)) > 1e-5, axis=1)
             yield point, next((run for run, far in zip(first, apart, strict=True) if not far), None)

@@ -24,8 +24,8 @@ from lc_pruners.study.ledger import Run
 BEST, LATEST, OTHERS = 60, 50, 50
 # Its lengths and noise are tuned again each time the ended trials have grown by this factor.
 RETUNE = 1.3
-# It takes this many results or forecasts to model the objective; beside history, the second.
-ENOUGH, ENOUGH_WARM = 4, 2
+# It takes this many results or forecasts to model the objective.
+ENOUGH = 4
 # An objective is modelled well if leave-one-out errors are under this share of its variance.
 SMOOTH = 0.35
 
@@ -41,6 +41,7 @@ class Surrogate:
         earlier: Studies whose scores may explain part of the objective.
 
     Attributes:
+        tried: All the trials, even those that no longer count.
         runs: The trials that are read. There are at most 160, so a fit takes bounded time.
         estimates: For each objective, their results or forecasts.
         known: Those of them with an estimate of every objective, and `results` with finite ones.
@@ -55,7 +56,7 @@ class Surrogate:
         earlier: Sequence[EarlierStudy] = (),
     ) -> None:
         self.space, self.forecasters = space, forecasters
-        self._points, self._cache = points, cache
+        self.tried, self._points, self._cache = list(points), points, cache
         self.earlier = [study for study in earlier if study.shares(space)]
         state = forecasters[0].state
         runs = replace(state, doubted=None).counted(points)
@@ -75,7 +76,7 @@ class Surrogate:
         ]
         self.known = [run for run in self.runs if all(one[run] for one in self.estimates)]
         self.results = [r for r in self.known if all(has_result(e[r]) for e in self.estimates)]
-        self.has_model = len(self.results) >= (ENOUGH_WARM if self.earlier else ENOUGH)
+        self.has_model = len(self.results) >= ENOUGH
 
     @cached_property
     def by_rank(self) -> bool:

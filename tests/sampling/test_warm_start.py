@@ -88,6 +88,18 @@ def test_a_misleading_study_fades_and_the_summary_says_so(related):
     assert min(distances(study)) < 0.15
 
 
+def test_second_trial_is_where_a_search_without_history_begins():
+    study = search(task(0.5), 2, earlier(task(0.02)))
+    assert study.best_params == pytest.approx(dict.fromkeys(NAMES, 0.5))
+
+
+def test_earlier_best_is_not_tried_again_after_a_change_of_scale(related, caplog):
+    study = search(task(), 10, related)
+    study.optimize(task(scale=1000), n_trials=8)
+    assert len({repr(trial.params) for trial in study.trials}) == 18
+    assert all("scale" in warning for warning in take_warnings(caplog))
+
+
 def test_what_still_fits_of_a_drifted_space_is_used():
     def old(trial):
         kind = trial.suggest_categorical("kind", ["gone", "good", "poor"])
