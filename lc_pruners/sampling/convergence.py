@@ -24,7 +24,7 @@ FIFTH, GAP, PROGRESS = 5, 0.3, 0.1
 # noise, or else a sliver of the way from the first trials to the best. That term falls as 1 / runs.
 SHORT, SLIVER = 20, 0.002
 # A search ends when a gain of `min_gain` is less likely than this, but not before this many runs.
-UNLIKELY, FEWEST = 0.2, 10
+UNLIKELY, FEWEST = 0.18, 10
 # Learning is a gain of this many times the noise, and of this share of the loss.
 CLEAR, SHARE = 4.0, 0.01
 

@@ -25,7 +25,7 @@ CAP = 0.75
 # A forecast's own noise, as a share of its deviation, and any trial's, of its gap to the best.
 FORECAST, POOR = 0.5, 0.05
 # The model is too sure of a single run, so its deviation is widened by this share.
-WIDEN = 0.5
+WIDEN = 0.8
 # Luck is limited to this factor on a loss's distance from perfection. A larger gap is the model's
 # error, as where one configuration learns and its neighbours do not.
 MOST_LUCK = 2.0
