@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from itertools import takewhile
 
 import numpy as np
@@ -13,8 +13,8 @@ from lc_pruners.sampling.regularisers import starting_point
 from lc_pruners.sampling.surrogate import Surrogate
 from lc_pruners.study.ledger import Run
 
-# A study begins with the best trials of at most this many earlier ones.
-MOST_EARLIER = 5
+# A study with more trials than this is past its opening.
+OPENING = 6
 # The first draws around a guess lie within twice this share of each range. Each further trial
 # adds half as much again.
 RADIUS = 0.06
@@ -24,11 +24,23 @@ WIDTH, CATEGORY = 0.25, 0.35
 CONFIDENCE = 1.0
 
 
-def untried_best(surrogate: Surrogate) -> Array | None:
-    """The next of the earlier studies' best points, with NaN for the parameters that it lacks."""
-    if len(surrogate.tried) > MOST_EARLIER + 1:
+def opening(surrogate: Surrogate) -> Array | None:
+    """The earlier studies' best point, then the usual first one in case the history misleads.
+
+    Each is as near as this space allows, with NaN for the parameters that it leaves open. Other
+    earlier bests are not run: they tend to be near ties, which cost a whole run and teach little.
+    """
+    if not surrogate.earlier or len(surrogate.tried) > OPENING:
         return None
-    return next((point for point, run in _earlier_best(surrogate) if run is None), None)
+    space = surrogate.space
+    tried = space.to_unit(surrogate.points(surrogate.tried))
+    best = space.to_unit(np.array(space.point(surrogate.earlier[0].best)))
+    start = np.where(space.categorical, np.nan, starting_point(space))
+    for point in space.from_unit(np.array([best, start])):
+        apart = abs(tried - space.to_unit(point)) > 1e-5
+        if apart.any(axis=1).all() and not np.isnan(point).all():
+            return point
+    return None
 
 
 def draw_near(surrogate: Surrogate, count: int, rng: Generator) -> Array | None:
@@ -70,22 +82,5 @@ def _guesses(surrogate: Surrogate) -> dict[Run, Array]:
     """The trials that ran a guess and did not fail, each with the part that was guessed."""
     leading = takewhile(lambda run: run.given, surrogate.forecasters[0].ledger.runs.values())
     guesses = {run: np.array(surrogate.space.point(run.given)) for run in leading}
-    guesses |= {run: point for point, run in _earlier_best(surrogate) if run}
     alive = {*surrogate.results, *(run for run in surrogate.runs if run.status == "running")}
     return {r: point for r, point in guesses.items() if r in alive and not np.isnan(point).all()}
-
-
-def _earlier_best(surrogate: Surrogate) -> Iterator[tuple[Array, Run | None]]:
-    """Each as near as this space allows, with the trial that has run it.
-
-    Second comes the point at which a search without history begins, in case the history misleads.
-    """
-    space, first = surrogate.space, surrogate.tried[: 2 * MOST_EARLIER]
-    tried = space.to_unit(surrogate.points(first))
-    if not (bests := [space.point(study.best) for study in surrogate.earlier[:MOST_EARLIER]]):
-        return
-    start = np.where(space.categorical, np.nan, starting_point(space))
-    for point in space.from_unit(np.insert(space.to_unit(np.array(bests)), 1, start, axis=0)):
-        if not np.isnan(point).all():
-            apart = np.sum(abs(tried - space.to_unit(point)) > 1e-5, axis=1)
-            yield point, next((run for run, far in zip(first, apart, strict=True) if not far), None)

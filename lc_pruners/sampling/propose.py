@@ -10,14 +10,16 @@ from numpy.random import Generator
 
 from lc_pruners.curves import Array
 from lc_pruners.sampling.acquisition import log_acquisition
-from lc_pruners.sampling.guesses import draw_near, untried_best
+from lc_pruners.sampling.guesses import draw_near, opening
 from lc_pruners.sampling.regularisers import starting_point
 from lc_pruners.sampling.space import Conditions, Mask, Space
 from lc_pruners.sampling.surrogate import Surrogate
 from lc_pruners.study.dominance import on_front
 
 # How many points are weighed: at random, then in each round of moves around the best so far.
-RANDOM, ROUNDS = 150, [250, 120, 80]
+RANDOM, ROUNDS = 150, [250, 100, 100, 100, 100]
+# This share of those moves go to an end of the range, where the acquisition often peaks.
+TO_AN_END = 0.25
 # How many of the best trials those moves set out from.
 LEADERS = 4
 # Before there is a model, this many random points are weighed. More would crowd the corners.
@@ -35,7 +37,7 @@ def propose(
     """A point that agrees with `pinned` where that is not NaN, and whether it has been tried."""
     space, d, conditions = surrogate.space, len(pinned), Conditions(tried[-RECENT:])
     acquisition = log_acquisition(surrogate)
-    if (earlier := untried_best(surrogate)) is not None:
+    if (earlier := opening(surrogate)) is not None:
         pinned = np.where(np.isnan(pinned), earlier, pinned)
     if surrogate.has_model:
         # The model has nothing to say about a parameter that no trial has had.
@@ -90,6 +92,7 @@ def _moves(space: Space, starts: Array, count: int, rng: Generator) -> Array:
     units = starts[(len(starts) * rng.random(count) ** 2).astype(int)]
     moved = rng.random((count, d)) < rng.uniform(0.5 / d, min(1, 8 / d), (count, 1))
     steps = rng.standard_normal((count, d)) * 0.4 * 0.03 ** rng.random((count, 1)) ** 1.5
+    steps = np.where(rng.random((count, d)) < TO_AN_END, np.sign(steps), steps)
     afresh = np.isnan(units) | (moved & space.categorical & (rng.random((count, d)) < 0.5))
     return np.where(afresh, rng.random((count, d)), units + moved * steps * ~space.categorical)
 

@@ -46,6 +46,12 @@ def distances(study, optimum=0.85):
     return [math.dist([t.params[name] for name in "abc"], [optimum] * 3) for t in study.trials]
 
 
+def distance_of_whole_runs(study):
+    return np.median(
+        np.compress([t.state.name == "COMPLETE" for t in study.trials], distances(study))
+    )
+
+
 @pytest.fixture(scope="module")
 def related():
     return earlier(task(0.8, scale=-100, length=25), "related", "maximize")
@@ -55,8 +61,13 @@ def test_search_starts_at_the_earlier_best_whatever_its_scale_and_direction(rela
     before = related.trials
     study = search(task(), 6, related)
     assert study.trials[0].params == pytest.approx(related.best_params)
-    assert np.median(distances(study)) < np.median(distances(search(task(), 6))) / 4
+    assert distance_of_whole_runs(study) < distance_of_whole_runs(search(task(), 6)) / 4
     assert related.trials == before
+
+
+def test_near_ties_of_the_earlier_best_take_no_whole_runs_at_the_start(related):
+    study = search(task(), 4, [related, earlier(task(0.82)), earlier(task(0.88))])
+    assert sum(trial.last_step for trial in study.trials) <= 20
 
 
 def test_history_may_be_given_to_either_of_the_pair_and_survives_a_pickle(related):
