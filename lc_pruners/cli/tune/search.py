@@ -49,9 +49,14 @@ class Search:
         elif "://" not in storage:
             storage = JournalStorage(JournalFileBackend(storage, JournalFileOpenLock(storage)))
         settings = {key: vars(args)[key] for key in ("risk", "max_step", "judge_by", "history")}
-        tools = {"sampler": RolloutSampler(seed=args.seed), "pruner": RolloutPruner(**settings)}
-        named = {"study_name": args.out.name, "direction": args.direction, **tools}
-        return optuna.create_study(storage=storage, load_if_exists=True, **named)
+        named = {"study_name": args.out.name, "direction": args.direction, "load_if_exists": True}
+        study = optuna.create_study(
+            storage=storage, sampler=RolloutSampler(seed=args.seed), **named
+        )
+        # An interruption is no fault of the parameters, so the sampler must not avoid them.
+        ignore = [trial.number for trial in study.get_trials(deepcopy=False) if interrupted(trial)]
+        study.pruner = RolloutPruner(**settings, ignore=ignore)
+        return study
 
     def _resume(self, study: optuna.Study) -> optuna.Study:
         for trial in study.get_trials(states=[TrialState.RUNNING]):
@@ -139,7 +144,11 @@ class Search:
             study.stop()
 
 
+def interrupted(trial: FrozenTrial) -> bool:
+    return trial.state == TrialState.FAIL and "error" not in trial.user_attrs
+
+
 def counted(study: optuna.Study) -> list[FrozenTrial]:
     """The trials that have started, less those that were interrupted."""
     trials = study.get_trials(deepcopy=False)
-    return [t for t in trials if t.state.name not in ("WAITING", "FAIL") or "error" in t.user_attrs]
+    return [t for t in trials if t.state != TrialState.WAITING and not interrupted(t)]

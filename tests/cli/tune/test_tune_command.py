@@ -175,6 +175,18 @@ def test_resuming_takes_a_new_range_and_no_other_change(cli):
     assert optuna.load_study(study_name="new", storage="sqlite:///a.db").best_trial.number == 0
 
 
+def test_where_a_trial_was_interrupted_changes_no_later_proposal(cli):
+    for name, x in {"left": 0.05, "right": 0.95}.items():
+        cli(*TUNE, "--out", name, "--seed=0", "--trials=1", *SCRIPT)
+        storage = JournalStorage(JournalFileBackend(str(Path(name, tune.JOURNAL).resolve())))
+        study = optuna.load_study(study_name=name, storage=storage)
+        study.enqueue_trial({"x": x})
+        study.ask(study.trials[0].distributions)
+        study.tell(1, state=optuna.trial.TrialState.FAIL)
+        cli(*TUNE, "--out", name, "--seed=0", "--trials=3", *SCRIPT)
+    assert [t.params for t in trials("left")[2:]] == [t.params for t in trials("right")[2:]] != []
+
+
 def test_workers_run_side_by_side_each_on_its_gpu(cli):
     meet = "touch gpu$CUDA_VISIBLE_DEVICES; until [ -e gpu3 -a -e gpu5 ]; do sleep 0.05; done\n"
     Path("train.sh").write_text(meet + CURVE)
