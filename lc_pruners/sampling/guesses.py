@@ -10,6 +10,7 @@ from numpy.random import Generator
 
 from lc_pruners.curves import Array
 from lc_pruners.sampling.regularisers import starting_point
+from lc_pruners.sampling.space import Space
 from lc_pruners.sampling.surrogate import Surrogate
 from lc_pruners.study.ledger import Run
 
@@ -25,26 +26,21 @@ CONFIDENCE = 1.0
 
 
 def opening(surrogate: Surrogate) -> Array | None:
-    """The earlier studies' best point, then the usual first one in case the history misleads.
+    """The earlier studies' best point; then the usual first one, in case that or a guess misleads.
 
     Each is as near as this space allows, with NaN for the parameters that it leaves open. Other
     earlier bests are not run: they tend to be near ties, which cost a whole run and teach little.
     """
-    if not surrogate.earlier or len(surrogate.tried) > OPENING:
+    if len(surrogate.tried) > OPENING or not (surrogate.earlier or _guesses(surrogate)):
         return None
     space = surrogate.space
-    tried = space.to_unit(surrogate.points(surrogate.tried))
-    best = space.to_unit(np.array(space.point(surrogate.earlier[0].best)))
-    start = np.where(space.categorical, np.nan, starting_point(space))
-    for point in space.from_unit(np.array([best, start])):
-        apart = abs(tried - space.to_unit(point)) > 1e-5
-        if apart.any(axis=1).all() and not np.isnan(point).all():
-            return point
-    return None
+    bests = (space.to_unit(np.array([space.point(one.best)])) for one in surrogate.earlier[:1])
+    points = [*(space.from_unit(units)[0] for units in bests), _usual_start(space)]
+    return next((x for x in points if not (np.isnan(x).all() or _trial_at(surrogate, x))), None)
 
 
 def draw_near(surrogate: Surrogate, count: int, rng: Generator) -> Array | None:
-    """Points of the unit cube around the best guess that has not failed, if there is one."""
+    """Points of the unit cube around the best guess that still stands, if there is one."""
     guesses, losses = _guesses(surrogate), surrogate.estimates[0]
     if not guesses:
         return None
@@ -79,8 +75,26 @@ def prior(surrogate: Surrogate) -> Callable[[Array, Array], Array] | None:
 
 
 def _guesses(surrogate: Surrogate) -> dict[Run, Array]:
-    """The trials that ran a guess and did not fail, each with the part that was guessed."""
+    """The trials that ran a guess, each with the part that was guessed.
+
+    One that failed is left out. So is one that lost to the usual start, which knows nothing.
+    """
+    space, losses = surrogate.space, surrogate.estimates[0]
     leading = takewhile(lambda run: run.given, surrogate.forecasters[0].ledger.runs.values())
-    guesses = {run: np.array(surrogate.space.point(run.given)) for run in leading}
+    guesses = {run: np.array(space.point(run.given)) for run in leading}
     alive = {*surrogate.results, *(run for run in surrogate.runs if run.status == "running")}
+    start = guesses and len(surrogate.estimates) == 1 and _trial_at(surrogate, _usual_start(space))
+    if start and start.feasible and (bar := losses.get(start)):
+        alive -= {run for run in guesses if (own := losses.get(run)) and own.low > bar.median}
     return {r: point for r, point in guesses.items() if r in alive and not np.isnan(point).all()}
+
+
+def _usual_start(space: Space) -> Array:
+    return space.from_unit(np.where(space.categorical, np.nan, starting_point(space))[None])[0]
+
+
+def _trial_at(surrogate: Surrogate, point: Array) -> Run | None:
+    """The trial of the opening that agrees with `point` wherever both have a value."""
+    space, first = surrogate.space, surrogate.tried[: OPENING + 1]
+    apart = (abs(space.to_unit(surrogate.points(first)) - space.to_unit(point)) > 1e-5).any(axis=1)
+    return next((run for run, far in zip(first, apart, strict=True) if not far), None)

@@ -150,6 +150,15 @@ def test_a_bad_guess_is_left_behind():
     assert min(distances(search(task(), 35, guess=dict.fromkeys(NAMES, 0.05)))) < 0.15
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_guess_stands_only_if_the_usual_start_does_not_beat_it(seed):
+    guess = dict.fromkeys(NAMES, 0.9)
+    good, bad = (search(task(optimum), 4, guess=guess, seed=seed) for optimum in (0.9, 0.4))
+    for study in (good, bad):
+        assert study.trials[1].params == pytest.approx(dict.fromkeys(NAMES, 0.5))
+    assert max(distances(good, 0.9)[2:]) < 0.52 < max(distances(bad, 0.9)[2:])
+
+
 def test_a_guess_that_fails_is_no_prior():
     def objective(trial):
         if (x := trial.suggest_float("x", 0, 1)) > 0.4:
