@@ -1,5 +1,7 @@
 """The sampler's time for each proposal as a study of ten parameters grows; TPESampler beside it.
 
+Then the same with a long history.
+
 python benchmarks/proposal_time.py
 """
 
@@ -42,5 +44,21 @@ def main():
                 print(f"{names}, {size} trials: {np.mean(rest):.0f} ms; the first {first:.0f} ms")
 
 
+def with_history(studies=20, trials=500):
+    old = [optuna.create_study(sampler=optuna.samplers.RandomSampler(i)) for i in range(studies)]
+    for study in old:
+        for _ in range(trials):
+            run(study)
+    began = time.process_time()
+    study = optuna.create_study(sampler=RolloutSampler(seed=0, history=old), pruner=RolloutPruner())
+    run(study)
+    loading, rest = time.process_time() - began, [1e3 * run(study) for _ in range(100)]
+    print(
+        f"{studies} earlier studies of {trials} trials: {loading:.1f} s to the first trial's end,"
+    )
+    print(f"then {np.mean(rest):.0f} ms")
+
+
 if __name__ == "__main__":
     main()
+    with_history()
