@@ -96,5 +96,5 @@ def _usual_start(space: Space) -> Array:
 def _trial_at(surrogate: Surrogate, point: Array) -> Run | None:
     """The trial of the opening that agrees with `point` wherever both have a value."""
     space, first = surrogate.space, surrogate.tried[: OPENING + 1]
-    apart = (abs(space.to_unit(surrogate.points(first)) - space.to_unit(point)) > 1e-5).any(axis=1)
-    return next((run for run, far in zip(first, apart, strict=True) if not far), None)
+    apart = abs(space.to_unit(surrogate.points(first)) - space.to_unit(point)) > 1e-5
+    return next((run for run, far in zip(first, apart, strict=True) if not far.any()), None)
