@@ -25,18 +25,20 @@ WIDTH, CATEGORY = 0.25, 0.35
 CONFIDENCE = 1.0
 
 
-def opening(surrogate: Surrogate) -> Array | None:
+def opening(surrogate: Surrogate, ahead: int) -> Array | None:
     """The earlier studies' best point; then the usual first one, in case that or a guess misleads.
 
     Each is as near as this space allows, with NaN for the parameters that it leaves open. Other
     earlier bests are not run: they tend to be near ties, which cost a whole run and teach little.
+    The first untried ones are left to the `ahead` trials that other workers are still planning.
     """
     if len(surrogate.tried) > OPENING or not (surrogate.earlier or _guesses(surrogate)):
         return None
     space = surrogate.space
     bests = (space.to_unit(np.array([space.point(one.best)])) for one in surrogate.earlier[:1])
     points = [*(space.from_unit(units)[0] for units in bests), _usual_start(space)]
-    return next((x for x in points if not (np.isnan(x).all() or _trial_at(surrogate, x))), None)
+    untried = [x for x in points if not (np.isnan(x).all() or _trial_at(surrogate, x))]
+    return untried[ahead] if ahead < len(untried) else None
 
 
 def draw_near(surrogate: Surrogate, count: int, rng: Generator) -> Array | None:

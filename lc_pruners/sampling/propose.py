@@ -32,12 +32,12 @@ RECENT = 200
 
 
 def propose(
-    surrogate: Surrogate, tried: Array, pinned: Array, rng: Generator
+    surrogate: Surrogate, tried: Array, pinned: Array, rng: Generator, ahead: int
 ) -> tuple[Array, bool]:
     """A point that agrees with `pinned` where that is not NaN, and whether it has been tried."""
     space, d, conditions = surrogate.space, len(pinned), Conditions(tried[-RECENT:])
     acquisition = log_acquisition(surrogate)
-    if (earlier := opening(surrogate)) is not None:
+    if (earlier := opening(surrogate, ahead)) is not None:
         pinned = np.where(np.isnan(pinned), earlier, pinned)
     if surrogate.has_model:
         # The model has nothing to say about a parameter that no trial has had.

@@ -41,10 +41,12 @@ class Proposer:
                 r: cached(_point, space, r, r.revision) for r in others if r.params or r.planned
             }
             tried = np.array(list(points.values())).reshape(len(points), len(dimensions))
+            unplanned = (r for r in controller.ledger.running.values() if r not in points)
+            ahead = sum(r.number < run.number and not r.given for r in unplanned)
             with one_thread():
                 earlier = earlier_studies(self._history, direction_of(controller))
                 surrogate = Surrogate(space, points, controller.forecasters, cached, earlier)
-                point, repeat = propose(surrogate, tried, np.array(space.point(fixed)), rng)
+                point, repeat = propose(surrogate, tried, np.array(space.point(fixed)), rng, ahead)
             if self._history and surrogate.results and not surrogate.earlier:
                 controller.warn_once(
                     "history",

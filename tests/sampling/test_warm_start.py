@@ -159,6 +159,13 @@ def test_a_guess_stands_only_if_the_usual_start_does_not_beat_it(seed):
     assert max(distances(good, 0.9)[2:]) < 0.52 < max(distances(bad, 0.9)[2:])
 
 
+def test_the_usual_start_is_left_to_a_worker_that_is_still_planning():
+    study = search(task(), 1, guess=dict.fromkeys(NAMES, 0.9))
+    slow, quick = study.ask(), study.ask()
+    assert quick.suggest_float("a", 0, 1) != 0.5
+    assert slow.suggest_float("a", 0, 1) == 0.5
+
+
 def test_a_guess_that_fails_is_no_prior():
     def objective(trial):
         if (x := trial.suggest_float("x", 0, 1)) > 0.4:
