@@ -10,7 +10,6 @@ from numpy.random import Generator
 
 from lc_pruners.curves import Array
 from lc_pruners.sampling.acquisition import log_acquisition
-from lc_pruners.sampling.guesses import draw_near, opening
 from lc_pruners.sampling.regularisers import starting_point
 from lc_pruners.sampling.space import Conditions, Mask, Space
 from lc_pruners.sampling.surrogate import Surrogate
@@ -32,13 +31,11 @@ RECENT = 200
 
 
 def propose(
-    surrogate: Surrogate, tried: Array, pinned: Array, rng: Generator, ahead: int
+    surrogate: Surrogate, tried: Array, pinned: Array, rng: Generator
 ) -> tuple[Array, bool]:
     """A point that agrees with `pinned` where that is not NaN, and whether it has been tried."""
     space, d, conditions = surrogate.space, len(pinned), Conditions(tried[-RECENT:])
     acquisition = log_acquisition(surrogate)
-    if (earlier := opening(surrogate, ahead)) is not None:
-        pinned = np.where(np.isnan(pinned), earlier, pinned)
     if surrogate.has_model:
         # The model has nothing to say about a parameter that no trial has had.
         drawn = space.from_unit(rng.random((1, d)))[0]
@@ -46,8 +43,7 @@ def propose(
         moves = _moves(space, space.to_unit(_leaders(surrogate, rng)), ROUNDS[0], rng)
         units, rounds = np.concatenate([rng.random((RANDOM, d)), moves]), ROUNDS[1:]
     else:
-        near = draw_near(surrogate, START, rng)
-        units, rounds = rng.random((START, d)) if near is None else near, []
+        units, rounds = rng.random((START, d)), []
         if not len(tried):
             units = np.where(
                 space.categorical, units, starting_point(space) + FIRST * (units - 0.5)

@@ -10,6 +10,7 @@ import numpy as np
 from lc_pruners.cache import Cache
 from lc_pruners.curves import Curve, Direction, History
 from lc_pruners.sampling.history import earlier_studies
+from lc_pruners.sampling.opening import opening
 from lc_pruners.sampling.propose import propose
 from lc_pruners.sampling.space import Dimension, Space, space_of
 from lc_pruners.sampling.surrogate import Surrogate
@@ -41,12 +42,12 @@ class Proposer:
                 r: cached(_point, space, r, r.revision) for r in others if r.params or r.planned
             }
             tried = np.array(list(points.values())).reshape(len(points), len(dimensions))
-            unplanned = (r for r in controller.ledger.running.values() if r not in points)
-            ahead = sum(r.number < run.number and not r.given for r in unplanned)
             with one_thread():
                 earlier = earlier_studies(self._history, direction_of(controller))
                 surrogate = Surrogate(space, points, controller.forecasters, cached, earlier)
-                point, repeat = propose(surrogate, tried, np.array(space.point(fixed)), rng, ahead)
+                pinned = np.array(space.point(fixed))
+                pinned = np.where(np.isnan(pinned), opening(surrogate, run), pinned)
+                point, repeat = propose(surrogate, tried, pinned, rng)
             if self._history and surrogate.results and not surrogate.earlier:
                 controller.warn_once(
                     "history",

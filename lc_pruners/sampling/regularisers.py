@@ -28,6 +28,12 @@ def starting_point(space: Space) -> Array:
     return np.array([_start(dimension) for dimension in space.dimensions])
 
 
+def unregularised(space: Space, units: Array) -> Array:
+    """Points of the unit cube, with each regulariser that they name at its weak end."""
+    start = starting_point(space)
+    return np.where((start == 0.5) | np.isnan(units), units, start.round())
+
+
 def _start(dimension: Dimension) -> float:
     words = set(re.findall(r"weight_decay|[a-z]+\d?", dimension.name.lower()))
     if dimension.step or dimension.low < 0:

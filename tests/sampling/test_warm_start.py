@@ -151,19 +151,40 @@ def test_a_bad_guess_is_left_behind():
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_a_guess_stands_only_if_the_usual_start_does_not_beat_it(seed):
-    guess = dict.fromkeys(NAMES, 0.9)
-    good, bad = (search(task(optimum), 4, guess=guess, seed=seed) for optimum in (0.9, 0.4))
-    for study in (good, bad):
-        assert study.trials[1].params == pytest.approx(dict.fromkeys(NAMES, 0.5))
-    assert max(distances(good, 0.9)[2:]) < 0.52 < max(distances(bad, 0.9)[2:])
+def test_the_trials_after_a_whole_guess_lie_around_it(seed):
+    study = search(task(0.9), 4, guess=dict.fromkeys(NAMES, 0.9), seed=seed)
+    cold = search(task(0.9), 4, seed=seed)
+    assert np.mean(distances(study, 0.9)[1:]) < 0.52 < np.mean(distances(cold, 0.9)[1:])
 
 
-def test_the_usual_start_is_left_to_a_worker_that_is_still_planning():
-    study = search(task(), 1, guess=dict.fromkeys(NAMES, 0.9))
+def test_second_trial_is_the_guess_without_the_regularisation_that_it_names():
+    names = "rate", "dropout", "subsample", "noise"
+    guess = {"rate": 0.3, "dropout": 0.4, "subsample": 0.6}
+    trials = search(task(names=names), 12, guess=guess).trials
+    second = dict(trials[1].params)
+    assert second.pop("noise") > 0.1
+    assert second == pytest.approx({"rate": 0.3, "dropout": 0, "subsample": 1}, abs=1e-6)
+    assert [t.params["rate"] for t in trials].count(0.3) == 2
+
+
+@pytest.mark.filterwarnings("ignore:Fixed parameter")
+def test_no_proposal_follows_a_guess_out_of_its_range():
+    trials = search(task(names=("rate", "dropout")), 6, guess={"rate": 3, "dropout": 0.4}).trials
+    assert all(0 < t.params["rate"] < 1 for t in trials[1:])
+
+
+def test_the_earlier_best_is_left_to_a_worker_that_is_still_planning(related):
+    study = search(task(), 0, related)
     slow, quick = study.ask(), study.ask()
-    assert quick.suggest_float("a", 0, 1) != 0.5
-    assert slow.suggest_float("a", 0, 1) == 0.5
+    assert quick.suggest_float("a", 0, 1) == 0.5
+    assert slow.suggest_float("a", 0, 1) == pytest.approx(related.best_params["a"])
+
+
+def test_the_earlier_best_still_runs_after_a_worker_was_killed_while_planning(related):
+    study = search(task(), 0, related)
+    study.ask()
+    study.optimize(task(), n_trials=2)
+    assert study.trials[2].params == pytest.approx(related.best_params)
 
 
 def test_a_guess_that_fails_is_no_prior():

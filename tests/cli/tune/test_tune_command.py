@@ -40,9 +40,13 @@ def _in_a_folder_of_its_own(tmp_path, monkeypatch):
     logging.getLogger("optuna.study._optimize").setLevel(logging.NOTSET)
 
 
-def trials(name="lc-pruners-tune"):
+def study_in(name):
     storage = JournalStorage(JournalFileBackend(str(Path(name, tune.JOURNAL).resolve())))
-    return optuna.load_study(study_name=name, storage=storage).trials
+    return optuna.load_study(study_name=name, storage=storage)
+
+
+def trials(name="lc-pruners-tune"):
+    return study_in(name).trials
 
 
 def states():
@@ -178,8 +182,7 @@ def test_resuming_takes_a_new_range_and_no_other_change(cli):
 def test_where_a_trial_was_interrupted_changes_no_later_proposal(cli):
     for name, x in {"left": 0.05, "right": 0.95}.items():
         cli(*TUNE, "--out", name, "--seed=0", "--trials=1", *SCRIPT)
-        storage = JournalStorage(JournalFileBackend(str(Path(name, tune.JOURNAL).resolve())))
-        study = optuna.load_study(study_name=name, storage=storage)
+        study = study_in(name)
         study.enqueue_trial({"x": x})
         study.ask(study.trials[0].distributions)
         study.tell(1, state=optuna.trial.TrialState.FAIL)

@@ -1,0 +1,57 @@
+"""The first trials of a search that has history or a guess."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from lc_pruners.curves import Array
+from lc_pruners.sampling.guesses import guesses_of
+from lc_pruners.sampling.regularisers import starting_point, unregularised
+from lc_pruners.sampling.surrogate import Surrogate
+from lc_pruners.study.ledger import Run
+
+# A study with more trials than this is past its opening.
+OPENING = 6
+
+
+def opening(surrogate: Surrogate, run: Run) -> Array:
+    """The point that falls to this run, with NaN for the parameters that are left open."""
+    space = surrogate.space
+    if len(surrogate.tried) <= OPENING:
+        untried = [x for x in _points(surrogate) if not _tried(surrogate, x)]
+        if (place := _planning_before(surrogate, run)) < len(untried):
+            return untried[place]
+    return np.full(len(space.dimensions), np.nan)
+
+
+def _points(surrogate: Surrogate) -> Array:
+    """With history, its best point, and the usual start in case that misleads.
+
+    Other earlier bests tend to be near ties, which cost a whole run and teach little. With guesses
+    alone, it is the first one without its regularisation.
+    """
+    space = surrogate.space
+    if surrogate.earlier:
+        best = space.to_unit(np.array(space.point(surrogate.earlier[0].best)))
+        start = np.where(space.categorical, np.nan, starting_point(space))
+        return space.from_unit(np.array([best, start]))
+    first = np.reshape(list(guesses_of(surrogate).values())[:1], (-1, len(space.dimensions)))
+    return space.from_unit(unregularised(space, space.to_unit(first)))
+
+
+def _tried(surrogate: Surrogate, point: Array) -> bool:
+    """Whether some trial agrees with `point` wherever both have a value."""
+    space = surrogate.space
+    apart = abs(space.to_unit(surrogate.points(surrogate.tried)) - space.to_unit(point)) > 1e-5
+    return bool(np.isnan(point).all() or (~apart.any(axis=1)).any())
+
+
+def _planning_before(surrogate: Surrogate, run: Run) -> int:
+    """How many earlier trials other workers are still planning. The first points are theirs.
+
+    One that has no plan by the time a later trial ends may have been killed, and so holds none.
+    """
+    ended = max((r.number for r in surrogate.tried if r.status != "running"), default=-1)
+    running = surrogate.forecasters[0].ledger.running.values()
+    unplanned = (r for r in running if not (r.given or r.params or r.planned))
+    return sum(ended < r.number < run.number for r in unplanned)
