@@ -26,8 +26,12 @@ LENGTH, SLOPE, BEND, SIZE, NOISE = 0.25, 1.5, 0.8, 0.8, 0.08
 WIDTHS = 0.8, 0.8, 0.8, 0.7, 1.5
 # An earlier study is credited with this correlation, as if that many trials had shown it.
 CREDIT, CREDIT_TRIALS = 0.7, 3
+# Its weight is this many times its correlation, since a trend varies less than what it fits.
+GAIN = 2.0
 # The prior deviation of the earlier studies' weight, together.
 DOUBT = 0.3
+# The prior deviation of a trend's bend, for one parameter, and the deviation of its noise.
+TREND_BEND, TREND_NOISE = 0.4, 0.8
 
 
 class Data(NamedTuple):
@@ -136,7 +140,14 @@ def _earned(scores: Array, y: Array) -> tuple[Array, Array]:
     seen = len(y) * ranks[:, 0] @ ranks[:, 1:]
     correlation = ((seen + CREDIT_TRIALS * CREDIT) / (len(y) + CREDIT_TRIALS)).clip(0)
     shares = correlation**2 / (correlation @ correlation + 1e-3)
-    return shares * correlation, DOUBT * shares**0.5
+    return GAIN * shares * correlation, DOUBT * shares**0.5
+
+
+def trend(data: Data) -> GaussianProcess:
+    """A ridge regression: the slopes and bends alone, with the rest taken for noise."""
+    d = data.sources[-1] + 1
+    theta = np.log([1, SLOPE / d**0.5, TREND_BEND / d**0.5, 1e-3, TREND_NOISE])
+    return GaussianProcess(data, theta.repeat([d, d, d, 1, 1]))
 
 
 def tune(data: Data, noise: tuple[float, float] | None = None) -> Array:

@@ -12,7 +12,7 @@ from scipy.special import ndtri
 
 from lc_pruners._checks import as_number
 from lc_pruners.curves import Array, Curve, CurveSet, Direction, History
-from lc_pruners.sampling.gp import Data, GaussianProcess, tune
+from lc_pruners.sampling.gp import Data, trend
 from lc_pruners.sampling.space import Dimension, Space, space_of
 from lc_pruners.study.estimates import estimate
 from lc_pruners.study.saved import forecaster_of
@@ -20,12 +20,12 @@ from lc_pruners.study.scoring import objective_losses
 
 # Of each study, this many of the best trials are read, and an even sample of this many others.
 BEST, OTHERS = 25, 45
-# A stopped trial's forecast is taken to miss its normal score by this variance.
-FORECAST_NOISE = 0.1
 
 
 class EarlierStudy:
-    """A model of one study's normal scores (Salinas et al. 2020), in which lower is better.
+    """The trend of one study's normal scores (Salinas et al. 2020), in which lower is better.
+
+    A closer fit has a well wherever that study's sampler settled, and holds the next search there.
 
     Attributes:
         best: The parameters of its best trial.
@@ -39,10 +39,8 @@ class EarlierStudy:
         self.name, self.best, self._space = task.name, task[order[0]].params, space_of(task)
         self._by_name = {d.name: d for d in self._space.dimensions}
         points = np.array([self._space.point(curve.params) for curve in curves])
-        noise = FORECAST_NOISE * np.array([curve.cut_short for curve in curves])
-        y = _normal_scores(curves, direction)
-        data = Data(self._space.features(points), self._space.sources, y, noise)
-        self._model = GaussianProcess(data, tune(data))
+        x, y = self._space.features(points), _normal_scores(curves, direction)
+        self._model = trend(Data(x, self._space.sources, y, np.zeros(len(y))))
 
     def shares(self, space: Space) -> bool:
         return any(d.name in self._by_name for d in space.dimensions)

@@ -24,8 +24,8 @@ from lc_pruners.study.ledger import Run
 BEST, LATEST, OTHERS = 60, 50, 50
 # Its lengths and noise are tuned again each time the ended trials have grown by this factor.
 RETUNE = 1.3
-# It takes this many results or forecasts to model the objective.
-ENOUGH = 4
+# It takes this many results or forecasts to model the objective, and fewer beside earlier studies.
+ENOUGH, ENOUGH_WITH_HISTORY = 4, 2
 # An objective is modelled well if leave-one-out errors are under this share of its variance.
 SMOOTH = 0.35
 
@@ -76,7 +76,7 @@ class Surrogate:
         ]
         self.known = [run for run in self.runs if all(one[run] for one in self.estimates)]
         self.results = [r for r in self.known if all(has_result(e[r]) for e in self.estimates)]
-        self.has_model = len(self.results) >= ENOUGH
+        self.has_model = len(self.results) >= (ENOUGH_WITH_HISTORY if self.earlier else ENOUGH)
 
     @cached_property
     def by_rank(self) -> bool:

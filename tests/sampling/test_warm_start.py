@@ -70,6 +70,15 @@ def test_near_ties_of_the_earlier_best_take_no_whole_runs_at_the_start(related):
     assert sum(trial.last_step for trial in study.trials) <= 20
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_the_earlier_trend_guides_from_the_third_trial_on(seed):
+    def slope(trial):
+        return -sum(trial.suggest_float(name, 0, 1) for name in NAMES)
+
+    # A random point scores -2, and under -2.9 once in sixteen times.
+    assert all(t.value < -2.9 for t in search(slope, 5, earlier(slope), seed=seed).trials[2:])
+
+
 def test_history_may_be_given_to_either_of_the_pair_and_survives_a_pickle(related):
     whole = search(task(), 10, related)
     to_pruner = optuna.create_study(
