@@ -1,0 +1,115 @@
+"""What earlier studies and a guess do for a whole search, on the public benchmarks.
+
+An earlier study is 40 trials of Optuna's defaults on another task of the same benchmark. A good
+guess is such a study's best trial, and a bad one is a random point.
+
+python benchmarks/warm_start.py yahpo_data DPL --budget 5
+"""
+
+import argparse
+import logging
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+
+import numpy as np
+import optuna
+
+from lc_pruners import RolloutPruner, RolloutSampler
+from lc_pruners.analysis.replay.jobs import run_all
+from lc_pruners.bench.race.entrants import DEFAULTS, ENTRANTS
+from lc_pruners.bench.race.scores import geometric_mean, regret
+from lc_pruners.bench.race.search import search
+from lc_pruners.bench.race.sources import find_jobs
+
+OLD_TRIALS = 40
+# How many earlier studies each start draws on.
+STARTS = {
+    "cold": 0,
+    "one study": 1,
+    "five studies": 5,
+    "misleading": 3,
+    "good guess": 1,
+    "five guesses": 5,
+    "bad guess": 0,
+}
+# A search that finishes no trial counts as this regret.
+WORST = 3.0
+
+
+@cache
+def jobs_in(sources):
+    return {name: job for source in sources for name, job in find_jobs(source).items()}
+
+
+@cache
+def reference(job, task):
+    return job.reference(task)
+
+
+@cache
+def earlier_study(job, task, misleading):
+    """`task` is a place in `job.tasks`. A misleading study sought the worst."""
+
+    def objective(trial):
+        for step, loss in enumerate(job(trial, task), 1):
+            trial.report(value := 1 / loss if misleading else loss, step)
+            if step < job.steps and trial.should_prune():
+                raise optuna.TrialPruned
+        return value
+
+    study = ENTRANTS[DEFAULTS].study(task, job.steps)
+    study.optimize(objective, OLD_TRIALS)
+    return study
+
+
+def warm_study(job, seed, start):
+    places = np.random.default_rng(seed).permutation(len(job.tasks)).tolist()
+    others = [place for place in places if job.tasks[place] != job.task(seed)][: STARTS[start]]
+    history, guesses = [earlier_study(job, task, start == "misleading") for task in others], []
+    if start == "bad guess":
+        trial = optuna.create_study(sampler=optuna.samplers.RandomSampler(seed)).ask()
+        next(job(trial, seed))
+        guesses = [trial.params]
+    elif "guess" in start:
+        history, guesses = [], [old.best_params for old in history]
+    sampler = RolloutSampler(seed=seed, history=history or None)
+    study = optuna.create_study(sampler=sampler, pruner=RolloutPruner(max_step=job.steps))
+    for guess in guesses:
+        study.enqueue_trial(guess)
+    return study
+
+
+def log_regrets(sources, name, seed, budget):
+    """One for each start."""
+    logging.disable(logging.WARNING)
+    job = jobs_in(sources)[name]
+    studies = (warm_study(job, seed, start) for start in STARTS)
+    losses = [search(study, job, budget * job.steps, seed=seed).best() for study in studies]
+    return np.log(regret(np.array(losses), *reference(job, job.task(seed))).clip(None, WORST))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sources", nargs="+")
+    parser.add_argument("--budget", type=int, default=5, help="in full runs")
+    parser.add_argument("--seeds", type=int, default=68)
+    parser.add_argument("--first-seed", type=int, default=0)
+    args = parser.parse_args()
+
+    sources, seeds = tuple(args.sources), range(args.first_seed, args.first_seed + args.seeds)
+    names = list(jobs_in(sources))
+    calls = [(sources, name, seed, args.budget) for name in names for seed in seeds]
+    # Workers import it by name, so that each keeps the earlier studies that it has run.
+    function = import_module(Path(__file__).stem).log_regrets
+    logs = np.reshape(run_all(function, calls, None, "Racing"), (len(names), len(seeds), -1))
+    ratios = logs - logs[..., :1]
+    print("Regret over that of a cold start, with its 90% interval")
+    for name, own in {**dict(zip(names, ratios, strict=True)), "all": ratios.mean(axis=0)}.items():
+        print(name)
+        for start, (mean, low, high) in list(zip(STARTS, geometric_mean(own).T, strict=True))[1:]:
+            print(f"  {start:14}{mean:.2f} ({low:.2f} to {high:.2f})")
+
+
+if __name__ == "__main__":
+    main()
