@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from statistics import median
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from lc_pruners.curves import Direction, History
 from lc_pruners.predictors.bounds import customary_bounds
 from lc_pruners.predictors.rungs import latest_rung
 from lc_pruners.study.ledger import Run
 from lc_pruners.study.ranking import Ranking
+from lc_pruners.study.scoring import objective_losses
 
 # A report is a fluke if it beats the rest of its curve by this many usual moves.
 FLUKE = 6.0
@@ -41,8 +43,19 @@ class Doubt(NamedTuple):
     named: bool = False
 
 
-def doubt_about(ranking: Ranking, runs: Iterable[Run], sign: float) -> Doubt:
-    """Of the ranking's best result, beside these runs. `sign` makes a report a loss."""
+def earlier_bests(history: History, direction: Direction) -> list[set[tuple[str, str]]]:
+    """The parameters of each earlier study's best trial. `direction` is the default."""
+    losses = ((task, objective_losses(task, task.direction or direction)) for task in history.tasks)
+    return [_values(task[int(x.argmin())].params) for task, x in losses if np.isfinite(x).any()]
+
+
+def doubt_about(
+    ranking: Ranking, runs: Iterable[Run], sign: float, bests: list[set[tuple[str, str]]]
+) -> Doubt:
+    """Of the ranking's best result, beside these runs. `sign` makes a report a loss.
+
+    A leader with most of its values from one of the earlier `bests` may well lead from the start.
+    """
     leader, *rest = ranking.ranked
     losses, score = leader.losses, ranking.score(leader)
     others = [r for r in runs if r.lowest < math.inf and r.feasible and r is not leader.run]
@@ -70,7 +83,9 @@ def doubt_about(ranking: Ranking, runs: Iterable[Run], sign: float) -> Doubt:
             and median(firsts) - losses[0] > 0.75 * (median(ends) - score)
             and _stands_apart(score, ends)
         )
-    if not (fluke or unearned):
+    values = _values(leader.run.params)
+    foretold = any(2 * len(values & best) > len(values) for best in bests)
+    if not (fluke or (unearned and not foretold)):
         return Doubt()
 
     witnesses = [run for run in others if 3 * len(_seen(run)) > len(losses)]
@@ -88,6 +103,10 @@ def doubt_about(ranking: Ranking, runs: Iterable[Run], sign: float) -> Doubt:
     many = sum(LONG_SHOT if run.planned else 1 for run in others) >= MANY
     witnessed = len(ends) >= FEW and (fluke or many) and _stands_apart(score, ends)
     return Doubt(True, pending, witnessed and (fluke or flat or too_good))
+
+
+def _values(params: Mapping[str, Any]) -> set[tuple[str, str]]:
+    return {(k, f"{v:.6g}" if isinstance(v, float) else str(v)) for k, v in params.items()}
 
 
 def _seen(run: Run) -> list[float]:

@@ -11,7 +11,7 @@ from lc_pruners.cache import Cache
 from lc_pruners.curves import SIGNS, Array, Direction
 from lc_pruners.forecast import Forecast
 from lc_pruners.predictors.rungs import latest_rung
-from lc_pruners.study.anomalies import Doubt, doubt_about
+from lc_pruners.study.anomalies import Doubt, doubt_about, earlier_bests
 from lc_pruners.study.horizon import Horizons, earlier_ends
 from lc_pruners.study.ledger import Ledger, Run
 from lc_pruners.study.ranking import Ranking
@@ -67,6 +67,7 @@ class StateTracker:
         self._direction = settings.direction or direction
         self._changes, self._cache = ChangeFinder(ledger, SIGNS[self._direction]), Cache()
         self._earlier = earlier_ends(settings.history)
+        self._bests = earlier_bests(settings.history, direction)
         self._results: dict[Run, Result] = {}
         self._state: StudyState | None = None
         self._seen: Hashable = None
@@ -97,7 +98,7 @@ class StateTracker:
             return state
         best = ranking.ranked[0]
         runs = filter(state.counts, (*ledger.ended[-LATEST:], *ledger.running.values()))
-        doubt = doubt_about(ranking, runs, SIGNS[self._direction])
+        doubt = doubt_about(ranking, runs, SIGNS[self._direction], self._bests)
         if not doubt.doubted:
             return replace(state, doubt=doubt)
         rest = cache(self._ranking, *[run for run in counted if run is not best.run])
