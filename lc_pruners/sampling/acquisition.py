@@ -18,6 +18,7 @@ from lc_pruners.sampling.gp import GaussianProcess
 from lc_pruners.sampling.guesses import prior
 from lc_pruners.sampling.surrogate import Surrogate
 from lc_pruners.sampling.targets import constraint, failures
+from lc_pruners.sampling.transfer import promise
 from lc_pruners.study.dominance import Region, on_front
 
 # Deviations are widened by this factor. More explores more, which pays in longer searches.
@@ -41,10 +42,10 @@ def spread(surrogate: Surrogate) -> Term | None:
     """Until there is a model, a point is worth more the further each value is from those tried."""
     if surrogate.has_model or not surrogate.runs:
         return None
-    tried = surrogate.features(surrogate.runs, informed=False)
+    tried = surrogate.features(surrogate.runs)
 
     def term(points: Array, x: Array) -> Array:
-        return np.log(np.abs(x[:, None, : tried.shape[1]] - tried).min(axis=1).mean(axis=1) + 1e-3)
+        return np.log(np.abs(x[:, None] - tried).min(axis=1).mean(axis=1) + 1e-3)
 
     return term
 
@@ -111,7 +112,7 @@ def thrift(surrogate: Surrogate) -> Term | None:
     return lambda _, x: -power * model.mean(x)
 
 
-TERMS = spread, improvement_per_step, hypervolume_improvement, feasibility, thrift, prior
+TERMS = spread, improvement_per_step, hypervolume_improvement, feasibility, thrift, prior, promise
 
 
 def log_acquisition(surrogate: Surrogate) -> Callable[[Array], Array]:
@@ -119,7 +120,7 @@ def log_acquisition(surrogate: Surrogate) -> Callable[[Array], Array]:
     terms = [term for make in TERMS if (term := make(surrogate))]
 
     def total(points: Array) -> Array:
-        x = surrogate.encode(points)
+        x = surrogate.space.features(points)
         return sum((term(points, x) for term in terms), np.zeros(len(points)))
 
     return total

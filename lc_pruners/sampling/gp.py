@@ -3,9 +3,6 @@
 Its covariance is a Matérn 5/2 kernel, plus a slope and a bend for each feature. Those carry what
 is learned about one parameter across the whole space. The one-hot features of a category share
 their hyperparameters, which makes theirs an overlap kernel.
-
-Features beyond those of the parameters are the scores that earlier studies give a point. The target
-is linear in them, with weights that each study must earn.
 """
 
 from __future__ import annotations
@@ -24,20 +21,12 @@ ITERATIONS = 12
 LENGTH, SLOPE, BEND, SIZE, NOISE = 0.25, 1.5, 0.8, 0.8, 0.08
 # The deviations of their logs.
 WIDTHS = 0.8, 0.8, 0.8, 0.7, 1.5
-# An earlier study is credited with this correlation, as if that many trials had shown it.
-CREDIT, CREDIT_TRIALS = 0.7, 3
-# Its weight is this many times its correlation, since a trend varies less than what it fits.
-GAIN = 2.0
-# The prior deviation of the earlier studies' weight, together.
-DOUBT = 0.3
-# The prior deviation of a trend's bend, for one parameter, and the deviation of its noise.
-TREND_BEND, TREND_NOISE = 0.4, 0.8
 
 
 class Data(NamedTuple):
     """Attributes:
     x: Features, centred on 0 and about 1 wide.
-    sources: For each feature but the earlier studies' scores, the number of its parameter.
+    sources: For each feature, the number of its parameter.
     y: Targets of about unit variance.
     noise: The variance that each target is known to have, beyond the common noise.
     """
@@ -56,9 +45,7 @@ class GaussianProcess:
         lengths, *trends = np.exp(theta[:-2]).reshape(3, -1)[:, data.sources]
         self._lengths, self._trend = lengths, np.concatenate(trends)
         self._size, self.noise = np.exp(2 * theta[-2:])
-        self._trust, self._doubt = _earned(data.x[:, len(lengths) :], data.y)
-        self._x, self._basis, prior_mean = self._expand(data.x)
-        self._y = data.y - prior_mean
+        self._x, self._basis = self._expand(data.x)
         self._r = self._distances(self._x)
         self._decay = self._size * np.exp(-self._r)
         gram = (1 + self._r + self._r**2 / 3) * self._decay + self._basis @ self._basis.T + 1
@@ -67,23 +54,17 @@ class GaussianProcess:
         if failed:
             raise np.linalg.LinAlgError("the covariance is not positive definite")
         self._root = dtrtri(factor, lower=True)[0]
-        self._alpha = self._root.T @ (self._root @ self._y)
+        self._alpha = self._root.T @ (self._root @ data.y)
 
     def predict(self, x: Array) -> tuple[Array, Array]:
         """The mean and the deviation of the target, without its noise."""
-        cross, basis, prior_mean = self._covariance(x)
+        cross, basis = self._covariance(x)
         explained = ((cross @ self._root.T) ** 2).sum(axis=1)
         variance = self._size + (basis**2).sum(axis=1) + 1 - explained
-        return prior_mean + cross @ self._alpha, np.sqrt(np.maximum(variance, 1e-12))
+        return cross @ self._alpha, np.sqrt(np.maximum(variance, 1e-12))
 
     def mean(self, x: Array) -> Array:
-        cross, _, prior_mean = self._covariance(x)
-        return prior_mean + cross @ self._alpha
-
-    @property
-    def trust(self) -> Array:
-        """The posterior mean of each earlier study's weight."""
-        return self._trust + self._doubt * (self._alpha @ self._basis[:, len(self._trend) :])
+        return self._covariance(x)[0] @ self._alpha
 
     @property
     def leave_one_out_error(self) -> float:
@@ -102,52 +83,31 @@ class GaussianProcess:
         w = root.T @ root - np.outer(self._alpha, self._alpha)
         bent = w * (1 + self._r) * self._decay
         lengths = 5 / 3 * (bent.sum(axis=1) @ x**2 - (x * (bent @ x)).sum(axis=0))
-        trends = (self._basis * (w @ self._basis)).sum(axis=0)[: len(self._trend)].reshape(2, -1)
+        trends = (self._basis * (w @ self._basis)).sum(axis=0).reshape(2, -1)
         shared = [np.bincount(self.data.sources, part) for part in (lengths, *trends)]
         size = bent.sum() + (w * self._r**2 * self._decay).sum() / 3
-        value = self._y @ self._alpha / 2 - np.log(root.diagonal()).sum()
+        value = self.data.y @ self._alpha / 2 - np.log(root.diagonal()).sum()
         return float(value), np.concatenate([*shared, [size, self.noise * w.trace()]])
 
-    def _expand(self, features: Array) -> tuple[Array, Array, Array]:
-        """The features over their lengths, the basis of the linear part, and the prior mean."""
-        x, scores = np.split(features[:, : self.data.x.shape[1]], [len(self._lengths)], axis=1)
-        trends = np.concatenate([x, 4 * x * x - 1 / 3], axis=1) * self._trend
-        basis = np.concatenate([trends, scores * self._doubt], axis=1)
-        return x / self._lengths, basis, scores @ self._trust
+    def _expand(self, x: Array) -> tuple[Array, Array]:
+        """The features over their lengths, and the basis of the linear part."""
+        return x / self._lengths, slopes_and_bends(x) * self._trend
 
-    def _covariance(self, features: Array) -> tuple[Array, Array, Array]:
-        """With the data; then the basis and the prior mean."""
-        x, basis, prior_mean = self._expand(features)
+    def _covariance(self, features: Array) -> tuple[Array, Array]:
+        """With the data; then the basis."""
+        x, basis = self._expand(features)
         r = self._distances(x)
         matern = (1 + r + r * r / 3) * (self._size * np.exp(-r))
-        return matern + basis @ self._basis.T + 1, basis, prior_mean
+        return matern + basis @ self._basis.T + 1, basis
 
     def _distances(self, x: Array) -> Array:
         squares = (x * x).sum(axis=1)[:, None] + (self._x**2).sum(axis=1) - 2 * x @ self._x.T
         return np.sqrt(5 * np.maximum(squares, 0))
 
 
-def _earned(scores: Array, y: Array) -> tuple[Array, Array]:
-    """The prior mean and deviation of each earlier study's weight, from how it orders `y`.
-
-    As in a ranking-weighted ensemble (Feurer et al. 2018), one that orders it wrongly gets none.
-    """
-    if not scores.size:
-        return np.zeros(0), np.zeros(0)
-    table = np.column_stack([y, scores])
-    ranks = np.sign(table[:, None] - table).sum(axis=1)
-    ranks /= np.linalg.norm(ranks, axis=0) + 1e-9
-    seen = len(y) * ranks[:, 0] @ ranks[:, 1:]
-    correlation = ((seen + CREDIT_TRIALS * CREDIT) / (len(y) + CREDIT_TRIALS)).clip(0)
-    shares = correlation**2 / (correlation @ correlation + 1e-3)
-    return GAIN * shares * correlation, DOUBT * shares**0.5
-
-
-def trend(data: Data) -> GaussianProcess:
-    """A ridge regression: the slopes and bends alone, with the rest taken for noise."""
-    d = data.sources[-1] + 1
-    theta = np.log([1, SLOPE / d**0.5, TREND_BEND / d**0.5, 1e-3, TREND_NOISE])
-    return GaussianProcess(data, theta.repeat([d, d, d, 1, 1]))
+def slopes_and_bends(x: Array) -> Array:
+    """The basis of a trend: each feature, then its square, centred."""
+    return np.concatenate([x, 4 * x * x - 1 / 3], axis=1)
 
 
 def tune(data: Data, noise: tuple[float, float] | None = None) -> Array:

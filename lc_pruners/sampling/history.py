@@ -12,7 +12,7 @@ from scipy.special import ndtri
 
 from lc_pruners._checks import as_number
 from lc_pruners.curves import Array, Curve, CurveSet, Direction, History
-from lc_pruners.sampling.gp import Data, trend
+from lc_pruners.sampling.gp import slopes_and_bends
 from lc_pruners.sampling.space import Dimension, Space, space_of
 from lc_pruners.study.estimates import estimate
 from lc_pruners.study.saved import forecaster_of
@@ -20,6 +20,8 @@ from lc_pruners.study.scoring import objective_losses
 
 # Of each study, this many of the best trials are read, and an even sample of this many others.
 BEST, OTHERS = 25, 45
+# The prior deviations of a trend's slope and bend, for one parameter, and that of its noise.
+SLOPE, BEND, NOISE = 1.5, 0.4, 0.8
 
 
 class EarlierStudy:
@@ -40,7 +42,9 @@ class EarlierStudy:
         self._by_name = {d.name: d for d in self._space.dimensions}
         points = np.array([self._space.point(curve.params) for curve in curves])
         x, y = self._space.features(points), _normal_scores(curves, direction)
-        self._model = trend(Data(x, self._space.sources, y, np.zeros(len(y))))
+        prior = np.r_[np.repeat([SLOPE, BEND], x.shape[1]) / len(self._by_name) ** 0.5, 1]
+        basis = np.c_[slopes_and_bends(x), np.ones(len(y))]
+        self._weights = np.linalg.solve(basis.T @ basis + np.diag(NOISE / prior) ** 2, basis.T @ y)
 
     def shares(self, space: Space) -> bool:
         return any(d.name in self._by_name for d in space.dimensions)
@@ -52,7 +56,8 @@ class EarlierStudy:
         for new in (d for d in columns if d.name in self._by_name):
             old = self._by_name[new.name]
             own[:, self._space.dimensions.index(old)] = _translated(columns[new], new, old)
-        return self._model.mean(self._space.features(own.clip(self._space.low, self._space.high)))
+        x = self._space.features(own.clip(self._space.low, self._space.high))
+        return slopes_and_bends(x) @ self._weights[:-1] + self._weights[-1]
 
     def score(self, params: Mapping[str, Any]) -> float:
         return float(self.scores(self._space, np.array([self._space.point(params)]))[0])

@@ -33,7 +33,7 @@ def importances_of(surrogate: Surrogate | None) -> dict[str, float]:
 
         def mean(points: Array) -> Array:
             # Far from any trial, the model's trends may run past every result.
-            return model.mean(surrogate.encode(conditions.apply(points))).clip(y.min(), y.max())
+            return model.mean(space.features(conditions.apply(points))).clip(y.min(), y.max())
 
         units = np.random.default_rng(0).random((2, DRAWS, len(space.dimensions)))
         first, second = map(space.from_unit, units)

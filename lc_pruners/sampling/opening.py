@@ -25,18 +25,19 @@ def opening(surrogate: Surrogate, run: Run) -> Array:
 
 
 def _points(surrogate: Surrogate) -> Array:
-    """With history, its best point, and the usual start in case that misleads.
+    """The earlier best or else the first guess unregularised, then the usual start in case.
 
-    Other earlier bests tend to be near ties, which cost a whole run and teach little. With guesses
-    alone, it is the first one without its regularisation.
+    Other earlier bests tend to be near ties, which cost a whole run and teach little.
     """
     space = surrogate.space
     if surrogate.earlier:
-        best = space.to_unit(np.array(space.point(surrogate.earlier[0].best)))
-        start = np.where(space.categorical, np.nan, starting_point(space))
-        return space.from_unit(np.array([best, start]))
-    first = np.reshape(list(guesses_of(surrogate).values())[:1], (-1, len(space.dimensions)))
-    return space.from_unit(unregularised(space, space.to_unit(first)))
+        first = space.to_unit(np.array(space.point(surrogate.earlier[0].best)))
+    elif guesses := list(guesses_of(surrogate).values()):
+        first = unregularised(space, space.to_unit(guesses[0]))
+    else:
+        return np.zeros((0, len(space.dimensions)))
+    start = np.where(space.categorical, np.nan, starting_point(space))
+    return space.from_unit(np.array([first, start]))
 
 
 def _tried(surrogate: Surrogate, point: Array) -> bool:

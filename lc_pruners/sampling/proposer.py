@@ -15,6 +15,7 @@ from lc_pruners.sampling.propose import propose
 from lc_pruners.sampling.space import Dimension, Space, space_of
 from lc_pruners.sampling.surrogate import Surrogate
 from lc_pruners.sampling.threads import one_thread
+from lc_pruners.sampling.transfer import trust
 from lc_pruners.stopping.controller import Controller
 from lc_pruners.study.ledger import Run
 
@@ -80,8 +81,8 @@ def trust_in_history(controller: Controller, history: History) -> list[str]:
         surrogate = Surrogate(space, points, controller.forecasters, Cache(), earlier)
         if not (surrogate.has_model and surrogate.earlier):
             return []
-        weights = surrogate.models[0].trust.clip(0)
-    pairs = zip(weights / max(1, weights.sum()), surrogate.earlier, strict=True)
+        weights = trust(surrogate)
+    pairs = zip(weights, surrogate.earlier, strict=True)
     shares = (f"{study.name} {weight:.0%}" for weight, study in sorted(pairs, key=lambda p: -p[0]))
     return [f"Weight of earlier studies in proposals: {', '.join(shares)}."]
 

@@ -38,7 +38,7 @@ class Surrogate:
     Args:
         points: Where each trial lies in `space`, in the order in which they began.
         forecasters: One for each objective.
-        earlier: Studies whose scores may explain part of the objective.
+        earlier: Studies that may say where to search.
 
     Attributes:
         tried: All the trials, even those that no longer count.
@@ -69,7 +69,7 @@ class Surrogate:
         self._early = _subset(ended[: refit_size(len(ended), RETUNE)], settled)
         read = list(dict.fromkeys([*self.runs, *self._early]))
         self._rows = {run: row for row, run in enumerate(read)}
-        self._features = self.encode(self.points(read))
+        self._features = space.features(self.points(read))
         self.estimates = [
             {run: settled[j].get(run) or estimate(run, forecaster, j) for run in read}
             for j, forecaster in enumerate(forecasters)
@@ -87,7 +87,7 @@ class Surrogate:
         if not any(run.status == "stopped" for run in self._early):
             return False
         early = (objectives(self.estimates[0], by_rank, self._early) for by_rank in (False, True))
-        errors = [self._tuning(one, informed=True)[1] for one in early if len(one.runs) > 1]
+        errors = [self._tuning(one)[1] for one in early if len(one.runs) > 1]
         return bool(errors) and errors[0] > min(errors[1], SMOOTH)
 
     @cached_property
@@ -99,7 +99,7 @@ class Surrogate:
     def models(self) -> list[GaussianProcess]:
         """For each objective."""
         kinds = (partial(objectives, estimates, self.by_rank) for estimates in self.estimates)
-        return list(map(partial(self.fit, informed=True), kinds, self.targets))
+        return list(map(self.fit, kinds, self.targets))
 
     @cached_property
     def means(self) -> Array:
@@ -117,27 +117,20 @@ class Surrogate:
     def points(self, runs: Sequence[Run]) -> Array:
         return np.array([self._points[run] for run in runs]).reshape(-1, len(self.space.low))
 
-    def features(self, runs: Sequence[Run], informed: bool = True) -> Array:
-        """Of runs that are read. Only `informed` features have the earlier studies' scores."""
-        table = self._features[[self._rows[run] for run in runs]]
-        return table if informed else table[:, : len(self.space.sources)]
+    def features(self, runs: Sequence[Run]) -> Array:
+        """Of runs that are read."""
+        return self._features[[self._rows[run] for run in runs]]
 
-    def encode(self, points: Array) -> Array:
-        """The parameters' features, then each earlier study's score."""
-        scores = (study.scores(self.space, points) for study in self.earlier)
-        return np.column_stack([self.space.features(points), *scores])
-
-    def fit(self, kind: Kind, now: Targets, informed: bool = False) -> GaussianProcess:
+    def fit(self, kind: Kind, now: Targets) -> GaussianProcess:
         """A model of `now`, which is `kind(self.runs)`."""
         then = kind(self._early)
-        theta, _ = self._tuning(then if len(then.runs) > 1 else now, informed)
-        data = Data(self.features(now.runs, informed), self.space.sources, now.y, now.noise)
+        theta, _ = self._tuning(then if len(then.runs) > 1 else now)
+        data = Data(self.features(now.runs), self.space.sources, now.y, now.noise)
         return GaussianProcess(data, theta)
 
-    def _tuning(self, targets: Targets, informed: bool) -> tuple[Array, float]:
+    def _tuning(self, targets: Targets) -> tuple[Array, float]:
         """The hyperparameters for these targets, and the leave-one-out error with them."""
-        table = np.column_stack([self.features(targets.runs, informed), targets.y, targets.noise])
-        # Earlier studies' scores differ in their last digits with the batch that they came in.
+        table = np.column_stack([self.features(targets.runs), targets.y, targets.noise])
         return self._cache(_tuned, self.space, (table.round(9) + 0.0).tobytes(), len(table))
 
 

@@ -108,6 +108,30 @@ def test_a_misleading_study_fades_and_the_summary_says_so(related):
     assert min(distances(study)) < 0.15
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_history_that_is_wrong_on_one_parameter_does_not_bar_its_optimum(seed):
+    def objective(trial, way=1):
+        a, *rest = (trial.suggest_float(name, 0, 1) for name in NAMES)
+        return 3 * way * a + sum(rest)
+
+    study = search(objective, 20, earlier(lambda trial: objective(trial, -1)), seed=seed)
+    assert study.trials[0].params["a"] > 0.8 and study.best_params["a"] < 0.05
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_an_earlier_best_that_leads_from_its_first_report_sets_the_bar(seed):
+    def objective(trial):
+        gap = sum(abs(trial.suggest_float(name, 0, 1) - 0.9) for name in NAMES)
+        for step in range(1, 21):
+            trial.report(loss := 0.1 + min(gap, 1) ** 4 * (3 + gap) * (1 + 1 / step), step)
+            if step < 20 and trial.should_prune():
+                raise optuna.TrialPruned
+        return loss
+
+    study = search(objective, 4, earlier(objective), seed=seed)
+    assert all(t.state.name == "PRUNED" for t in study.trials if t.intermediate_values[1] > 2)
+
+
 def test_second_trial_is_where_a_search_without_history_begins():
     study = search(task(0.5), 2, earlier(task(0.02)))
     assert study.best_params == pytest.approx(dict.fromkeys(NAMES, 0.5))
@@ -161,9 +185,14 @@ def test_a_bad_guess_is_left_behind():
 
 @pytest.mark.parametrize("seed", range(3))
 def test_the_trials_after_a_whole_guess_lie_around_it(seed):
-    study = search(task(0.9), 4, guess=dict.fromkeys(NAMES, 0.9), seed=seed)
+    study = search(task(0.9), 5, guess=dict.fromkeys(NAMES, 0.9), seed=seed)
     cold = search(task(0.9), 4, seed=seed)
-    assert np.mean(distances(study, 0.9)[1:]) < 0.52 < np.mean(distances(cold, 0.9)[1:])
+    assert np.mean(distances(study, 0.9)[2:]) < 0.52 < np.mean(distances(cold, 0.9)[1:])
+
+
+def test_the_usual_start_follows_a_guess():
+    study = search(task(0.5), 2, guess=dict.fromkeys(NAMES, 0.02))
+    assert study.best_params == pytest.approx(dict.fromkeys(NAMES, 0.5))
 
 
 def test_second_trial_is_the_guess_without_the_regularisation_that_it_names():
