@@ -33,7 +33,7 @@ STARTS = {
     "five guesses": 5,
     "bad guess": 0,
 }
-# A search that finishes no trial counts as this regret.
+# Regret is capped at this, which is also that of a search that finishes no trial.
 WORST = 3.0
 
 
