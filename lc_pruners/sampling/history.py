@@ -8,10 +8,10 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri
 
 from lc_pruners._checks import as_number
 from lc_pruners.curves import Array, Curve, CurveSet, Direction, History
+from lc_pruners.predictors.pretrained.param_model import normal_scores
 from lc_pruners.sampling.gp import slopes_and_bends
 from lc_pruners.sampling.space import Dimension, Space, space_of
 from lc_pruners.study.estimates import estimate
@@ -79,10 +79,7 @@ def _normal_scores(curves: Sequence[Curve], direction: Direction) -> Array:
     """Stopped trials count at their forecasts, and those with no usable result as the worst."""
     forecaster = forecaster_of(curves, direction)
     found = (run.feasible and estimate(run, forecaster) for run in forecaster.ledger.runs.values())
-    losses = np.array([one.median if one else math.inf for one in found])
-    ordered = np.sort(losses)
-    ranks = ordered.searchsorted(losses) + ordered.searchsorted(losses, side="right")
-    return ndtri(ranks / 2 / len(losses))
+    return normal_scores(np.array([one.median if one else math.inf for one in found]))
 
 
 def _translated(numbers: Array, new: Dimension, old: Dimension) -> Array:
