@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
 
 from lc_pruners.curves import Array
+from lc_pruners.predictors.pretrained.param_model import normal_scores
 from lc_pruners.study.estimates import Estimate
 from lc_pruners.study.ledger import Run
 
@@ -49,7 +49,8 @@ def objectives(estimates: Estimates, by_rank: bool, runs: Sequence[Run]) -> Targ
         warped = np.arcsinh((table - medians[0]) / scale)
         cap = min(5.0, np.arcsinh(gaps[int(CAP * (len(gaps) - 1))] / scale))
     if by_rank and len(medians) > 2:
-        scores = ndtri((np.arange(len(medians)) + 0.5) / len(medians)) - ndtri(0.5 / len(medians))
+        scores = normal_scores(medians)
+        scores = scores - scores[0]
         warped = np.where(table < medians[0], warped, np.interp(table, medians, scores))
         cap = scores[int(RANK_CAP * (len(scores) - 1))]
     low, y, high = warped.clip(-cap, [cap, cap + 0.2, cap + 1]).T
