@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from statistics import median
 from typing import NamedTuple
 
 import numpy as np
@@ -104,8 +103,7 @@ class ChangeFinder:
         near = self._latest_near_the_best() if found else math.inf
         for earlier, later, rarity in found:
             since = min((r for r in later if r.status != "running"), key=lambda run: run.number)
-            small, large = sorted(abs(median(r.first for r in runs)) for runs in (earlier, later))
-            if since.number > near or large > UNITS * small:
+            if since.number > near or _in_other_units(earlier, later):
                 changes.append(Change(since, rarity >= 2 and len(later) > LEAST_BEFORE))
         # Several tests find the same change, each a little later than the one before.
         last = max((change.since.number for change in changes), default=0)
@@ -185,6 +183,12 @@ def _misses(
             if (rarity := rarity if n >= ENOUGH else rarity / 2) >= 1:
                 found.append((later[start : start + MOST_AFTER], rarity))
     return found
+
+
+def _in_other_units(earlier: Sequence[Run], later: Sequence[Run]) -> bool:
+    """Whether every quartile of the first reports has moved. A sampler's progress moves some."""
+    old, new = (np.percentile(abs(_reports(runs, 1)), [25, 50, 75]) for runs in (earlier, later))
+    return bool((new > UNITS * old).all() or (old > UNITS * new).all())
 
 
 def _reports(runs: Sequence[Run], count: int) -> Array:

@@ -97,6 +97,12 @@ def test_trials_that_get_steadily_worse_are_no_change_of_scale():
     assert_prunes_well(play(scripts), scripts)
 
 
+def test_a_far_better_region_is_no_change_of_units(caplog):
+    firsts = [*np.linspace(1.7, 2, 14), *[0.05, 0.4, 0.04] * 4]
+    play([Script(first * (0.5 + 0.5 / K)) for first in firsts])
+    assert not take_warnings(caplog)
+
+
 def test_first_trial_after_a_long_pause_shows_the_new_length():
     rng = np.random.default_rng(0)
     earlier, study = play([annealed(rng, 10) for _ in range(10)]), new_study()
