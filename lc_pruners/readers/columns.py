@@ -29,6 +29,8 @@ KNOWN = frozenset(RUN + STEP + METRIC + STUDY + STATUS + OBJECTIVE + SECONDS + S
 SUMMARIES = re.compile(
     r"((grand|overall|sub)_?)?(totals?|sum|average|avg|mean|median|overall|std|stdev|min|max)"
 )
+# Optuna writes "value", or with named metrics or several objectives "value_loss" and "values_0".
+RESULT = re.compile(r"values?(_.+)?|objective|results?|(final_|best_|mean_test_)?score")
 PARAM = re.compile(r"(?:params?|config)[_./: -](.+)", re.IGNORECASE)
 
 # What Ray Tune adds to every result.

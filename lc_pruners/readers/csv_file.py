@@ -14,7 +14,7 @@ from typing import Any
 
 import pandas as pd
 
-from lc_pruners.readers import columns
+from lc_pruners.readers import columns, metric_names
 from lc_pruners.readers.cells import NUMBER_LIKE
 from lc_pruners.readers.last_line import is_cut
 from lc_pruners.readers.limits import check_size
@@ -119,13 +119,14 @@ def _split(lines: list[str], separator: str) -> list[list[str]]:
 def _find_header(lines: list[str], step: str | None) -> tuple[str, int, list[str]]:
     """The separator, and the index and cells of the fullest early line that names the steps.
 
-    A table of results has no steps. Its header is the fullest line of names alone.
+    A table of results has no steps. Its header is the fullest line of names alone, and its rows
+    are no headers, though a choice such as a schedule may be called "step".
     """
     if not any(map(str.strip, lines)):
         raise ValueError("it is empty.")
     if "\0" in lines[0]:
         raise ValueError(NOT_TEXT)
-    found = []
+    found, of_results = [], set()
     for top, line in enumerate(islice(lines, MOST_TITLE_LINES)):
         for separator in (s for s in SEPARATORS if s in line):
             try:
@@ -133,9 +134,12 @@ def _find_header(lines: list[str], step: str | None) -> tuple[str, int, list[str
             except csv.Error:  # Under the wrong separator, a wide line is one oversized cell.
                 continue
             stepless = not columns.find_step(names, step)
-            if len(names) > 1 and not (
-                stepless and (step or any(map(NUMBER_LIKE.fullmatch, names)))
-            ):
+            if any(map(NUMBER_LIKE.fullmatch, names)):
+                if stepless or (separator, len(names)) in of_results:
+                    continue
+            elif len(set(names)) == len(names) and any(map(_names_a_result, names)):
+                of_results.add((separator, len(names)))
+            if len(names) > 1 and not (stepless and step):
                 found.append((stepless, -sum(map(bool, names)), top, separator, names))
     if not found:
         raise ValueError(
@@ -148,6 +152,10 @@ def _find_header(lines: list[str], step: str | None) -> tuple[str, int, list[str
         )
     _, _, top, separator, names = min(found)
     return separator, top, names
+
+
+def _names_a_result(name: str) -> bool:
+    return bool(columns.RESULT.fullmatch(columns.plain(name)) or metric_names.direction_of(name))
 
 
 def _decimal_mark(rows: list[list[str]], separator: str) -> str | None:

@@ -16,8 +16,6 @@ from lc_pruners.readers.csv_file import Sheet
 from lc_pruners.readers.limits import check_size
 from lc_pruners.readers.long_table import facts_of
 
-# Optuna writes "value", or with named metrics or several objectives "value_loss" and "values_0".
-RESULT = re.compile(r"values?(_.+)?|objective|results?|(final_|best_|mean_test_)?score")
 # What a table says of a trial besides its parameters and results.
 NOTES = re.compile(r"(user|system)_attrs_.*|datetime_.*|duration|date|notes?|comments?|remarks?")
 PLACEHOLDER = re.compile(r"(?i)-+|#?n/a|nan|#.*[!?]")
@@ -69,7 +67,7 @@ def _results(frame: pd.DataFrame, metric: str | None) -> list[str]:
     names = [name for name in frame if not (columns.PARAM.fullmatch(name) or _is_note(name))]
     kinds = (
         [name for name in names if metric and columns.plain(name) == columns.plain(metric)],
-        [name for name in names if RESULT.fullmatch(columns.plain(name))],
+        [name for name in names if columns.RESULT.fullmatch(columns.plain(name))],
         [name for name in names if metric_names.direction_of(name)],
     )
     return next(filter(None, ([n for n in kind if holds_numbers(frame[n])] for kind in kinds)), [])

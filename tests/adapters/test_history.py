@@ -105,6 +105,15 @@ def test_optunas_table_of_trials_gives_parameters_and_results(tmp_path):
             assert curve.objective == pytest.approx(trial.value)
 
 
+@pytest.mark.parametrize("word", ["step", "steps", "epoch"])
+@pytest.mark.parametrize("result", ["value", "val_loss"])
+def test_a_choice_that_is_named_like_a_step_makes_no_header(word, result, tmp_path):
+    rows = f"schedule,lr,{result}\n{word},0.1,0.5\ncosine,0.01,0.3\n"
+    (path := tmp_path / "runs.csv").write_text(rows)
+    (task,) = read_history(path).tasks
+    assert [(c.params["schedule"], c.objective) for c in task] == [(word, 0.5), ("cosine", 0.3)]
+
+
 def test_table_made_by_hand(tmp_path):
     (path := tmp_path / "runs.csv").write_text(BY_HAND)
     (task,) = read_history(path).tasks
