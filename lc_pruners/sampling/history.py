@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from lc_pruners._checks import as_number
 from lc_pruners.curves import Array, Curve, CurveSet, Direction, History
 from lc_pruners.predictors.pretrained.param_model import normal_scores
 from lc_pruners.sampling.gp import slopes_and_bends
-from lc_pruners.sampling.space import Dimension, Space, space_of
+from lc_pruners.sampling.matching import translated
+from lc_pruners.sampling.space import Space, space_of
 from lc_pruners.study.estimates import estimate
 from lc_pruners.study.saved import forecaster_of
 from lc_pruners.study.scoring import objective_losses
@@ -40,6 +40,7 @@ class EarlierStudy:
         curves = [task[row] for row in rows if task[row].status != "running"]
         self.name, self.best, self._space = task.name, task[order[0]].params, space_of(task)
         self._by_name = {d.name: d for d in self._space.dimensions}
+        self._paths = {f"{name}/" for curve in curves for name in curve.params}
         points = np.array([self._space.point(curve.params) for curve in curves])
         x, y = self._space.features(points), _normal_scores(curves, direction)
         prior = np.r_[np.repeat([SLOPE, BEND], x.shape[1]) / len(self._by_name) ** 0.5, 1]
@@ -47,15 +48,15 @@ class EarlierStudy:
         self._weights = np.linalg.solve(basis.T @ basis + np.diag(NOISE / prior) ** 2, basis.T @ y)
 
     def shares(self, space: Space) -> bool:
-        return any(d.name in self._by_name for d in space.dimensions)
+        """Whether it had one of these parameters, if only as a constant or in parts."""
+        return any(name.startswith(f"{d.name}/") for d in space.dimensions for name in self._paths)
 
     def scores(self, space: Space, points: Array) -> Array:
         """At points of another space. A parameter which that lacks keeps its best value."""
         own = np.tile(self._space.point(self.best), (len(points), 1))
-        columns = dict(zip(space.dimensions, points.T, strict=True))
-        for new in (d for d in columns if d.name in self._by_name):
-            old = self._by_name[new.name]
-            own[:, self._space.dimensions.index(old)] = _translated(columns[new], new, old)
+        for new, column in zip(space.dimensions, points.T, strict=True):
+            if old := self._by_name.get(new.name):
+                own[:, self._space.dimensions.index(old)] = translated(column, new, old)
         x = self._space.features(own.clip(self._space.low, self._space.high))
         return slopes_and_bends(x) @ self._weights[:-1] + self._weights[-1]
 
@@ -80,14 +81,3 @@ def _normal_scores(curves: Sequence[Curve], direction: Direction) -> Array:
     forecaster = forecaster_of(curves, direction)
     found = (run.feasible and estimate(run, forecaster) for run in forecaster.ledger.runs.values())
     return normal_scores(np.array([one.median if one else math.inf for one in found]))
-
-
-def _translated(numbers: Array, new: Dimension, old: Dimension) -> Array:
-    """A parameter's numbers in one space, as those of another. NaN for a value that it lacks."""
-    if new.choices:
-        table = np.array([*map(old.number, new.choices), math.nan])
-        return table[np.nan_to_num(numbers, nan=-1).astype(int)]
-    if not old.choices:
-        return numbers
-    gaps = np.abs(numbers[:, None] - [as_number(choice) for choice in old.choices])
-    return np.where(np.isnan(gaps).all(axis=1), math.nan, np.nan_to_num(gaps, nan=1e300).argmin(1))

@@ -6,6 +6,7 @@ import numpy as np
 
 from lc_pruners.curves import Array
 from lc_pruners.sampling.guesses import guesses_of
+from lc_pruners.sampling.matching import matching_point
 from lc_pruners.sampling.regularisers import starting_point, unregularised
 from lc_pruners.sampling.surrogate import Surrogate
 from lc_pruners.study.ledger import Run
@@ -31,7 +32,7 @@ def _points(surrogate: Surrogate) -> Array:
     """
     space = surrogate.space
     if surrogate.earlier:
-        first = space.to_unit(np.array(space.point(surrogate.earlier[0].best)))
+        first = space.to_unit(matching_point(space, surrogate.earlier[0].best))
     elif guesses := list(guesses_of(surrogate).values()):
         first = unregularised(space, space.to_unit(guesses[0]))
     else:

@@ -29,7 +29,8 @@ Mask = NDArray[np.bool_]
 class Dimension(NamedTuple):
     """One parameter: numbers from `low` to `high`, perhaps in steps, or else one of `choices`.
 
-    Each step or choice has its own cell of the unit interval.
+    Each step or choice has its own cell of the unit interval. Where choices are stand-ins,
+    `logged` has what a log shows for each.
     """
 
     name: str
@@ -38,6 +39,7 @@ class Dimension(NamedTuple):
     log: bool = False
     step: float | None = None
     choices: tuple[Any, ...] = ()
+    logged: tuple[Any, ...] = ()
 
     @classmethod
     def categorical(cls, name: str, choices: Sequence[Any]) -> Dimension:

@@ -254,6 +254,24 @@ def test_history_given_to_either_of_the_pair_serves_both(holder, ray_node, tmp_p
     assert "Weight of earlier studies in proposals: earlier study 1" in scheduler.summary()
 
 
+def test_an_earlier_experiment_gives_its_best_choice_of_lists_or_dicts(ray_node, tmp_path):
+    def train(config):
+        tune.report({"loss": abs(sum(config["layers"]) - 96) + config["optimiser"]["decay"]})
+
+    choices = {
+        "layers": [[64], [64, 32], [64, 64], [8, 8, 8]],
+        "optimiser": [{"name": "sgd", "decay": 0.1}, {"name": "adam", "decay": 0.0}],
+    }
+    grid = {name: tune.grid_search(own) for name, own in choices.items()}
+    old = tuner(tmp_path, train, None, grid).fit()
+    for seed in range(4):
+        searcher = RolloutSearcher(seed=seed, history=old)
+        searcher.set_search_properties(
+            "loss", "min", {n: tune.choice(c) for n, c in choices.items()}
+        )
+        assert searcher.suggest("first") == old.get_best_result().config
+
+
 def interrupted_experiment(folder):
     class Interrupt(tune.Callback):
         def on_trial_result(self, iteration, trials, trial, result, **info):

@@ -6,6 +6,7 @@ import re
 
 import numpy as np
 import optuna
+import pandas as pd
 import pytest
 from scripted import no_unread_warnings, take_warnings  # noqa: F401
 
@@ -98,6 +99,52 @@ def test_final_values_and_tables_of_results_guide_too(tmp_path):
     old.trials_dataframe().to_csv(path := tmp_path / "results.csv")
     for history in (old, path):
         assert search(task(), 1, history).trials[0].params == pytest.approx(old.best_params)
+
+
+@pytest.mark.filterwarnings("ignore:Choices for a categorical")
+@pytest.mark.parametrize(
+    "choices",
+    [
+        [None, 5, 10],
+        [None, "balanced"],
+        ["step", "cosine", "none"],
+        ["64", "64,64", "128"],
+        ["true", "false", "auto"],
+        [(64, 64), (64,), (8, 8, 8)],
+        [[1, 2], [1], [3]],
+    ],
+    ids=str,
+)
+def test_the_best_choice_is_found_however_its_source_spells_it(choices, tmp_path):
+    def objective(trial):
+        choice = trial.suggest_categorical("choice", choices)
+        return (choice != choices[0]) + trial.suggest_float("x", 0, 1)
+
+    old, url = earlier(objective), f"sqlite:///{tmp_path}/old.db"
+    stored = optuna.create_study(storage=url, sampler=optuna.samplers.RandomSampler(0))
+    stored.optimize(objective, n_trials=12)
+    old.trials_dataframe().to_csv(tmp_path / "old.csv")
+    for history in (old, url, old.trials_dataframe(), tmp_path / "old.csv"):
+        for seed in range(4):
+            assert search(objective, 1, history, seed=seed).best_params["choice"] == choices[0]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_an_earlier_number_that_is_no_longer_offered_moves_to_the_nearest(seed):
+    def objective(trial):
+        batch = trial.suggest_categorical("batch", [16, 32, 128, 512, None]) or 0
+        return batch + trial.suggest_float("decay", 1e-6, 1, log=True)
+
+    old = pd.DataFrame({"batch": [100, 400], "decay": [0, 0.1], "loss": [0.2, 0.9]})
+    assert search(objective, 1, old, seed=seed).best_params == pytest.approx(
+        {"batch": 128, "decay": 1e-6}
+    )
+
+
+@pytest.mark.parametrize("names", ["ab", "ba"])
+def test_a_value_that_was_fixed_is_kept_in_the_first_trial_whenever_it_is_asked_for(names):
+    old = pd.DataFrame({"a": [0.9, 0.9], "b": [0.2, 0.7], "loss": [0.1, 0.5]})
+    assert search(task(names=names), 1, old).best_params == pytest.approx({"a": 0.9, "b": 0.2})
 
 
 def test_a_misleading_study_fades_and_the_summary_says_so(related):

@@ -11,6 +11,7 @@ import numpy as np
 from ray.tune.search import sample
 from ray.tune.search.variant_generator import assign_value, parse_spec_vars
 
+from lc_pruners.readers.nested_params import flat_params
 from lc_pruners.sampling.space import Dimension
 
 
@@ -100,7 +101,8 @@ def _dimension(name: str, domain: Any) -> Dimension:
             choice = choice.item() if isinstance(choice, np.generic) else choice
             plain = type(choice) in (str, int, float, bool, type(None)) and choice == choice
             names.append(choice if plain and choice not in names else f"#{i}")
-        return Dimension.categorical(name, names)
+        logged = (tuple(flat_params({name: choice}).values()) for choice in domain.categories)
+        return Dimension.categorical(name, names)._replace(logged=tuple(logged))
     sampler, step = domain.get_sampler(), None
     if isinstance(sampler, sample.Quantized):
         step, sampler = sampler.q, sampler.sampler
