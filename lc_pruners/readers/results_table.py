@@ -18,6 +18,8 @@ from lc_pruners.readers.long_table import facts_of
 
 # What a table says of a trial besides its parameters and results.
 NOTES = re.compile(r"(user|system)_attrs_.*|datetime_.*|duration|date|notes?|comments?|remarks?")
+# These name regularisers more often than errors, as "lambda_l2" does.
+PENALTY = re.compile(r"(?!.*(val|test|train))(.*_)?l[12]")
 PLACEHOLDER = re.compile(r"(?i)-+|#?n/a|nan|#.*[!?]")
 
 
@@ -58,7 +60,8 @@ def read_results(sheet: Sheet, metric: str | None) -> CurveSet:
             status = "failed"
         own["objective"] = float(value) if status == "finished" else None
         curves.append(Curve([], name=name, status=status, **own))
-    direction = metric_names.direction_of(column)
+    # Every score of scikit-learn's searches rises, as it negates losses.
+    direction = "maximize" if column == "mean_test_score" else metric_names.direction_of(column)
     return CurveSet(curves, metric=column, direction=direction, skipped=skipped)
 
 
@@ -68,6 +71,7 @@ def _results(frame: pd.DataFrame, metric: str | None) -> list[str]:
     kinds = (
         [name for name in names if metric and columns.plain(name) == columns.plain(metric)],
         [name for name in names if columns.RESULT.fullmatch(columns.plain(name))],
+        [name for name in names if _is_metric(name, frame)],
         [name for name in names if metric_names.direction_of(name)],
     )
     return next(filter(None, ([n for n in kind if holds_numbers(frame[n])] for kind in kinds)), [])
@@ -81,7 +85,7 @@ def _params(frame: pd.DataFrame, metric: str | None) -> dict[str, str]:
         name: name
         for name in frame
         if columns.plain(name) not in columns.KNOWN - set(columns.STEP)
-        and not (name in others or _is_note(name) or metric_names.direction_of(name))
+        and not (name in others or _is_note(name) or _is_metric(name, frame))
     }
 
 
@@ -92,6 +96,12 @@ def _tidy(params: dict[str, Any]) -> dict[str, Any]:
         for name, value in params.items()
         if not PLACEHOLDER.fullmatch(str(value))
     }
+
+
+def _is_metric(name: str, frame: pd.DataFrame) -> bool:
+    """Not a "loss" that names the loss function."""
+    named = metric_names.direction_of(name) and not PENALTY.fullmatch(columns.plain(name))
+    return bool(named) and holds_numbers(frame[name])
 
 
 def _is_note(name: str) -> bool:

@@ -65,8 +65,8 @@ def with_trial_numbers(source: Any) -> Any:
     if not isinstance(source, pd.DataFrame) or any(source.index.names):
         return source
     frame = source.rename(columns=str)
-    unnumbered = frame.columns.is_unique and not columns.find(frame, columns.RUN)
-    if unnumbered and frame.columns.nlevels == 1 and holds_results(frame, None):
+    flat = frame.columns.is_unique and frame.columns.nlevels == 1
+    if flat and not columns.find(frame, columns.RUN) and holds_results(frame, None):
         return frame.assign(trial=range(len(frame)))
     return source
 

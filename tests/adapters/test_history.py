@@ -4,6 +4,8 @@ import optuna
 import pandas as pd
 import pytest
 from scripted import easy, play, stopped
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import GridSearchCV
 
 from lc_pruners import Curve, CurveSet, RolloutPruner
 from lc_pruners.adapters.history import read_history
@@ -112,6 +114,27 @@ def test_a_choice_that_is_named_like_a_step_makes_no_header(word, result, tmp_pa
     (path := tmp_path / "runs.csv").write_text(rows)
     (task,) = read_history(path).tasks
     assert [(c.params["schedule"], c.objective) for c in task] == [(word, 0.5), ("cosine", 0.3)]
+
+
+@pytest.mark.parametrize("result", ["rmse", "val_loss", "valid_l2"])
+def test_parameters_that_are_named_like_metrics_stay_parameters(result):
+    params = {"l1": [0.1, 0.2], "lambda_l2": [0.3, 0.4], "loss": ["huber", "mse"]}
+    (task,) = read_history(pd.DataFrame(params | {result: [0.7, 0.5]})).tasks
+    assert (task.metric, task[1].objective) == (result, 0.5)
+    assert task[1].params == {"l1": 0.2, "lambda_l2": 0.4, "loss": "mse"}
+
+
+def test_a_scikit_learn_search_was_maximised():
+    search = GridSearchCV(Ridge(), {"alpha": [0.1, 100]}, scoring="neg_mean_squared_error", cv=2)
+    search.fit([[x] for x in range(8)], range(8))
+    (task,) = read_history(pd.DataFrame(search.cv_results_)).tasks
+    assert task.direction == "maximize"
+    assert max(task, key=lambda curve: curve.objective).params == search.best_params_
+
+
+def test_a_table_with_levels_of_columns_is_refused_clearly():
+    with pytest.raises(ValueError, match="several levels"):
+        read_history(study_of("minimize").trials_dataframe(multi_index=True))
 
 
 def test_table_made_by_hand(tmp_path):
