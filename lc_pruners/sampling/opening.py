@@ -15,14 +15,21 @@ from lc_pruners.study.ledger import Run
 OPENING = 6
 
 
-def opening(surrogate: Surrogate, run: Run) -> Array:
-    """The point that falls to this run, with NaN for the parameters that are left open."""
-    space = surrogate.space
+def opening(surrogate: Surrogate, run: Run, pinned: Array) -> Array:
+    """`pinned`, with its NaNs filled from the point that falls to this run, if any."""
+
+    def filled(point: Array) -> Array:
+        return np.where(np.isnan(pinned), point, pinned)
+
     if len(surrogate.tried) <= OPENING:
-        untried = [x for x in _points(surrogate) if not _tried(surrogate, x)]
+        untried = [
+            x
+            for x in _points(surrogate)
+            if not (_tried(surrogate, x) or _tried(surrogate, filled(x)))
+        ]
         if (place := _planning_before(surrogate, run)) < len(untried):
-            return untried[place]
-    return np.full(len(space.dimensions), np.nan)
+            return filled(untried[place])
+    return pinned
 
 
 def _points(surrogate: Surrogate) -> Array:

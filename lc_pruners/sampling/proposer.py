@@ -46,8 +46,7 @@ class Proposer:
             with one_thread():
                 earlier = earlier_studies(self._history, direction_of(controller))
                 surrogate = Surrogate(space, points, controller.forecasters, cached, earlier)
-                pinned = np.array(space.point(fixed))
-                pinned = np.where(np.isnan(pinned), opening(surrogate, run), pinned)
+                pinned = opening(surrogate, run, np.array(space.point(fixed)))
                 point, repeat = propose(surrogate, tried, pinned, rng)
             if self._history and surrogate.results and not surrogate.earlier:
                 controller.warn_once(

@@ -272,6 +272,20 @@ def test_the_earlier_best_still_runs_after_a_worker_was_killed_while_planning(re
     assert study.trials[2].params == pytest.approx(related.best_params)
 
 
+@pytest.mark.parametrize("workers", [1, 4])
+@pytest.mark.parametrize("fixed", ["a", "d"])
+@pytest.mark.filterwarnings("ignore:PartialFixedSampler is experimental")
+def test_the_earlier_best_runs_once_though_one_of_its_values_is_overridden(fixed, workers, related):
+    sampler = RolloutSampler(seed=0, history=related)
+    study = optuna.create_study(sampler=optuna.samplers.PartialFixedSampler({fixed: 0.1}, sampler))
+    for _ in range(4 // workers):
+        trials = [study.ask() for _ in range(workers)]
+        for trial, value in zip(trials, list(map(task(reports=False), trials)), strict=True):
+            study.tell(trial, value)
+    assert study.trials[0].params == pytest.approx(related.best_params | {fixed: 0.1})
+    assert len({repr(trial.params) for trial in study.trials}) == 4
+
+
 def test_a_guess_that_fails_is_no_prior():
     def objective(trial):
         if (x := trial.suggest_float("x", 0, 1)) > 0.4:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import secrets
-from collections.abc import Mapping
 from typing import Any
 
 import optuna
@@ -67,13 +66,7 @@ class RolloutSampler(optuna.samplers.BaseSampler):
     def sample_relative(
         self, study: Study, trial: FrozenTrial, search_space: SearchSpace
     ) -> dict[str, Any]:
-        trials = _whole(study).get_trials(deepcopy=False)
-        if not search_space:
-            return {}
-        # What a wrapper such as PartialFixedSampler withholds will keep its latest value.
-        withheld = _common(trials).keys() - search_space.keys()
-        fixed = {k: t.params[k] for t in trials[-LATEST:] for k in withheld & t.params.keys()}
-        return self._values(study, trial, search_space, fixed)
+        return self._values(study, trial, search_space) if search_space else {}
 
     def sample_independent(
         self,
@@ -83,16 +76,14 @@ class RolloutSampler(optuna.samplers.BaseSampler):
         param_distribution: BaseDistribution,
     ) -> Any:
         """Despite the name, a conditional parameter is chosen together with the others."""
-        return self._values(study, trial, {param_name: param_distribution}, {})[param_name]
+        return self._values(study, trial, {param_name: param_distribution})[param_name]
 
-    def _values(
-        self, study: Study, trial: FrozenTrial, asked: SearchSpace, fixed: Mapping[str, Any]
-    ) -> dict[str, Any]:
+    def _values(self, study: Study, trial: FrozenTrial, asked: SearchSpace) -> dict[str, Any]:
         study = _whole(study)
         with (feed := feed_of(study)).lock:
             if (search := self._search) is None or search.feed is not feed:
                 search = self._search = _Search(feed, self._seed, self.history)
-            return search.values(study, trial, asked, fixed)
+            return search.values(study, trial, asked)
 
 
 class _Search:
@@ -103,9 +94,7 @@ class _Search:
         # For each running trial, the ranges that its plan was made for.
         self._assumed: dict[int | str, SearchSpace] = {}
 
-    def values(
-        self, study: Study, trial: FrozenTrial, asked: SearchSpace, fixed: Mapping[str, Any]
-    ) -> dict[str, Any]:
+    def values(self, study: Study, trial: FrozenTrial, asked: SearchSpace) -> dict[str, Any]:
         """From the trial's plan, which is made again if the trial has departed from it."""
         controller, trials = self.feed.controller, []
         with controller.guard("the sampler could not read the study, so it knows less"):
@@ -118,6 +107,8 @@ class _Search:
             for earlier in trials[-LATEST:]:
                 space |= earlier.distributions
             space |= own
+            # Optuna has no public way to ask what a PartialFixedSampler fixes.
+            fixed = getattr(study.sampler, "_fixed_params", {})
             fixed = {**fixed, **trial.system_attrs.get("fixed_params", {}), **trial.params}
             self._proposer.plan(run, [dimension_of(k, space[k]) for k in sorted(space)], fixed)
             running = controller.ledger.running
