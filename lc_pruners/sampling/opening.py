@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from functools import reduce
+
 import numpy as np
 
 from lc_pruners.curves import Array
@@ -16,30 +19,31 @@ OPENING = 6
 
 
 def opening(surrogate: Surrogate, run: Run, pinned: Array) -> Array:
-    """`pinned`, with its NaNs filled from the point that falls to this run, if any."""
+    """`pinned`, with its NaNs filled from the point that falls to this run, if any.
 
-    def filled(point: Array) -> Array:
-        return np.where(np.isnan(pinned), point, pinned)
-
-    if len(surrogate.tried) <= OPENING:
-        untried = [
-            x
-            for x in _points(surrogate)
-            if not (_tried(surrogate, x) or _tried(surrogate, filled(x)))
-        ]
-        if (place := _planning_before(surrogate, run)) < len(untried):
-            return filled(untried[place])
-    return pinned
+    Each point gets one trial. Where one range depends on another value, it may never be hit.
+    """
+    if len(tried := surrogate.tried) > OPENING:
+        return pinned
+    guessed = [r for r in tried if r.given]
+    points = [x for x in _points(surrogate) if not _among(x, guessed, surrogate)]
+    untried = [_filled(pinned, x) for x in points if not _among(x, tried, surrogate)]
+    untried = [x for x in untried if not _among(x, tried, surrogate)]
+    before = sum(not r.given and r.number < run.number for r in tried)
+    place = _planning_before(surrogate, run)
+    return untried[place] if before < len(points) and place < len(untried) else pinned
 
 
 def _points(surrogate: Surrogate) -> Array:
     """The earlier best or else the first guess unregularised, then the usual start in case.
 
-    Other earlier bests tend to be near ties, which cost a whole run and teach little.
+    Other earlier bests tend to be near ties, which cost a whole run and teach little. They only
+    give the values that the first lacks.
     """
     space = surrogate.space
     if surrogate.earlier:
-        first = space.to_unit(matching_point(space, surrogate.earlier[0].best))
+        bests = (matching_point(space, study.best) for study in surrogate.earlier)
+        first = space.to_unit(reduce(_filled, bests))
     elif guesses := list(guesses_of(surrogate).values()):
         first = unregularised(space, space.to_unit(guesses[0]))
     else:
@@ -48,10 +52,15 @@ def _points(surrogate: Surrogate) -> Array:
     return space.from_unit(np.array([first, start]))
 
 
-def _tried(surrogate: Surrogate, point: Array) -> bool:
-    """Whether some trial agrees with `point` wherever both have a value."""
+def _filled(point: Array, others: Array) -> Array:
+    return np.where(np.isnan(point), others, point)
+
+
+def _among(point: Array, runs: Sequence[Run], surrogate: Surrogate) -> bool:
+    """Whether one of these trials agrees with `point` wherever both have a value."""
     space = surrogate.space
-    apart = abs(space.to_unit(surrogate.points(surrogate.tried)) - space.to_unit(point)) > 1e-5
+    within = surrogate.points(runs).clip(space.low, space.high)
+    apart = abs(space.to_unit(within) - space.to_unit(point)) > 1e-5
     return bool(np.isnan(point).all() or (~apart.any(axis=1)).any())
 
 

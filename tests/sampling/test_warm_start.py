@@ -286,6 +286,25 @@ def test_the_earlier_best_runs_once_though_one_of_its_values_is_overridden(fixed
     assert len({repr(trial.params) for trial in study.trials}) == 4
 
 
+@pytest.mark.parametrize("start", ["history", "guess"])
+def test_the_first_trials_do_not_come_back_where_one_range_depends_on_another_value(start):
+    def objective(trial):
+        layers = trial.suggest_int("layers", 2, 24)
+        frozen = trial.suggest_int("frozen", 0, layers)
+        return abs(layers - 22) + abs(frozen - 20) + abs(trial.suggest_float("x", 0, 1) - 0.3)
+
+    given = {"history": earlier(objective), "guess": {"layers": 22, "frozen": 20, "x": 0.3}}
+    trials = search(objective, 7, **{start: given[start]}).trials
+    for opener in trials[:2]:
+        assert [t.params["x"] for t in trials].count(opener.params["x"]) == 1
+
+
+@pytest.mark.parametrize("names", ["ab", "ba"])
+def test_studies_that_tuned_different_parameters_each_give_theirs(names):
+    old = [pd.DataFrame({name: [0.9, 0.1], "loss": [0.1, 0.5]}) for name in "ab"]
+    assert search(task(names=names), 1, old).best_params == pytest.approx({"a": 0.9, "b": 0.9})
+
+
 def test_a_guess_that_fails_is_no_prior():
     def objective(trial):
         if (x := trial.suggest_float("x", 0, 1)) > 0.4:
