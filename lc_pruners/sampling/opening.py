@@ -16,6 +16,8 @@ from lc_pruners.study.ledger import Run
 
 # A study with more trials than this is past its opening.
 OPENING = 6
+# It takes this many of them to refute the earlier best.
+FEWEST = 3
 
 
 def opening(surrogate: Surrogate, run: Run, pinned: Array) -> Array:
@@ -32,6 +34,23 @@ def opening(surrogate: Surrogate, run: Run, pinned: Array) -> Array:
     before = sum(not r.given and r.number < run.number for r in tried)
     place = _planning_before(surrogate, run)
     return untried[place] if before < len(points) and place < len(untried) else pinned
+
+
+def unless_misled(surrogate: Surrogate) -> Surrogate:
+    """If the earlier best did worse than most of the opening, without the studies that liked it.
+
+    That trial goes too. A model would blame all of its values, and shun the good ones among them.
+    """
+    if not (surrogate.earlier and surrogate.has_model):
+        return surrogate
+    runs, y, _ = surrogate.targets[0]
+    early = {r: one for r, one in zip(runs, y, strict=True) if r in surrogate.tried[:OPENING]}
+    best = _points(surrogate)[0]
+    run = next((r for r in early if not r.given and _among(best, [r], surrogate)), None)
+    if run is None or len(early) < FEWEST or early[run] <= np.median([*early.values()]):
+        return surrogate
+    others = [s for s in surrogate.earlier if s.scores(surrogate.space, best[None])[0] > 0]
+    return surrogate.without(run, earlier=others)
 
 
 def _points(surrogate: Surrogate) -> Array:

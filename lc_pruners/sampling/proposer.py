@@ -10,7 +10,7 @@ import numpy as np
 from lc_pruners.cache import Cache
 from lc_pruners.curves import Curve, Direction, History
 from lc_pruners.sampling.history import earlier_studies
-from lc_pruners.sampling.opening import opening
+from lc_pruners.sampling.opening import opening, unless_misled
 from lc_pruners.sampling.propose import propose
 from lc_pruners.sampling.space import Dimension, Space, space_of
 from lc_pruners.sampling.surrogate import Surrogate
@@ -47,7 +47,7 @@ class Proposer:
                 earlier = earlier_studies(self._history, direction_of(controller))
                 surrogate = Surrogate(space, points, controller.forecasters, cached, earlier)
                 pinned = opening(surrogate, run, np.array(space.point(fixed)))
-                point, repeat = propose(surrogate, tried, pinned, rng)
+                point, repeat = propose(unless_misled(surrogate), tried, pinned, rng)
             if self._history and surrogate.results and not surrogate.earlier:
                 controller.warn_once(
                     "history",
@@ -80,9 +80,10 @@ def trust_in_history(controller: Controller, history: History) -> list[str]:
         surrogate = Surrogate(space, points, controller.forecasters, Cache(), earlier)
         if not (surrogate.has_model and surrogate.earlier):
             return []
-        weights = trust(surrogate)
-    pairs = zip(weights, surrogate.earlier, strict=True)
-    shares = (f"{study.name} {weight:.0%}" for weight, study in sorted(pairs, key=lambda p: -p[0]))
+        weights = dict.fromkeys(surrogate.earlier, 0.0)
+        if (surrogate := unless_misled(surrogate)).earlier:
+            weights.update(zip(surrogate.earlier, trust(surrogate), strict=True))
+    shares = (f"{s.name} {weights[s]:.0%}" for s in sorted(weights, key=lambda s: -weights[s]))
     return [f"Weight of earlier studies in proposals: {', '.join(shares)}."]
 
 

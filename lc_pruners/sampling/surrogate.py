@@ -114,6 +114,11 @@ class Surrogate:
         outside = ((points < self.space.low) | (points > self.space.high)).any(axis=1)
         return np.array([run.feasible for run in self.known], bool) & ~outside
 
+    def without(self, run: Run, earlier: Sequence[EarlierStudy]) -> Surrogate:
+        """As if that trial had not run, and with these earlier studies."""
+        points = {other: point for other, point in self._points.items() if other is not run}
+        return Surrogate(self.space, points, self.forecasters, self._cache, earlier)
+
     def points(self, runs: Sequence[Run]) -> Array:
         return np.array([self._points[run] for run in runs]).reshape(-1, len(self.space.low))
 

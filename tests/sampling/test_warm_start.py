@@ -1,5 +1,6 @@
 """Earlier studies and the user's guesses guide proposals."""
 
+import copy
 import math
 import pickle
 import re
@@ -153,6 +154,29 @@ def test_a_misleading_study_fades_and_the_summary_says_so(related):
     weights = dict(re.findall(r"'(\w+)' (\d+)%", line))
     assert int(weights["opposite"]) < 10 and int(weights["related"]) > 30
     assert min(distances(study)) < 0.15
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_study_whose_best_did_worst_has_no_say_from_the_fourth_trial_on(seed):
+    wrong = earlier(task(0.05, reports=False), "wrong")
+    study = search(task(reports=False), 3, wrong, seed=seed)
+    assert "the study 'wrong' 0%" in study.pruner.summary(study)
+    # Whatever that trial scored, the search goes on alike.
+    proposals = []
+    for value in (10, 1000):
+        again = search(task(), 0, wrong, seed=seed)
+        first, *rest = copy.deepcopy(study.trials)
+        first.value = value
+        again.add_trials([first, *rest])
+        again.optimize(task(reports=False), n_trials=5)
+        proposals.append([trial.params for trial in again.trials])
+    assert proposals[0] == proposals[1]
+
+
+def test_a_related_study_still_counts_once_the_search_has_far_outdone_its_best():
+    study = search(task(reports=False), 40, earlier(task(0.7, reports=False), "near"))
+    assert study.trials[0].value > np.median([trial.value for trial in study.trials])
+    assert int(re.search(r"'near' (\d+)%", study.pruner.summary(study))[1]) > 10
 
 
 @pytest.mark.parametrize("seed", range(3))
