@@ -36,10 +36,12 @@ def _matching(dimension: Dimension, values: Sequence[Any]) -> Array:
     """Each value's number, else that of a choice spelled alike, else that of the nearest."""
     if not dimension.choices:
         return np.array([as_number(_spelling(v) if isinstance(v, str) else v) for v in values])
+    same = np.array([dimension.number(value) for value in values], float)
+    if not np.isnan(same).any():
+        return same
     alike = {_spelling(c): i for i, c in enumerate(dimension.logged or dimension.choices)}
     nearest = _nearest(dimension, np.array([as_number(value) for value in values]))
     spelled = [alike.get(_spelling(v), near) for v, near in zip(values, nearest, strict=True)]
-    same = np.array([dimension.number(value) for value in values])
     return np.where(np.isnan(same), spelled, same)
 
 

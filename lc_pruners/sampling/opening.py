@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import reduce
 
 import numpy as np
 
@@ -56,19 +55,27 @@ def unless_misled(surrogate: Surrogate) -> Surrogate:
 def _points(surrogate: Surrogate) -> Array:
     """The earlier best or else the first guess unregularised, then the usual start in case.
 
-    Other earlier bests tend to be near ties, which cost a whole run and teach little. They only
-    give the values that the first lacks.
+    Other earlier bests tend to be near ties, which cost a whole run and teach little.
     """
     space = surrogate.space
     if surrogate.earlier:
-        bests = (matching_point(space, study.best) for study in surrogate.earlier)
-        first = space.to_unit(reduce(_filled, bests))
+        first = space.to_unit(_earlier_best(surrogate))
     elif guesses := list(guesses_of(surrogate).values()):
         first = unregularised(space, space.to_unit(guesses[0]))
     else:
         return np.zeros((0, len(space.dimensions)))
     start = np.where(space.categorical, np.nan, starting_point(space))
     return space.from_unit(np.array([first, start]))
+
+
+def _earlier_best(surrogate: Surrogate) -> Array:
+    """The first study's. The others only give the values that it lacks."""
+    best = np.full(len(surrogate.space.dimensions), np.nan)
+    for study in surrogate.earlier:
+        best = _filled(best, matching_point(surrogate.space, study.best))
+        if not np.isnan(best).any():
+            break
+    return best
 
 
 def _filled(point: Array, others: Array) -> Array:
