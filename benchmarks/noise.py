@@ -1,6 +1,7 @@
 """`recommend` and `RolloutTerminator` on the shipped jobs, with a new seed for each trial.
 
 python benchmarks/noise.py answers --seeds 5
+python benchmarks/noise.py answers --seeds 5 --reports 5
 python benchmarks/noise.py endings --seeds 1
 """
 
@@ -19,8 +20,9 @@ SHORT, LONG = 20, 100
 
 
 class Search:
-    def __init__(self, job, seed, ours=True):
+    def __init__(self, job, seed, reports, ours=True):
         self.job, self.seed, self.runs = job, seed, 0.0
+        self.reported = set(np.linspace(0, job.steps, 1 + (reports or job.steps)).round())
         self.study = optuna.create_study(
             sampler=(RolloutSampler if ours else optuna.samplers.TPESampler)(seed=seed),
             pruner=RolloutPruner() if ours else optuna.pruners.MedianPruner(),
@@ -28,8 +30,10 @@ class Search:
 
     def objective(self, trial):
         for step, loss in enumerate(self.job(trial, 10_000 * self.seed + 100 + trial.number), 1):
-            trial.report(loss, step)
             self.runs += 1 / self.job.steps
+            if step not in self.reported:
+                continue
+            trial.report(loss, step)
             if step < self.job.steps and trial.should_prune():
                 raise optuna.TrialPruned
         return loss
@@ -48,23 +52,21 @@ class Search:
         return np.nan_to_num(losses, nan=10).clip(max=10)
 
 
-def answers(job, seed):
+def answers(job, seed, reports):
     for ours in True, False:
-        search = Search(job, seed, ours)
+        search = Search(job, seed, reports, ours)
         search.run(SHORT)
-        answer, best = recommend(search.study), search.study.best_trial
+        answer = recommend(search.study)
         own = search.retrained(answer.params)
-        other = own if answer.params == best.params else search.retrained(best.params)
         yield {
-            "retrained over best_value": np.log(other.mean() / best.value),
+            "retrained over best_value": np.log(own.mean() / answer.value),
             "retrained over expected": np.log(own.mean() / answer.expected),
-            "recommended over best trial": np.log(own).mean() - np.log(other).mean(),
             "interval held": answer.interval[0] <= own.mean() <= answer.interval[1],
         }
 
 
-def endings(job, seed):
-    search, terminator = Search(job, seed), RolloutTerminator()
+def endings(job, seed, reports):
+    search, terminator = Search(job, seed, reports), RolloutTerminator()
     search.run(LONG, terminator)
     row = {"ended": terminator.reason is not None, "steps saved": max(0, 1 - search.runs / LONG)}
     if terminator.reason:
@@ -91,12 +93,13 @@ def main():
     parser.add_argument("what", choices=["answers", "endings"])
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--first-seed", type=int, default=25)
+    parser.add_argument("--reports", type=int, help="in a run; by default one at each step")
     args = parser.parse_args()
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     measure, rows = answers if args.what == "answers" else endings, []
     for seed in range(args.first_seed, args.first_seed + args.seeds):
         for name, job in JOBS.items():
-            for row in measure(job, seed):
+            for row in measure(job, seed, args.reports):
                 print(name, seed, *(f"{value:.3f}" for value in row.values()), flush=True)
                 rows.append(row)
     show(rows)

@@ -23,13 +23,14 @@ from sklearn.datasets import load_digits
 from sklearn.neural_network import MLPClassifier
 
 from lc_pruners import Curve, CurveSet, RolloutPruner, RolloutSampler, analyze, read_curves
+from lc_pruners.advice.advice import Advice
 from lc_pruners.analysis.prospects import trends_of
 from lc_pruners.analysis.replay.sampler import Configurations, RecordedSampler
 from lc_pruners.analysis.replay.search import Recording, play
 from lc_pruners.analysis.trials import Trials
 from lc_pruners.bench.race.jobs import factors
 from lc_pruners.bench.tables import load_tables
-from lc_pruners.sampling.advice import Advice
+from lc_pruners.study.saved import forecaster_of
 
 PRUNERS = {"none": NopPruner, "median": MedianPruner, "ours": RolloutPruner}
 SIZES = (10, 20, 40)
@@ -88,7 +89,7 @@ def another(tables, seeds):
     def check(kind, search, curves, direction="minimize"):
         losses = np.array([trial.loss for trial in trials_of(curves, direction)])
         for n in (n for n in SIZES if 2 * n <= len(curves)):
-            if said := Advice.of_saved(curves[:n], direction).prospect():
+            if said := Advice.of_saved(curves[:n], forecaster_of(curves[:n], direction)).prospect():
                 seen = losses[:n][np.isfinite(losses[:n])]
                 gain, unit = seen.min() - losses[: 2 * n].min(), np.median(seen) - seen.min()
                 shares = np.minimum(1, np.array([said.gain, gain]) / (unit or np.inf))

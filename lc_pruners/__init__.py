@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+import lc_pruners._stored_paths  # noqa: F401
 from lc_pruners.adapters.answer import recommend
 from lc_pruners.adapters.optuna.loop import optimize
 from lc_pruners.adapters.optuna.pruner import RolloutPruner

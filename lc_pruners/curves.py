@@ -241,7 +241,13 @@ class Trace:
         return numbers
 
     def score(self, judge_by: JudgeBy) -> float:
-        return float(self.losses[-1] if judge_by == "last" else self.losses.min())
+        return score_of(self.losses, judge_by)
+
+
+def score_of(losses: Sequence[float] | Array, judge_by: JudgeBy) -> float:
+    """A run's last loss or its lowest. It is infinite if there is no such finite loss."""
+    counted = np.asarray(losses[-1:] if judge_by == "last" else losses, dtype=float)
+    return float(counted[np.isfinite(counted)].min(initial=math.inf))
 
 
 @dataclass(frozen=True)

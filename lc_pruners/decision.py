@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Literal
 
@@ -33,12 +33,14 @@ CAUSES = {
     "no_horizon": "no trial has finished to show how long one runs",
     "untested_length": "its parameters may give it a length that no finished trial had",
     "past_horizon": "it has run longer than any finished trial",
-    "too_early": "trial {} made no report this early in its run",
+    "too_early": "the best trial made no report this early in its run",
     "too_few_trials": "there are too few trials to compare it with yet",
     "failed": "forecasting failed ({})",
 }
 # The version of the stored fields.
 FORMAT = 1
+# The most reports that a trainer makes after it has been told to stop.
+WINDING_DOWN = 2
 
 _REASONS = {
     "exempt": "it is exempt",
@@ -130,29 +132,37 @@ class Decision:
         bar = f"trial {self.bar_trial}'s {self.bar:.{digits}g}"
         if self.chance is None or self.threshold is None or self.interval is None:
             return f"its best report already beats {bar}"
-        low, high = self.interval
+        subject = "its mean" if self.folds else "it"
+        ending = _with_interval(self.forecast, self.interval, digits)
+        aside = f" ({self.note})" if self.note else ""
         return self._verdict(
-            f"{'its mean' if self.folds else 'it'} is heading for {self.forecast:.{digits}g} "
-            f"(90% interval {low:.{digits}g} to {high:.{digits}g}), "
-            f"so its chance of beating {bar}{f' ({self.note})' if self.note else ''}"
+            f"{subject} is heading for {ending}, so its chance of beating {bar}{aside}"
         )
 
     def _verdict(self, grounds: str) -> str:
         chance, threshold = percents(self.chance or 0.0, self.threshold or 0.0)
-        audit = self.reason == "audit"
-        return (
-            f"{grounds} is {chance}, {'under' if self.stop or audit else 'not under'} "
-            f"the threshold of {threshold}{', but it is left to finish as an audit' * audit}"
-        )
+        if self.reason == "audit":
+            return (
+                f"{grounds} is {chance}, under the threshold of {threshold}, but it is left to "
+                "finish as an audit"
+            )
+        under = "under" if self.stop else "not under"
+        return f"{grounds} is {chance}, {under} the threshold of {threshold}"
+
+
+def _with_interval(forecast: float | None, interval: Sequence[float], digits: int) -> str:
+    """The interval is left out if it has no width, as for a best report that will stand."""
+    low, high = (f"{end:.{digits}g}" for end in interval)
+    if low == high:
+        return f"{forecast:.{digits}g}"
+    return f"{forecast:.{digits}g} (90% interval {low} to {high})"
 
 
 def _against_front(objectives: list[dict[str, Any]], rival: object, dominated: bool) -> str:
     own, bars = [], []
     for one in objectives:
-        low, high = one["interval"]
-        digits = digits_for(one["bar"], low, high)
-        spread = f" (90% interval {low:.{digits}g} to {high:.{digits}g})" * (low < high)
-        own.append(f"{one['name']} {one['forecast']:.{digits}g}{spread}")
+        digits = digits_for(one["bar"], *one["interval"])
+        own.append(f"{one['name']} {_with_interval(one['forecast'], one['interval'], digits)}")
         bars.append(f"{one['name']} {one['bar']:.{digits}g}")
     return (
         f"it is heading for {' and '.join(own)}; trial {rival} "
@@ -161,9 +171,20 @@ def _against_front(objectives: list[dict[str, Any]], rival: object, dominated: b
     )
 
 
+def took_effect(stop: Decision, steps: Sequence[float]) -> bool:
+    """Whether this stop cut short a trial that then returned a value, after these steps.
+
+    A trainer may swallow the stop, and report once or twice more as it winds down.
+    """
+    if stop.dry_run or stop.step is None or stop.step not in steps:
+        return False
+    later = [step for step in steps if step > stop.step]
+    return not later or (len(later) <= WINDING_DOWN and max(later) < (stop.horizon or 0))
+
+
 def describe(cause: Cause) -> str:
     """The cause's sentence, where its details are no longer known."""
-    return CAUSES[cause].replace(" ({})", "").replace("trial {}", "the best trial")
+    return CAUSES[cause].replace(" ({})", "")
 
 
 def to_fields(decision: Decision, prefix: str) -> dict[str, Any]:

@@ -136,6 +136,10 @@ class Forecast:
         low, median, high = sorted((self._sign * losses).tolist())
         return low, median, high
 
+    def as_losses(self) -> Forecast:
+        """The same forecast, with its values negated if higher is better."""
+        return Forecast(self._rollouts, "minimize", self._best_loss)
+
     def __repr__(self) -> str:
         low, median, high = self.score()
         return f"Forecast({median:.4g} at step {self.steps[-1]:g}, 90%: {low:.4g} to {high:.4g})"

@@ -19,7 +19,7 @@ from lc_pruners.forecast import Forecast
 from lc_pruners.readers.choices import Wanted
 from lc_pruners.readers.sources import read_trials
 from lc_pruners.study.records import Record
-from lc_pruners.study.results import scored_by
+from lc_pruners.study.saved import scored_by
 from lc_pruners.study.scoring import objective_losses
 
 __all__ = ["plot_forecast", "plot_study"]

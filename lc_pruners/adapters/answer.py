@@ -12,10 +12,11 @@ from optuna import Study
 
 from lc_pruners.adapters.optuna.pruner import feed_of
 from lc_pruners.adapters.optuna.space import declared_space
+from lc_pruners.advice.advice import Advice
+from lc_pruners.advice.recommendation import Recommendation
 from lc_pruners.curves import CurveSet, Direction
-from lc_pruners.sampling.advice import Advice
-from lc_pruners.sampling.recommendation import Recommendation
 from lc_pruners.study.dominance import on_front
+from lc_pruners.study.saved import forecaster_of
 from lc_pruners.study.scoring import objective_losses
 
 # An error names at most this many trials of a Pareto front.
@@ -37,8 +38,8 @@ def recommend(
     >>> answer.params == search.best_params, answer.expected == search.best_value
     (True, True)
 
-    With noise between runs, the best trial was partly lucky. So a model of all the trials helps
-    to choose among those that finished. With no noise, the answer is the best trial.
+    The answer is the best feasible trial that finished. Repeats of a configuration count by their
+    mean. With noise between runs that trial was partly lucky, so `expected` is less good.
 
     Args:
         source: An Optuna study, a Ray Tune `ResultGrid`, or any saved search that `read_curves`
@@ -73,7 +74,7 @@ def recommend(
             f"Say which way {curves.metric or 'the metric'} improves, with direction='minimize' or "
             "'maximize'."
         )
-    return _answer(Advice.of_saved(curves, curves.direction))
+    return _answer(Advice.of_saved(curves, forecaster_of(curves, curves.direction)))
 
 
 def _answer(advice: Advice) -> Recommendation:

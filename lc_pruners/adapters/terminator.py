@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 from weakref import WeakKeyDictionary, WeakSet
 
@@ -14,7 +15,7 @@ from lc_pruners._checks import check_number
 from lc_pruners.adapters.optuna.feed import logger
 from lc_pruners.adapters.optuna.pruner import feed_of
 from lc_pruners.adapters.optuna.space import declared_space
-from lc_pruners.sampling.advice import Advice
+from lc_pruners.advice.advice import Advice
 from lc_pruners.sampling.space import Space
 from lc_pruners.stopping.controller import Controller
 from lc_pruners.study.forecaster import refit_size
@@ -36,7 +37,8 @@ class RolloutTerminator:
     >>> len(study.trials) < 500
     True
 
-    It is a callback for `study.optimize` and `optimize`, with any sampler and pruner. In Ray Tune,
+    It is a callback for `study.optimize` and `optimize`, with any sampler and pruner. In an
+    ask-and-tell loop, `terminator(study, trial)` is true when the search is done. In Ray Tune,
     give it as `RunConfig(stop=...)`, beside a `RolloutScheduler`. Running trials go on to their
     ends. A search in which nothing has learned is not ended.
 
@@ -56,9 +58,7 @@ class RolloutTerminator:
         self.reason: str | None = None
         self._reviewed: WeakKeyDictionary[Controller, int] = WeakKeyDictionary()
         self._attached: WeakSet[Controller] = WeakSet()
-        # Ray asks for its own base class, which Optuna's users should not have to import.
-        if stoppers := sys.modules.get("ray.tune.stopper"):
-            stoppers.Stopper.register(RolloutTerminator)
+        register_with_ray()
 
     def __getstate__(self) -> dict[str, Any]:
         return {"format": FORMAT, "arguments": {"min_gain": self.min_gain}}
@@ -69,23 +69,33 @@ class RolloutTerminator:
         RolloutTerminator.__init__(self, **state["arguments"])
 
     def __call__(self, study: Study | str, trial: Any) -> bool:
-        """Optuna gives a study and a trial. Ray gives a trial's id and a result."""
+        """Optuna gives a study and a trial, and is told whether the search is done.
+
+        Ray gives a trial's id and a result, and is told whether to stop that trial.
+        """
         if isinstance(study, Study):
-            with (feed := feed_of(study)).lock:
-                self.attach(feed.controller)
-                trials = feed.sync(study)
-                # Trials that the user has enqueued are run first.
-                waiting = any(one.state.name == "WAITING" for one in trials)
-                if not waiting and self.review(
-                    feed.controller, lambda: declared_space(trials), logger
-                ):
+            done = self._is_done(study)
+            if done:
+                # Outside `optimize`, as in an ask-and-tell loop, there is no loop to stop.
+                with suppress(RuntimeError):
                     study.stop()
-        elif not self._attached:
+            return done
+        if not self._attached:
             raise ValueError(
                 "In Ray Tune, RolloutTerminator reads the trials from a RolloutScheduler. Give "
                 "TuneConfig one; RolloutScheduler(dry_run=True) stops no trial."
             )
         return False
+
+    def _is_done(self, study: Study) -> bool:
+        feed = feed_of(study)
+        with feed.lock:
+            self.attach(feed.controller)
+            trials = feed.sync(study)
+            # Trials that the user has enqueued are run first.
+            if any(trial.state.name == "WAITING" for trial in trials):
+                return False
+            return self.review(feed.controller, lambda: declared_space(trials), logger)
 
     def stop_all(self) -> bool:
         """Never, as Ray would cut the running trials short. The scheduler starts no more."""
@@ -116,8 +126,7 @@ class RolloutTerminator:
         return self.reason is not None
 
 
-def terminator_in(stopper: Any) -> RolloutTerminator | None:
-    """Ours, if it is this stopper of Ray's or among those that it combines."""
-    if isinstance(stopper, RolloutTerminator):
-        return stopper
-    return next(filter(None, map(terminator_in, getattr(stopper, "_stoppers", ()))), None)
+def register_with_ray() -> None:
+    """Ray asks for its own base class, which Optuna's users should not have to import."""
+    if stoppers := sys.modules.get("ray.tune.stopper"):
+        stoppers.Stopper.register(RolloutTerminator)

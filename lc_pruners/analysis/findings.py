@@ -3,52 +3,23 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
-from typing import Any
 
+from lc_pruners.advice.advice import Advice
+from lc_pruners.advice.importance import importances_of
 from lc_pruners.analysis.front import front_of
 from lc_pruners.analysis.hindsight import Checks, Tally, checks_of, endings_of, stops_of
-from lc_pruners.analysis.next_steps import next_steps
-from lc_pruners.analysis.page import Section, as_text, write_report
 from lc_pruners.analysis.prospects import another_of, trends_of
-from lc_pruners.analysis.results import best_of, fixed_params, plain_params, progress_of
-from lc_pruners.analysis.sections import sections_of
-from lc_pruners.analysis.sources import direction_warning, read_source, source_name
+from lc_pruners.analysis.results import best_of, fixed_params, progress_of
+from lc_pruners.analysis.sources import direction_warning
 from lc_pruners.analysis.spending import spending_of
 from lc_pruners.analysis.trials import Trials
-from lc_pruners.curves import Direction
-from lc_pruners.decision import to_fields
-from lc_pruners.readers.choices import Wanted
-from lc_pruners.sampling.advice import Advice
-from lc_pruners.sampling.importance import importances_of
-
-# The version of what `to_dict` gives.
-FORMAT = 1
+from lc_pruners.study.saved import forecaster_of
 
 
-class Analysis:
-    """What `analyze` found. It prints as text; `to_dict` and `write_html` give the other forms.
-
-    Attributes:
-        name: Of the study, file or folder.
-        advice: What to do next, as the sentences that the report begins with.
-        recommendation: What `recommend` gives; None if no trial finished.
-        ranges: The ranges to widen, each with its `name`, and `declared` and `proposed` ends.
-        importances: Each parameter's share of the effect on the objective, the largest first.
-            It is empty if the trials do not show which matter.
-        counts: How many trials are "finished", "stopped", "infeasible", "failed" or "running";
-            or "unfinished", where the logs do not say which.
-        best: The ten best finished trials, with their `value` and `params`.
-        progress: The results against time.
-        spending: Steps and seconds, spent and saved.
-        stops: Each stopped trial with its forecast, the closest to winning first.
-        trends: Whether the five best trials were still improving.
-        another: The `gain` to expect from as much budget again, and the `chance` of any.
-        front: With several objectives, the Pareto front's `members`, and the `stops` beside it.
-            Then whatever ranks by one objective is empty. Otherwise None.
-    """
+class Findings:
+    """`Analysis` describes the attributes."""
 
     def __init__(self, name: str, trials: Trials) -> None:
         self.name, self.trials = name, trials
@@ -61,128 +32,31 @@ class Analysis:
         self.front = front_of(trials) if trials.curves.objectives else None
         # The rest rank trials by one objective, which means nothing where there are several.
         one = self.front is None
-        # Of no trials, the model says nothing.
-        model = Advice.of_saved(trials.curves if one else [], trials.direction)
+        if one:
+            model = Advice.of_saved(trials.curves, trials.forecaster)
+        else:
+            # Of no trials, the model says nothing.
+            model = Advice.of_saved([], forecaster_of([], trials.direction))
         self.recommendation, self.ranges = model.recommendation, model.ranges
         self.prospect, self.importances = model.prospect(), importances_of(model.surrogate)
         self.dimensions = model.surrogate.space.dimensions if model.surrogate else ()
         pick, trial_of = self.recommendation, {trial.curve: trial for trial in trials}
         self.chosen = trial_of[pick.trial] if pick else None
         self.ties = [trial_of[curve].name for curve in pick.ties] if pick else []
-        self.endings = endings_of(trials, model.forecaster) if one else {}
+        self.endings = endings_of(trials) if one else {}
         self.best = best_of(trials) if one else []
-        self.stops = stops_of(trials, model.forecaster) if one else []
+        self.stops = stops_of(trials) if one else []
         self.trends = trends_of(trials) if one else []
         self.another = another_of(trials, self.prospect) if one else None
         self.warnings = _warnings(trials) if one else []
         if not one:
             self.progress = replace(self.progress, finishes=[])
             self.spending = replace(self.spending, dry_best_kept=None)
-        self.advice = next_steps(self)
 
     @cached_property
     def checks(self) -> Checks:
         """How often forecasts held."""
         return Checks(*[Tally(0, 0, 0, 0)] * 2) if self.front else checks_of(self.trials)
-
-    def sections(self) -> list[Section]:
-        return sections_of(self)
-
-    def write_html(self, path: str | Path) -> None:
-        """Write one self-contained page, with no scripts."""
-        if Path(path).suffix.lower() not in (".html", ".htm"):
-            # No source of curves has such a suffix, so none can be overwritten by a slip.
-            raise ValueError(f"path must end in .html or .htm; got {str(path)!r}.")
-        write_report(path, f"Report on {self.name}", self.sections())
-
-    def __str__(self) -> str:
-        return as_text(self.sections())
-
-    def __repr__(self) -> str:
-        return f"Analysis({self.name!r}, {self.counts})"
-
-    def to_dict(self) -> dict[str, Any]:
-        """The facts as JSON values, as `lc-pruners report --json` prints them."""
-        stops = [
-            vars(stop)
-            | {"interval": stop.interval and list(stop.interval)}
-            | {"decision": stop.decision and to_fields(stop.decision, "")}
-            for stop in self.stops
-        ]
-        facts = {
-            "format": FORMAT,
-            "name": self.name,
-            "advice": self.advice,
-            "recommendation": self._recommended(),
-            "ranges": [
-                vars(one) | {"declared": list(one.declared), "proposed": list(one.proposed)}
-                for one in self.ranges
-            ],
-            "importances": self.importances,
-            "metric": self.trials.curves.metric,
-            "direction": self.trials.direction,
-            "judge_by": self.trials.judge_by,
-            "bar": self.trials.bar,
-            "counts": self.counts,
-            "best": list(map(asdict, self.best)),
-            "fixed_params": self.fixed_params,
-            "progress": asdict(self.progress),
-            "spending": asdict(self.spending),
-            "stops": stops,
-            "checks": asdict(self.checks),
-            "trends": list(map(asdict, self.trends)),
-            "another": self.another and asdict(self.another),
-            "skipped": self.trials.curves.skipped,
-            "warnings": self.warnings,
-        }
-        if self.front:
-            facts |= dict.fromkeys(["metric", "direction", "judge_by", "bar"])
-            facts["front"] = self.front.to_dict()
-        return facts
-
-    def _recommended(self) -> dict[str, Any] | None:
-        if (pick := self.recommendation) is None or self.chosen is None:
-            return None
-        return {
-            "trial": self.chosen.name,
-            "params": plain_params(self.chosen),
-            **{key: getattr(pick, key) for key in ("value", "expected", "noise", "runs")},
-            "interval": list(pick.interval),
-            "ties": self.ties,
-        }
-
-
-def analyze(
-    source: Any,
-    *,
-    metric: str | None = None,
-    direction: Direction | None = None,
-    study: str | None = None,
-    step: str | None = None,
-) -> Analysis:
-    """What a search found and spent, and what to do next, whichever pruner it had.
-
-    >>> from lc_pruners import Curve
-    >>> runs = [Curve([0.9, 0.6, 0.5], {"lr": 0.1}), Curve([0.8, 0.4, 0.3], {"lr": 0.01})]
-    >>> analyze(runs, direction="minimize").best[0].params
-    {'lr': 0.01}
-
-    Args:
-        source: An Optuna study, anything else that `read_curves` takes, or a list of `Curve`s.
-            It is never changed.
-        metric: Which metric to read, where there are several.
-        direction: "minimize" or "maximize", for the reports, if the source does not say.
-        study: Which study or experiment to read, where there are several.
-        step: What counts the steps in a log or a table, if the default is not wanted.
-    """
-    curves, way = read_source(source, Wanted(metric, direction, study, step), need_reports=False)
-    if curves.objectives and direction:
-        raise ValueError("With several objectives, leave out direction.")
-    # An empty curve stands for a trial only if it has a name or a result.
-    curves = curves.where(lambda curve: len(curve) or curve.name or curve.objective is not None)
-    if not curves:
-        raise ValueError("There is nothing to analyze: no curve has a report.")
-    return Analysis(study or source_name(source), Trials(curves, way))
 
 
 def _warnings(trials: Trials) -> list[str]:

@@ -14,11 +14,9 @@ from lc_pruners.curves import Curve
 from lc_pruners.decision import Decision
 from lc_pruners.forecast import Forecast
 from lc_pruners.predictors.base import Evidence, Predictor
-from lc_pruners.predictors.bounds import Bounds, customary_bounds
 from lc_pruners.predictors.pretrained import PretrainedPredictor
 from lc_pruners.study.estimates import estimate
-from lc_pruners.study.forecaster import BEST, Forecaster
-from lc_pruners.study.state import LATEST
+from lc_pruners.study.forecaster import BEST, LATEST
 
 # The latest finished trials are forecast again, from this share of their reports.
 MOST_TESTED, SEEN = 100, 1 / 3
@@ -70,21 +68,21 @@ class Checks:
     backtest: Tally
 
 
-def endings_of(trials: Trials, forecaster: Forecaster) -> dict[Trial, float]:
+def endings_of(trials: Trials) -> dict[Trial, float]:
     """Each ended trial's loss, as the model takes it: the result, the forecast or infinity."""
     endings = {}
-    for trial, run in zip(trials, forecaster.ledger.runs.values(), strict=True):
-        if trial.state == "stopped" and (ending := estimate(run, forecaster)):
+    for trial, run in trials.runs.items():
+        if trial.state == "stopped" and (ending := estimate(run, trials.forecaster)):
             endings[trial] = ending.median
         elif trial.state not in ("stopped", "running") and trial.curve.status_known:
             endings[trial] = trial.loss
     return endings
 
 
-def stops_of(trials: Trials, forecaster: Forecaster) -> list[Stop]:
+def stops_of(trials: Trials) -> list[Stop]:
     """The closest to winning comes first."""
     # The model has forecast the trials that others stopped. Of ours it reads what was stored.
-    runs = dict(zip(trials, forecaster.ledger.runs.values(), strict=True))
+    runs, forecaster = trials.runs, trials.forecaster
     forecasts = {t: forecaster.ending(runs[t]) for t in trials.stopped if not t.record.stop}
     ours, cache = [trial for trial in trials.reported if trial.record.stop], Cache()
     # Finished trials alone are survivors, and flatter the rest; no trial may be its own guide.
@@ -95,14 +93,13 @@ def stops_of(trials: Trials, forecaster: Forecaster) -> list[Stop]:
         hidden = {trial for trial in fold if trial.state == "stopped"}
         predictor = _guided(trials, [t for t in trials.reported if t not in hidden], cache)
         for t in fold:
-            forecasts[t] = _forecast(predictor, t.curve, trials.horizon(t)) if t in hidden else None
-    seen = [x for trial in trials.reported for x in trial.curve.values.tolist() if math.isfinite(x)]
-    bounds = customary_bounds(min(seen, default=0), max(seen, default=0))
-    stops = [_stop(trials, trial, forecast, bounds) for trial, forecast in forecasts.items()]
+            forecast = _forecast(predictor, t.curve, trials.horizon(t)) if t in hidden else None
+            forecasts[t] = forecast.as_losses() if forecast else None
+    stops = [_stop(trials, trial, forecast) for trial, forecast in forecasts.items()]
     return sorted(stops, key=lambda stop: 1.0 if stop.chance is None else -stop.chance)
 
 
-def _stop(trials: Trials, trial: Trial, forecast: Forecast | None, bounds: Bounds) -> Stop:
+def _stop(trials: Trials, trial: Trial, forecast: Forecast | None) -> Stop:
     decision, bar = trial.record.stop, trials.bar
     horizon = float(forecast.steps[-1]) if forecast else trials.horizon(trial)
     step = trial.last_step if decision is None or decision.step is None else decision.step
@@ -110,9 +107,9 @@ def _stop(trials: Trials, trial: Trial, forecast: Forecast | None, bounds: Bound
     hopeless = last is None or (decision and decision.reason == "infeasible")
     if forecast is None or bar is None or hopeless:
         return Stop(trial.name, step, last, horizon, decision=decision)
-    low, median, high = np.clip(forecast.score(trials.judge_by), *bounds).tolist()
-    chance = forecast.chance_to_beat(bar, trials.judge_by)
-    return Stop(trial.name, step, last, horizon, median, (low, high), chance, decision)
+    median, interval = trials.forecaster.described(forecast.score(trials.judge_by))
+    chance = forecast.chance_to_beat(trials.forecaster.ledger.reports.loss(bar), trials.judge_by)
+    return Stop(trial.name, step, last, horizon, median, interval, chance, decision)
 
 
 def checks_of(trials: Trials) -> Checks:
@@ -162,7 +159,7 @@ def _guided(trials: Trials, known: Sequence[Trial], cache: Cache) -> Predictor |
     cache.age()
     ends = [_end(trials, trial) for trial in guides]
     evidence = Evidence([trial.curve for trial in guides], ends, trials.judge_by, cache=cache)
-    return PretrainedPredictor(direction=trials.direction).fit(evidence)
+    return PretrainedPredictor(direction=trials.reports_direction).fit(evidence)
 
 
 def _end(trials: Trials, trial: Trial) -> float:

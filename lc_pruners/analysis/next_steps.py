@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
+from lc_pruners.advice.ranges import Widening
 from lc_pruners.analysis import front_sections
+from lc_pruners.analysis.findings import Findings
 from lc_pruners.analysis.prospects import trend_of
 from lc_pruners.analysis.trials import Trial, Trials
 from lc_pruners.analysis.words import MOST_COLUMNS, counted, rough, settings
-from lc_pruners.sampling.ranges import Widening
-
-if TYPE_CHECKING:
-    from lc_pruners.analysis.findings import Analysis
 
 ONE_RUN = "This is one run, and no search. To see where it will end, use `lc-pruners forecast`."
 NO_MODEL = (
@@ -20,7 +17,7 @@ NO_MODEL = (
 )
 
 
-def next_steps(found: Analysis) -> list[str]:
+def next_steps(found: Findings) -> list[str]:
     """What to use, whether to search on, which ranges to widen, and how long to train."""
     trials, chosen = found.trials, found.chosen
     if found.front:

@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, NullFormatter
 
 from lc_pruners._checks import as_number
+from lc_pruners.analysis.findings import Findings
 from lc_pruners.analysis.pictures import fit_to_best
 from lc_pruners.analysis.words import setting
 from lc_pruners.curves import LARGEST, Array
 from lc_pruners.plot import BLUE, GREY, INK, ORANGE, PINK, RED, shorten
 from lc_pruners.sampling.space import Dimension
-
-if TYPE_CHECKING:
-    from lc_pruners.analysis.findings import Analysis
 
 # The labels of more categories would overlap.
 MOST_LABELS = 16
@@ -29,7 +27,7 @@ STYLES: dict[str, dict[str, Any]] = {
 }
 
 
-def draw_parameter(found: Analysis, dimension: Dimension, ax: Axes) -> None:
+def draw_parameter(found: Findings, dimension: Dimension, ax: Axes) -> None:
     """The objective's axis is the same for every parameter."""
     name, sign = dimension.name, found.trials.sign
     losses = np.array(list(found.endings.values()))
@@ -67,7 +65,7 @@ def _place_categories(ax: Axes, choices: tuple[Any, ...]) -> Array:
     return order.argsort().astype(float)
 
 
-def _mark_range(found: Analysis, dimension: Dimension, ax: Axes) -> None:
+def _mark_range(found: Findings, dimension: Dimension, ax: Axes) -> None:
     if dimension.log:
         ax.set_xscale("log", base=10 if dimension.high > 100 * dimension.low else 2)
         ax.xaxis.set_major_formatter("{x:g}")

@@ -2,26 +2,22 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
+from lc_pruners.analysis.findings import Findings
 from lc_pruners.curves import LARGEST, Array
 from lc_pruners.plot import BLUE, GREY, INK, RED, finish, plot_study, set_value_range, shorten
-
-if TYPE_CHECKING:
-    from lc_pruners.analysis.findings import Analysis
 
 MOST_FORECASTS = 100
 
 
-def has_curves(found: Analysis) -> bool:
+def has_curves(found: Findings) -> bool:
     return any(np.isfinite(trial.curve.values).any() for trial in found.trials)
 
 
-def curves(found: Analysis, ax: Axes) -> None:
+def curves(found: Findings, ax: Axes) -> None:
     """Every curve, with the bar, the stops, and where the stopped trials were heading."""
     trials = found.trials
     plot_study(trials.curves, direction=trials.direction, ax=ax)
@@ -37,7 +33,7 @@ def curves(found: Analysis, ax: Axes) -> None:
     finish(ax, "step", trials.curves.metric or "reported value")
 
 
-def progress(found: Analysis, ax: Axes) -> None:
+def progress(found: Findings, ax: Axes) -> None:
     """Each result at the time that it came, and the best so far."""
     clock, end, finishes = found.progress.clock, found.progress.end, found.progress.finishes
     unit, label = 1, f"{clock} spent"

@@ -9,9 +9,9 @@ import numpy as np
 from scipy.stats import linregress
 from scipy.stats import t as student
 
+from lc_pruners.advice.convergence import Prospect
 from lc_pruners.analysis.trials import Trial, Trials, finite
 from lc_pruners.curves import as_trace
-from lc_pruners.sampling.convergence import Prospect
 
 # A trend is read from this share of a run, its end, and from no fewer reports than this.
 TAIL, FEWEST_REPORTS = 1 / 3, 4
@@ -46,7 +46,6 @@ class Another:
         ties: How many trials have the best value, itself included.
         perfect: Whether that is an error of 0, or a score of 1 or 100.
         late_gain: By how much the second half of the trials improved on the first.
-        adaptive: Always None.
     """
 
     ties: int
@@ -56,7 +55,6 @@ class Another:
     gain: float | None = None
     min_gain: float | None = None
     stop: bool | None = None
-    adaptive: None = None
 
 
 def trends_of(trials: Trials) -> list[Trend]:

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
 
 import pandas as pd
 from matplotlib.axes import Axes
 
 from lc_pruners.analysis import front_sections, pictures
+from lc_pruners.analysis.findings import Findings
 from lc_pruners.analysis.hindsight import stored_checks
+from lc_pruners.analysis.next_steps import next_steps
 from lc_pruners.analysis.page import Section, skipped_line
 from lc_pruners.analysis.parameter_picture import draw_parameter
 from lc_pruners.analysis.results import MOST_BEST
@@ -34,9 +35,6 @@ from lc_pruners.analysis.words import (
 from lc_pruners.decision import digits_for
 from lc_pruners.plot import shorten
 
-if TYPE_CHECKING:
-    from lc_pruners.analysis.findings import Analysis
-
 # So many parameters are drawn, and so many are named as mattering.
 MOST_DRAWN, MOST_NAMED = 48, 5
 # A parameter with less than this share of the effect hardly matters.
@@ -48,12 +46,13 @@ PARAMETERS_KEY = (
 )
 
 
-def what_next(found: Analysis) -> Section:
-    lines = [*found.advice[1:], *(f"Warning: {line}" for line in found.warnings)]
-    return Section("What to do next", "\n".join(lines), answer=found.advice[0])
+def what_next(found: Findings) -> Section:
+    answer, *lines = next_steps(found)
+    lines += [f"Warning: {line}" for line in found.warnings]
+    return Section("What to do next", "\n".join(lines), answer=answer)
 
 
-def summary(found: Analysis) -> Section:
+def summary(found: Findings) -> Section:
     trials, spent = found.trials, found.spending
     states = ", ".join(f"{count:,} {state}" for state, count in found.counts.items())
     goal = f"{trials.direction} {trials.curves.metric or 'the objective'}"
@@ -74,7 +73,7 @@ def summary(found: Analysis) -> Section:
     return Section("The search", "\n".join(lines))
 
 
-def _savings(found: Analysis) -> list[str]:
+def _savings(found: Findings) -> list[str]:
     trials, spent = found.trials, found.spending
     if spent.dry_stops:
         fate = {True: " Its best trial would have finished.", None: ""}
@@ -98,7 +97,7 @@ def _savings(found: Analysis) -> list[str]:
     return [replay] * (len(trials.reported) > 1 and not {"stopped", "unfinished"} & {*found.counts})
 
 
-def parameters(found: Analysis) -> Section | None:
+def parameters(found: Findings) -> Section | None:
     if not (panels := _panels(found)):
         return None
     text, shares = "The trials do not yet show which parameters matter.", found.importances
@@ -113,14 +112,14 @@ def parameters(found: Analysis) -> Section | None:
     return Section(heading, text, key=PARAMETERS_KEY, panels=panels[:MOST_COLUMNS])
 
 
-def other_parameters(found: Analysis) -> Section | None:
+def other_parameters(found: Findings) -> Section | None:
     rest = _panels(found)[MOST_COLUMNS:]
     drawn = rest[: MOST_DRAWN - MOST_COLUMNS]
     heading = f"{len(drawn)} of the other {len(rest):,}" if drawn != rest else "The other"
     return Section(f"{heading} parameters", panels=drawn, folded=True) if rest else None
 
 
-def _panels(found: Analysis) -> list[tuple[str, Callable[[Axes], object]]]:
+def _panels(found: Findings) -> list[tuple[str, Callable[[Axes], object]]]:
     """Those to widen come first, then those that matter most."""
     if not found.best:
         return []
@@ -133,7 +132,7 @@ def _panels(found: Analysis) -> list[tuple[str, Callable[[Axes], object]]]:
     return [*panels]
 
 
-def best_trials(found: Analysis) -> Section | None:
+def best_trials(found: Findings) -> Section | None:
     if not found.best:
         return None
     names = [n for best in found.best for n in best.params if n not in found.fixed_params]
@@ -161,7 +160,7 @@ def best_trials(found: Analysis) -> Section | None:
     return Section("Best trials", "\n".join(lines), pd.DataFrame(rows, columns=header))
 
 
-def progress(found: Analysis) -> Section | None:
+def progress(found: Findings) -> Section | None:
     records = [finish for finish in found.progress.finishes if finish.record]
     if not records or len(found.trials) < 2:
         return None
@@ -171,13 +170,13 @@ def progress(found: Analysis) -> Section | None:
     return Section("Best value against time", key=key, draw=partial(pictures.progress, found))
 
 
-def curves(found: Analysis) -> Section | None:
+def curves(found: Findings) -> Section | None:
     if found.front or not pictures.has_curves(found):
         return None
     return Section("Curves", draw=partial(pictures.curves, found))
 
 
-def closest(found: Analysis) -> Section | None:
+def closest(found: Findings) -> Section | None:
     bar, rows, trials = found.trials.bar, [], {trial.name: trial for trial in found.trials}
     for stop in found.stops[:MOST_CLOSEST]:
         if bar is not None and stop.interval and stop.chance is not None:
@@ -198,7 +197,7 @@ def closest(found: Analysis) -> Section | None:
     return Section("Stopped trials that came closest", "\n".join(lines), table)
 
 
-def decisions(found: Analysis) -> Section | None:
+def decisions(found: Findings) -> Section | None:
     stops = [(trial.name, trial.record.stop) for trial in found.trials if trial.record.stop]
     if not stops:
         return None
@@ -217,13 +216,13 @@ def decisions(found: Analysis) -> Section | None:
     return Section(heading, text, stops_table(stops), folded=True)
 
 
-def fixed(found: Analysis) -> Section | None:
+def fixed(found: Findings) -> Section | None:
     if not found.fixed_params:
         return None
     return Section("The same in every trial", f"{settings(found.fixed_params)}.", folded=True)
 
 
-SECTIONS: list[Callable[[Analysis], Section | None]] = [
+SECTIONS: list[Callable[[Findings], Section | None]] = [
     parameters,
     other_parameters,
     best_trials,
@@ -235,12 +234,12 @@ SECTIONS: list[Callable[[Analysis], Section | None]] = [
 ]
 
 
-def sections_of(found: Analysis) -> list[Section]:
+def sections_of(found: Findings) -> list[Section]:
     front = front_sections.sections_of(found.front, found.fixed_params)
     rest = [section for make in SECTIONS if (section := make(found))]
     return [what_next(found), summary(found), *front, *rest]
 
 
-def _in_full(found: Analysis, trial: Trial) -> list[str]:
+def _in_full(found: Findings, trial: Trial) -> list[str]:
     own = {k: value for k, value in trial.curve.params.items() if k not in found.fixed_params}
     return [f"Trial {trial.name} in full: {settings(own)}."] * bool(own)

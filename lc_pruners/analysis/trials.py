@@ -22,11 +22,8 @@ from lc_pruners.curves import (
     origin_of,
 )
 from lc_pruners.predictors.params import ParamSpace, tabulate
-from lc_pruners.study.folds import Folds
-from lc_pruners.study.horizon import Horizons
-from lc_pruners.study.ledger import Run
 from lc_pruners.study.records import Record
-from lc_pruners.study.results import Result, scored_by
+from lc_pruners.study.saved import forecaster_of, scored_by
 from lc_pruners.study.scoring import loss_of, objective_losses
 
 # Of parameters and their categories. A trainer may log hundreds of settings.
@@ -66,13 +63,6 @@ class Trial:
         seconds = self.curve.seconds
         return float(seconds) if seconds is not None and 0 <= seconds < math.inf else None
 
-    @cached_property
-    def run(self) -> Run:
-        run = Run(self.name, 0)
-        run.params, run.status = self.curve.params, self.curve.status
-        run.steps, run.values = self.curve.steps.tolist(), self.curve.values.tolist()
-        return run
-
 
 class Trials(list[Trial]):
     """In the order in which they began.
@@ -81,6 +71,7 @@ class Trials(list[Trial]):
         reported: Those that made a report.
         ranked: Those that finished with a score, best first.
         judge_by: The report that the objective follows.
+        forecaster: The search as a live study would be read. `runs` has each trial's run in it.
     """
 
     def __init__(
@@ -98,7 +89,8 @@ class Trials(list[Trial]):
         self.reported = [trial for trial in self if len(trial.curve)]
         self.stopped = [trial for trial in self.reported if trial.state == "stopped"]
         self._finished = [trial for trial in self.reported if trial.state == "finished"]
-        self._horizons = Horizons(None, [trial.run for trial in self._finished])
+        self.forecaster = forecaster_of(curves, direction)
+        self.runs = dict(zip(self, self.forecaster.ledger.runs.values(), strict=True))
         self._time()
 
     def _time(self) -> None:
@@ -117,11 +109,7 @@ class Trials(list[Trial]):
     @cached_property
     def on_folds(self) -> bool:
         """Whether the objective is a mean over folds, so that the reports are no learning curve."""
-        whole = (
-            t for t in self.reported if t.loss < math.inf and np.isfinite(t.curve.values).any()
-        )
-        results = [Result.of(t.curve, self.direction, self.sign, t.run) for t in whole]
-        return Folds.of(results, self.direction) is not None
+        return self.forecaster.state.ranking.folds is not None
 
     def score(self, trial: Trial) -> float | None:
         """Its last report, its best or its mean over folds, whichever the objective follows."""
@@ -141,7 +129,8 @@ class Trials(list[Trial]):
     def horizon(self, trial: Trial) -> float | None:
         """The latest step at which the trial would have ended, if that can be known."""
         stored = trial.record.stop.horizon if trial.record.stop else None
-        known = [end for end in (stored, self._horizons.end_of(trial.run)) if end is not None]
+        inferred = self.forecaster.horizon(self.runs[trial]) if len(trial.curve) else None
+        known = [end for end in (stored, inferred) if end is not None]
         return min(known, default=None)
 
     def steps_left(self, trial: Trial) -> float | None:

@@ -14,7 +14,7 @@ import numpy as np
 from lc_pruners.analysis.sources import INDEX, listing, read_index, read_source, source_name
 from lc_pruners.curves import Array, CurveSet, Direction, JudgeBy
 from lc_pruners.readers.choices import Wanted
-from lc_pruners.study.results import scored_by
+from lc_pruners.study.saved import scored_by
 from lc_pruners.study.scoring import loss_of
 
 BUNDLED = Path(__file__).parent / "bundled"

@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from lc_pruners.curves import Array, Trace
 
-# Positive values that span more than this ratio were probably sampled on a log scale.
-LOG_RATIO = 20.0
+# Positive values were probably sampled on a log scale if they span more than this ratio, and their
+# median lies under this share of the highest.
+LOG_RATIO, LOG_MEDIAN = 7.0, 0.4
 # Where an absent parameter or category sits: outside the range of those that are present.
 ABSENT = -0.5
 
@@ -33,7 +34,7 @@ class ParamSpace:
     @classmethod
     def of_table(cls, names: list[str], table: Array) -> ParamSpace:
         low, high = np.fmin.reduce(table), np.fmax.reduce(table)
-        log = (low > 0) & (high > LOG_RATIO * low)
+        log = looks_logarithmic(table)
         low[log], high[log] = np.log(low[log]), np.log(high[log])
         return cls(names, log, low, np.where(high > low, high - low, np.inf))
 
@@ -45,6 +46,13 @@ class ParamSpace:
         scaled = np.where(self.log, np.log(np.maximum(table, 1e-300)), table)
         unit = np.minimum(np.maximum((scaled - self.low) / self.span, -1.0), 2.0)
         return np.where(np.isnan(unit), ABSENT, unit)
+
+
+def looks_logarithmic(table: Array) -> NDArray[np.bool_]:
+    """For each column, whether its values crowd towards 0. NaN marks an absent value."""
+    low, high = np.fmin.reduce(table), np.fmax.reduce(table)
+    crowded = (table < LOG_MEDIAN * high).sum(axis=0) >= (table >= LOG_MEDIAN * high).sum(axis=0)
+    return (low > 0) & (high > LOG_RATIO * low) & crowded
 
 
 def tabulate(traces: Sequence[Trace], names: list[str]) -> Array:

@@ -1,9 +1,10 @@
 """How an Optuna trial ended, from what its storage holds."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from lc_pruners.curves import Status
+from lc_pruners.decision import from_fields, took_effect
 
 # Of the user attributes that hold our decision.
 PREFIX = "lc_pruners."
@@ -13,10 +14,10 @@ REPORTS, REPORTS_FORMAT = PREFIX + "reports", 2
 ENDINGS: dict[str, Status] = {"COMPLETE": "finished", "PRUNED": "stopped", "FAIL": "failed"}
 
 
-def obeyed_stop(user_attrs: Mapping[str, Any], last_step: float | None) -> bool:
+def obeyed_stop(user_attrs: Mapping[str, Any], steps: Sequence[float]) -> bool:
     """An objective may leave its loop at our stop and return a value; it was cut short too."""
-    at_stop = user_attrs.get(PREFIX + "step", -1) == last_step
-    return at_stop and not user_attrs.get(PREFIX + "dry_run")
+    stop = from_fields(user_attrs, PREFIX)
+    return stop is not None and took_effect(stop, steps)
 
 
 def reports_of(system_attrs: Mapping[str, Any], number: int) -> list[dict[float, float]]:

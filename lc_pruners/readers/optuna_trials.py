@@ -137,7 +137,7 @@ def _objective(
 
 def _curve(trial: SavedTrial, number: int, index: int) -> Curve:
     status = ENDINGS.get(trial.state, "running")
-    if status == "finished" and obeyed_stop(trial.user_attrs, max(trial.steps, default=None)):
+    if status == "finished" and obeyed_stop(trial.user_attrs, trial.steps):
         status = "stopped"
     infeasible = status == "finished" and not is_feasible(trial.system_attrs)
     seconds = (trial.end - trial.start).total_seconds() if trial.start and trial.end else -1

@@ -13,12 +13,12 @@ import numpy as np
 from scipy.special import erfcx, log_ndtr
 
 from lc_pruners.curves import Array
-from lc_pruners.sampling.cost import THRIFT, Spending, price_model
+from lc_pruners.sampling.cost import Spending, price_model, price_power
 from lc_pruners.sampling.gp import GaussianProcess
-from lc_pruners.sampling.guesses import prior
+from lc_pruners.sampling.guesses import near_a_guess
 from lc_pruners.sampling.surrogate import Surrogate
 from lc_pruners.sampling.targets import constraint, failures
-from lc_pruners.sampling.transfer import promise
+from lc_pruners.sampling.transfer import good_in_history
 from lc_pruners.study.dominance import Region, on_front
 
 # Deviations are widened by this factor. More explores more, which pays in longer searches.
@@ -28,7 +28,7 @@ OPTIMISM = 1.5
 RESTLESS = 0.5
 # After this many cheap trials in a row, one goes to the greatest expected improvement at any cost.
 # Otherwise a search could screen for ever, and never use what it learned.
-LONG_SHOTS = 6
+CHEAP_STREAK = 6
 # That takes a model whose leave-one-out errors are under this share of the variance.
 TRUSTED = 0.5
 # Hypervolume counts up to this many deviations beyond the front's worst, or the median trial.
@@ -45,7 +45,7 @@ def spread(surrogate: Surrogate) -> Term | None:
     tried = surrogate.features(surrogate.runs)
 
     def term(points: Array, x: Array) -> Array:
-        return np.log(np.abs(x[:, None] - tried).min(axis=1).mean(axis=1) + 1e-3)
+        return np.log(np.abs(x[:, None] - tried).min(axis=1) + 0.01).mean(axis=1)
 
     return term
 
@@ -57,7 +57,7 @@ def improvement_per_step(surrogate: Surrogate) -> Term | None:
     (model,), _ = _with_pending(surrogate)
     spending, incumbent = Spending.of(surrogate), _incumbent(surrogate)
     optimism = OPTIMISM * (1 + spending.in_vain) ** RESTLESS
-    due = spending.streak and not spending.streak % LONG_SHOTS
+    due = spending.streak and not spending.streak % CHEAP_STREAK
     if due and surrogate.models[0].leave_one_out_error < TRUSTED:
         spending, optimism = Spending(), 1.0
 
@@ -104,15 +104,23 @@ def feasibility(surrogate: Surrogate) -> Term | None:
     return term if models else None
 
 
-def thrift(surrogate: Surrogate) -> Term | None:
-    """Under a budget, where whole runs differ in steps or seconds, the cheaper are preferred."""
+def low_price(surrogate: Surrogate) -> Term | None:
+    """Where whole runs differ in steps or seconds, the cheaper are preferred."""
     if not (surrogate.has_model and (model := price_model(surrogate))):
         return None
-    power = THRIFT * surrogate.forecasters[0].ledger.budget.share_left
+    power = price_power(surrogate.forecasters[0])
     return lambda _, x: -power * model.mean(x)
 
 
-TERMS = spread, improvement_per_step, hypervolume_improvement, feasibility, thrift, prior, promise
+TERMS = (
+    spread,
+    improvement_per_step,
+    hypervolume_improvement,
+    feasibility,
+    low_price,
+    near_a_guess,
+    good_in_history,
+)
 
 
 def log_acquisition(surrogate: Surrogate) -> Callable[[Array], Array]:

@@ -15,7 +15,7 @@ from lc_pruners.sampling.gp import GaussianProcess
 from lc_pruners.sampling.surrogate import Surrogate
 from lc_pruners.sampling.targets import Targets
 from lc_pruners.study.forecaster import Forecaster
-from lc_pruners.study.ledger import Run
+from lc_pruners.study.run import Run
 
 # A trial that ends within this many deviations of the incumbent runs to its end under any pruner.
 # Normal scores stretch the gaps near the best, so the second is for them. More explores more.
@@ -27,8 +27,9 @@ LEAST = 0.09
 # A new best result is progress if it gains this many deviations.
 PROGRESS = 0.02
 # The power of a whole run's price at the start of a budget. It falls to 0 at the end (Lee et al.
-# 2020). More starves the large models, which are often the best.
-THRIFT = 0.4
+# 2020). More starves the large models, which are often the best. The second is for trainers that
+# stop themselves, whose longer runs gain little.
+PRICE_POWER, PRICE_POWER_EARLY_STOPPING = 0.4, 1.0
 
 
 class Spending(NamedTuple):
@@ -48,7 +49,7 @@ class Spending(NamedTuple):
 
     @classmethod
     def of(cls, surrogate: Surrogate) -> Spending:
-        runs, y, _ = surrogate.targets[0]
+        runs, y, *_ = surrogate.targets[0]
         shares = np.array([_share_made(run, surrogate.forecasters[0]) for run in runs])
         finished = np.array([run.status == "finished" and run.feasible for run in runs])
         gaps = y - np.minimum.accumulate(np.r_[np.inf, np.where(finished, y, np.inf)])[:-1]
@@ -73,13 +74,20 @@ def _share_made(run: Run, forecaster: Forecaster) -> float:
     return 1.0 if run.status == "finished" else math.nan
 
 
+def price_power(forecaster: Forecaster) -> float:
+    stop_themselves = forecaster.state.horizons.stop_themselves
+    power = PRICE_POWER_EARLY_STOPPING if stop_themselves else PRICE_POWER
+    return power * forecaster.ledger.budget.share_left
+
+
 def price_model(surrogate: Surrogate, of_the_rest: bool = False) -> GaussianProcess | None:
-    """Of the log of a whole run's seconds or steps, whichever the budget is counted in.
+    """Of the log of a whole run's seconds under a budget of time, and otherwise of its steps.
 
     It is relative to the usual run, or to the rest of the budget. None if that cannot matter.
     """
     forecaster = surrogate.forecasters[0]
-    if not (budget := forecaster.ledger.budget).limited:
+    budget = forecaster.ledger.budget
+    if of_the_rest and not budget.limited:
         return None
     left = budget.seconds_left if budget.timed else budget.steps_left
     kind = partial(_prices, forecaster, max(left, 1e-9) if of_the_rest else None)

@@ -16,11 +16,18 @@ from scipy.optimize import minimize
 
 from lc_pruners.curves import Array
 
+
+class Prior(NamedTuple):
+    """A log-normal prior: its median, and the standard deviation of its log."""
+
+    median: float
+    width: float
+
+
 ITERATIONS = 12
-# The priors' medians, the first three for one parameter. Longer lengths explore less.
-LENGTH, SLOPE, BEND, SIZE, NOISE = 0.25, 1.5, 0.8, 0.8, 0.08
-# The deviations of their logs.
-WIDTHS = 0.8, 0.8, 0.8, 0.7, 1.5
+# The first three are for one parameter. Longer lengths explore less.
+LENGTH, SLOPE, BEND = Prior(0.25, 0.8), Prior(1.5, 0.8), Prior(0.8, 0.8)
+SIZE, NOISE_PRIOR = Prior(0.8, 0.7), Prior(0.08, 1.5)
 
 
 class Data(NamedTuple):
@@ -110,14 +117,13 @@ def slopes_and_bends(x: Array) -> Array:
     return np.concatenate([x, 4 * x * x - 1 / 3], axis=1)
 
 
-def tune(data: Data, noise: tuple[float, float] | None = None) -> Array:
-    """The likeliest `theta`, under log-normal priors. `noise` replaces its median and width."""
+def tune(data: Data, noise: Prior = NOISE_PRIOR) -> Array:
+    """The likeliest `theta`, under the priors."""
     d = data.sources[-1] + 1
     counts = [d, d, d, 1, 1]
-    medians = [LENGTH * d**0.5, SLOPE / d**0.5, BEND / d**0.5, SIZE, NOISE]
-    centre, width = np.log(medians).repeat(counts), np.repeat(WIDTHS, counts)
-    if noise:
-        centre[-1], width[-1] = np.log(noise[0]), noise[1]
+    medians, widths = np.array([LENGTH, SLOPE, BEND, SIZE, noise]).T
+    medians *= [d**0.5, d**-0.5, d**-0.5, 1, 1]
+    centre, width = np.log(medians).repeat(counts), widths.repeat(counts)
 
     def loss(z: Array) -> tuple[float, Array]:
         model = GaussianProcess(data, centre + width * z)

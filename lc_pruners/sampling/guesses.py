@@ -9,7 +9,7 @@ import numpy as np
 
 from lc_pruners.curves import Array
 from lc_pruners.sampling.surrogate import Surrogate
-from lc_pruners.study.ledger import Run
+from lc_pruners.study.run import Run
 
 # The width of the prior around a guess, and how far off another category counts as being.
 WIDTH, CATEGORY = 0.25, 0.35
@@ -26,7 +26,7 @@ def guesses_of(surrogate: Surrogate) -> dict[Run, Array]:
     return {r: point for r, point in guesses.items() if r in alive and not np.isnan(point).all()}
 
 
-def prior(surrogate: Surrogate) -> Callable[[Array, Array], Array] | None:
+def near_a_guess(surrogate: Surrogate) -> Callable[[Array, Array], Array] | None:
     """A term of the acquisition. It fades as trials add up, and as they beat the guesses."""
     if not (guesses := guesses_of(surrogate)):
         return None

@@ -12,9 +12,10 @@ import numpy as np
 from lc_pruners.curves import Array, Curve, CurveSet, Direction, History
 from lc_pruners.predictors.pretrained.param_model import normal_scores
 from lc_pruners.sampling.gp import slopes_and_bends
-from lc_pruners.sampling.matching import translated
+from lc_pruners.sampling.matching import name_key, translated
 from lc_pruners.sampling.space import Space, space_of
 from lc_pruners.study.estimates import estimate
+from lc_pruners.study.regression import Ridge
 from lc_pruners.study.saved import forecaster_of
 from lc_pruners.study.scoring import objective_losses
 
@@ -39,26 +40,27 @@ class EarlierStudy:
         rows = sorted({*order[:BEST].tolist(), *rest[:: 1 + len(rest) // OTHERS].tolist()})
         curves = [task[row] for row in rows if task[row].status != "running"]
         self.name, self.best, self._space = task.name, task[order[0]].params, space_of(task)
-        self._by_name = {d.name: d for d in self._space.dimensions}
-        self._paths = {f"{name}/" for curve in curves for name in curve.params}
+        dimensions = self._space.dimensions
+        self._by_name = {name_key(d.name): d for d in dimensions} | {d.name: d for d in dimensions}
+        self._paths = {f"{name_key(name)}/" for curve in curves for name in curve.params}
         points = np.array([self._space.point(curve.params) for curve in curves])
         x, y = self._space.features(points), _normal_scores(curves, direction)
-        prior = np.r_[np.repeat([SLOPE, BEND], x.shape[1]) / len(self._by_name) ** 0.5, 1]
-        basis = np.c_[slopes_and_bends(x), np.ones(len(y))]
-        self._weights = np.linalg.solve(basis.T @ basis + np.diag(NOISE / prior) ** 2, basis.T @ y)
+        prior = np.r_[np.repeat([SLOPE, BEND], x.shape[1]) / len(dimensions) ** 0.5, 1]
+        self._trend = Ridge(_basis(x), y, prior, NOISE)
 
     def shares(self, space: Space) -> bool:
         """Whether it had one of these parameters, if only as a constant or in parts."""
-        return any(name.startswith(f"{d.name}/") for d in space.dimensions for name in self._paths)
+        prefixes = tuple(f"{name_key(d.name)}/" for d in space.dimensions)
+        return any(path.startswith(prefixes) for path in self._paths)
 
     def scores(self, space: Space, points: Array) -> Array:
         """At points of another space. A parameter which that lacks keeps its best value."""
         own = np.tile(self._space.point(self.best), (len(points), 1))
         for new, column in zip(space.dimensions, points.T, strict=True):
-            if old := self._by_name.get(new.name):
+            if old := self._by_name.get(new.name, self._by_name.get(name_key(new.name))):
                 own[:, self._space.dimensions.index(old)] = translated(column, new, old)
         x = self._space.features(own.clip(self._space.low, self._space.high))
-        return slopes_and_bends(x) @ self._weights[:-1] + self._weights[-1]
+        return self._trend.mean(_basis(x))
 
     def score(self, params: Mapping[str, Any]) -> float:
         return float(self.scores(self._space, np.array([self._space.point(params)]))[0])
@@ -74,6 +76,10 @@ def earlier_studies(history: History, direction: Direction) -> list[EarlierStudy
         if np.isfinite(objective_losses(task, way)).any() and space_of(task).dimensions
     ]
     return sorted(studies, key=lambda one: sum(other.score(one.best) for other in studies))
+
+
+def _basis(x: Array) -> Array:
+    return np.c_[slopes_and_bends(x), np.ones(len(x))]
 
 
 def _normal_scores(curves: Sequence[Curve], direction: Direction) -> Array:

@@ -14,12 +14,19 @@ from lc_pruners.curves import Array
 from lc_pruners.sampling.space import Dimension, Space
 
 
+def name_key(name: object) -> str:
+    """A table's header may be in capitals."""
+    return str(name).casefold()
+
+
 def matching_point(space: Space, params: Mapping[str, Any]) -> Array:
     """A missing value counts as None, which a table leaves blank. Logs split a list into parts."""
 
+    by_name = {name_key(name): value for name, value in params.items()}
+
     def value(name: str) -> Any:
-        parts = [part for key, part in params.items() if str(key).startswith(f"{name}/")]
-        return params.get(name, parts or None)
+        parts = [part for key, part in by_name.items() if key.startswith(f"{name_key(name)}/")]
+        return params.get(name, by_name.get(name_key(name), parts or None))
 
     return np.concatenate([_matching(d, [value(d.name)]) for d in space.dimensions])
 

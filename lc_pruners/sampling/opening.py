@@ -9,9 +9,9 @@ import numpy as np
 from lc_pruners.curves import Array
 from lc_pruners.sampling.guesses import guesses_of
 from lc_pruners.sampling.matching import matching_point
-from lc_pruners.sampling.regularisers import starting_point, unregularised
+from lc_pruners.sampling.regularisers import starting_point
 from lc_pruners.sampling.surrogate import Surrogate
-from lc_pruners.study.ledger import Run
+from lc_pruners.study.run import Run
 
 # A study with more trials than this is past its opening.
 OPENING = 6
@@ -19,8 +19,8 @@ OPENING = 6
 FEWEST = 3
 
 
-def opening(surrogate: Surrogate, run: Run, pinned: Array) -> Array:
-    """`pinned`, with its NaNs filled from the point that falls to this run, if any.
+def opening(surrogate: Surrogate, pinned: Array) -> Array:
+    """`pinned`, with its NaNs filled from the point that falls to the next trial, if any.
 
     Each point gets one trial. Where one range depends on another value, it may never be hit.
     """
@@ -30,9 +30,8 @@ def opening(surrogate: Surrogate, run: Run, pinned: Array) -> Array:
     points = [x for x in _points(surrogate) if not _among(x, guessed, surrogate)]
     untried = [_filled(pinned, x) for x in points if not _among(x, tried, surrogate)]
     untried = [x for x in untried if not _among(x, tried, surrogate)]
-    before = sum(not r.given and r.number < run.number for r in tried)
-    place = _planning_before(surrogate, run)
-    return untried[place] if before < len(points) and place < len(untried) else pinned
+    before = sum(not run.given for run in tried)
+    return untried[0] if untried and before < len(points) else pinned
 
 
 def unless_misled(surrogate: Surrogate) -> Surrogate:
@@ -42,7 +41,7 @@ def unless_misled(surrogate: Surrogate) -> Surrogate:
     """
     if not (surrogate.earlier and surrogate.has_model):
         return surrogate
-    runs, y, _ = surrogate.targets[0]
+    runs, y, *_ = surrogate.targets[0]
     early = {r: one for r, one in zip(runs, y, strict=True) if r in surrogate.tried[:OPENING]}
     best = _points(surrogate)[0]
     run = next((r for r in early if not r.given and _among(best, [r], surrogate)), None)
@@ -53,19 +52,20 @@ def unless_misled(surrogate: Surrogate) -> Surrogate:
 
 
 def _points(surrogate: Surrogate) -> Array:
-    """The earlier best or else the first guess unregularised, then the usual start in case.
+    """The earlier best, then the usual start in case it or a guess is wrong.
 
     Other earlier bests tend to be near ties, which cost a whole run and teach little.
     """
-    space = surrogate.space
+    space, guesses = surrogate.space, guesses_of(surrogate)
+    start = starting_point(space)
+    for guess in guesses.values():
+        # A name never overrules a guess.
+        start = np.where((start == 0.5) | np.isnan(guess), start, space.to_unit(guess))
+    start = np.where(space.categorical, np.nan, start)
+    usual = space.rounded(space.from_unit(start[None])[0])
     if surrogate.earlier:
-        first = space.to_unit(_earlier_best(surrogate))
-    elif guesses := list(guesses_of(surrogate).values()):
-        first = unregularised(space, space.to_unit(guesses[0]))
-    else:
-        return np.zeros((0, len(space.dimensions)))
-    start = np.where(space.categorical, np.nan, starting_point(space))
-    return space.from_unit(np.array([first, start]))
+        return np.array([space.nearest(_earlier_best(surrogate)), usual])
+    return usual[None] if guesses else np.zeros((0, len(space.dimensions)))
 
 
 def _earlier_best(surrogate: Surrogate) -> Array:
@@ -88,14 +88,3 @@ def _among(point: Array, runs: Sequence[Run], surrogate: Surrogate) -> bool:
     within = surrogate.points(runs).clip(space.low, space.high)
     apart = abs(space.to_unit(within) - space.to_unit(point)) > 1e-5
     return bool(np.isnan(point).all() or (~apart.any(axis=1)).any())
-
-
-def _planning_before(surrogate: Surrogate, run: Run) -> int:
-    """How many earlier trials other workers are still planning. The first points are theirs.
-
-    One that has no plan by the time a later trial ends may have been killed, and so holds none.
-    """
-    ended = max((r.number for r in surrogate.tried if r.status != "running"), default=-1)
-    running = surrogate.forecasters[0].ledger.running.values()
-    unplanned = (r for r in running if not (r.given or r.params or r.planned))
-    return sum(ended < r.number < run.number for r in unplanned)

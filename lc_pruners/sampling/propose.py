@@ -11,7 +11,7 @@ from numpy.random import Generator
 from lc_pruners.curves import Array
 from lc_pruners.sampling.acquisition import log_acquisition
 from lc_pruners.sampling.regularisers import starting_point
-from lc_pruners.sampling.space import Conditions, Mask, Space
+from lc_pruners.sampling.space import DIGITS, Conditions, Mask, Space
 from lc_pruners.sampling.surrogate import Surrogate
 from lc_pruners.study.dominance import on_front
 
@@ -28,6 +28,8 @@ START = 20
 FIRST = 0.2
 # How many of the latest points show which parameters are conditional.
 RECENT = 200
+# About as many significant digits as tell two points apart.
+MOST_DIGITS = 12
 
 
 def propose(
@@ -61,10 +63,20 @@ def propose(
     candidates = _best_first(table)
     for is_new in _novelty_tests(space, tried, conditions):
         for point in filter(is_new, candidates):
-            return point, False
+            return _shortest(space, point, pinned, is_new), False
         if untried := list(islice(filter(is_new, space.grid(pinned, rng)), RANDOM)):
-            return _best_first(weighed(np.array(untried)))[0], False
+            point = _best_first(weighed(np.array(untried)))[0]
+            return _shortest(space, point, pinned, is_new), False
     return candidates[0], True
+
+
+def _shortest(space: Space, point: Array, pinned: Array, is_new: Callable[[Array], bool]) -> Array:
+    """The point, with as few digits as tell it from every trial."""
+    for digits in range(DIGITS, MOST_DIGITS):
+        rounded = np.where(np.isnan(pinned), space.rounded(point, digits), point)
+        if is_new(rounded):
+            return rounded
+    return point
 
 
 def _best_first(table: Array) -> Array:

@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 
 from lc_pruners.cache import Cache
-from lc_pruners.curves import Curve, Direction, History
+from lc_pruners.curves import Curve, History
 from lc_pruners.sampling.history import earlier_studies
 from lc_pruners.sampling.opening import opening, unless_misled
-from lc_pruners.sampling.propose import propose
+from lc_pruners.sampling.propose import RECENT, propose
 from lc_pruners.sampling.space import Dimension, Space, space_of
 from lc_pruners.sampling.surrogate import Surrogate
 from lc_pruners.sampling.threads import one_thread
 from lc_pruners.sampling.transfer import trust
 from lc_pruners.stopping.controller import Controller
-from lc_pruners.study.ledger import Run
+from lc_pruners.study.run import Run
 
 
 class Proposer:
@@ -34,19 +34,16 @@ class Proposer:
         if self._space is None or self._space.dimensions != tuple(dimensions):
             self._space = Space(*dimensions)
         space, rng = self._space, np.random.default_rng([self._seed, run.number, len(fixed)])
-        point = space.from_unit(rng.random((1, len(dimensions))))[0]
+        point = space.rounded(space.from_unit(rng.random((1, len(dimensions))))[0])
         self._cache.age()
         controller, cached = self._controller, self._cache
         with controller.guard("the sampler's model failed, so points are drawn at random"):
-            others = [other for other in controller.ledger.runs.values() if other is not run]
-            points = {
-                r: cached(_point, space, r, r.revision) for r in others if r.params or r.planned
-            }
+            points = self._points(space, run)
             tried = np.array(list(points.values())).reshape(len(points), len(dimensions))
             with one_thread():
-                earlier = earlier_studies(self._history, direction_of(controller))
+                earlier = earlier_studies(self._history, controller.ledger.objective.direction)
                 surrogate = Surrogate(space, points, controller.forecasters, cached, earlier)
-                pinned = opening(surrogate, run, np.array(space.point(fixed)))
+                pinned = opening(surrogate, np.array(space.point(fixed)))
                 point, repeat = propose(unless_misled(surrogate), tried, pinned, rng)
             if self._history and surrogate.results and not surrogate.earlier:
                 controller.warn_once(
@@ -63,9 +60,19 @@ class Proposer:
         run.planned = space.params(point) | dict(fixed)
         run.revision += 1
 
-
-def direction_of(controller: Controller) -> Direction:
-    return "minimize" if controller.forecaster.objective_sign > 0 else "maximize"
+    def _points(self, space: Space, run: Run) -> dict[Run, list[float]]:
+        """Where each of the other trials lies."""
+        ledger = self._controller.ledger
+        others = [r for r in ledger.runs.values() if r is not run and (r.params or r.planned)]
+        points = {other: self._cache(_point, space, other, other.revision) for other in others}
+        # Until it reports, a trial may be part of the way through asking. It will keep to its plan
+        # for the parameters that are not conditional.
+        latest = [other.params for other in others if other.status != "running"][-RECENT:]
+        for other in ledger.running.values():
+            if other in points and other.params and not other.steps:
+                sure = {k: v for k, v in other.planned.items() if all(k in one for one in latest)}
+                points[other] = space.point(sure | other.params)
+        return points
 
 
 def trust_in_history(controller: Controller, history: History) -> list[str]:
@@ -75,7 +82,7 @@ def trust_in_history(controller: Controller, history: History) -> list[str]:
     if not (history and space.dimensions):
         return []
     with one_thread():
-        earlier = earlier_studies(history, direction_of(controller))
+        earlier = earlier_studies(history, controller.ledger.objective.direction)
         points = {run: space.point(run.params) for run in runs}
         surrogate = Surrogate(space, points, controller.forecasters, Cache(), earlier)
         if not (surrogate.has_model and surrogate.earlier):

@@ -14,7 +14,9 @@ from lc_pruners.sampling.space import Dimension, Space
 PENALTIES = {"dropout", "drop", "smoothing", "noise", "weight_decay", "wd", "l1", "l2", "reg"}
 LOG_PENALTIES = {"decay", "penalty", "lambda", "alpha", "eps", "epsilon"}
 # The words that mark one which is weakest at its high end.
-SHARES = {"subsample", "colsample", "fraction"}
+SHARES = {"subsample", "colsample", "fraction", "keep"}
+# With one of these, a word such as "decay" or "drop" belongs to the learning rate's schedule.
+SCHEDULE = {"lr", "learning", "schedule", "scheduler"}
 # How far a regulariser starts from its weak end, as a share of its range.
 WEAK = 0.15
 
@@ -28,16 +30,17 @@ def starting_point(space: Space) -> Array:
     return np.array([_start(dimension) for dimension in space.dimensions])
 
 
-def unregularised(space: Space, units: Array) -> Array:
-    """Points of the unit cube, with each regulariser that they name at its weak end."""
-    start = starting_point(space)
-    return np.where((start == 0.5) | np.isnan(units), units, start.round())
+def is_penalty(dimension: Dimension) -> bool:
+    """Whether its name marks a regulariser that is weakest at its low end."""
+    return _start(dimension) == WEAK
 
 
 def _start(dimension: Dimension) -> float:
     words = set(re.findall(r"weight_decay|[a-z]+\d?", dimension.name.lower()))
-    if dimension.step or dimension.low < 0:
+    if dimension.step or dimension.low < 0 or words & SCHEDULE:
         return 0.5
+    if words & SHARES:
+        return 1 - WEAK
     if words & PENALTIES or (dimension.log and words & LOG_PENALTIES):
         return WEAK
-    return 1 - WEAK if words & SHARES else 0.5
+    return 0.5

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from lc_pruners._checks import as_number
 from lc_pruners.curves import Array, Curve
+from lc_pruners.predictors.params import looks_logarithmic
 
 # The most points that are listed in the search for one that is untried.
 LARGEST_GRID = 20_000
@@ -22,6 +23,8 @@ FEWEST_LABELS = 10
 # keeps this share of the end away, which single precision resolves, and from an end of 0 this share
 # of the range. Larger margins cost the searches whose best value is an end, such as no dropout.
 MARGIN, MARGIN_AT_ZERO = 2.0**-22, 1e-15
+# A proposal has this many significant digits, unless its range is narrow or that point was tried.
+DIGITS = 3
 
 Mask = NDArray[np.bool_]
 
@@ -63,11 +66,29 @@ class Dimension(NamedTuple):
     def value(self, number: float) -> Any:
         if self.choices:
             return self.choices[round(number)]
-        if not isinstance(self.step, int):
+        if self.step is None:
             return float(number)
+        if not isinstance(self.step, int):
+            # Without the error that adding up the steps has left.
+            return round(float(number), 9 - math.floor(math.log10(self.step)))
         # In whole numbers, since a float cannot hold every large one.
         steps = (2 * (round(number) - self.low) + self.step) // (2 * self.step)
         return self.low + self.step * min(max(steps, 0), (self.high - self.low) // self.step)
+
+    def rounded(self, number: float, digits: int) -> float:
+        """A float without a step, as a person would type it. It stays inside its ends."""
+        if self.step or not self.low < number < self.high:
+            return number
+        width = self.high - self.low
+        # Near 0 on a linear scale the range says what is small, and so does a narrow range.
+        size = min(abs(number), width) if self.log else min(max(abs(number), width / 10), width)
+        places = digits - 1 - math.floor(math.log10(size))
+        near = round(number, places)
+        if near <= self.low:
+            near = round(near + 10.0**-places, places)
+        if near >= self.high:
+            near = round(near - 10.0**-places, places)
+        return near
 
 
 class Space:
@@ -110,6 +131,16 @@ class Space:
         steps = np.round((points - self.low) / np.where(self._step > 0, self._step, 1))
         points = np.where(self._step > 0, self.low + self._step * steps, points)
         return points.clip(*self._inner)
+
+    def nearest(self, point: Array) -> Array:
+        """The nearest that can be tried. A value that can be is kept exactly."""
+        moved = self.from_unit(self.to_unit(point[None]))[0]
+        inside = (self._step == 0) & (self.low < point) & (point < self.high)
+        return np.where(inside, point, self.rounded(moved))
+
+    def rounded(self, point: Array, digits: int = DIGITS) -> Array:
+        numbers = zip(self.dimensions, point.tolist(), strict=True)
+        return np.array([d.rounded(x, digits) for d, x in numbers]).clip(*self._inner)
 
     def features(self, points: Array) -> Array:
         """Centred on 0, where absent parameters sit, and with categories one-hot."""
@@ -160,8 +191,7 @@ def _spanning(name: str, values: list[Any], declared: Mapping[str, Any]) -> Dime
         return Dimension.categorical(name, choices) if shared else Dimension(name)
     low = min(numbers.min(), declared.get("low", math.inf))
     high = max(numbers.max(), declared.get("high", -math.inf))
-    # A scale that is not declared is logarithmic if the values crowd towards 0.
-    log = low > 0 and declared.get("log", high > 10 * low and np.median(numbers) < 0.3 * high)
+    log = low > 0 and declared.get("log", looks_logarithmic(numbers))
     return Dimension(name, float(low), float(high), bool(log))
 
 

@@ -3,22 +3,21 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
 
 import numpy as np
 
 from lc_pruners.cache import Cache
 from lc_pruners.curves import Array
-from lc_pruners.sampling.gp import Data, GaussianProcess, tune
+from lc_pruners.sampling.gp import NOISE_PRIOR, Data, GaussianProcess, Prior, tune
 from lc_pruners.sampling.history import EarlierStudy
 from lc_pruners.sampling.space import Mask, Space
 from lc_pruners.sampling.targets import Estimates, Targets, has_result, objectives
 from lc_pruners.study.dominance import on_front
-from lc_pruners.study.estimates import Estimate, estimate, known_estimate
+from lc_pruners.study.estimates import SettledEstimates, estimate
 from lc_pruners.study.forecaster import Forecaster, refit_size
-from lc_pruners.study.ledger import Run
+from lc_pruners.study.run import Run
 
 # A model reads this many of the best trials and of the latest, and up to this many of the rest.
 BEST, LATEST, OTHERS = 60, 50, 50
@@ -41,7 +40,7 @@ class Surrogate:
         earlier: Studies that may say where to search.
 
     Attributes:
-        tried: All the trials, even those that no longer count.
+        tried: All the trials, even those that are left out.
         runs: The trials that are read. There are at most 160, so a fit takes bounded time.
         estimates: For each objective, their results or forecasts.
         known: Those of them with an estimate of every objective, and `results` with finite ones.
@@ -58,11 +57,11 @@ class Surrogate:
         self.space, self.forecasters = space, forecasters
         self.tried, self._points, self._cache = list(points), points, cache
         self.earlier = [study for study in earlier if study.shares(space)]
-        state = forecasters[0].state
-        runs = replace(state, doubted=None).counted(points)
+        runs = [run for run in points if not run.left_out]
         ended = [run for run in runs if run.status != "running"]
         settled = [
-            _settled(ended, forecaster, j, cache) for j, forecaster in enumerate(forecasters)
+            cache(SettledEstimates, forecaster, j).of(ended)
+            for j, forecaster in enumerate(forecasters)
         ]
         self.runs = _subset(runs, settled)
         # The trials on which lengths and noise are tuned. They seldom change, and so nor do those.
@@ -126,35 +125,24 @@ class Surrogate:
         """Of runs that are read."""
         return self._features[[self._rows[run] for run in runs]]
 
-    def fit(self, kind: Kind, now: Targets) -> GaussianProcess:
+    def fit(self, kind: Kind, now: Targets, noise: Prior = NOISE_PRIOR) -> GaussianProcess:
         """A model of `now`, which is `kind(self.runs)`."""
         then = kind(self._early)
-        theta, _ = self._tuning(then if len(then.runs) > 1 else now)
+        theta, _ = self._tuning(then if len(then.runs) > 1 else now, noise)
         data = Data(self.features(now.runs), self.space.sources, now.y, now.noise)
         return GaussianProcess(data, theta)
 
-    def _tuning(self, targets: Targets) -> tuple[Array, float]:
+    def _tuning(self, targets: Targets, noise: Prior = NOISE_PRIOR) -> tuple[Array, float]:
         """The hyperparameters for these targets, and the leave-one-out error with them."""
         table = np.column_stack([self.features(targets.runs), targets.y, targets.noise])
-        return self._cache(_tuned, self.space, (table.round(9) + 0.0).tobytes(), len(table))
+        return self._cache(_tuned, self.space, (table.round(9) + 0.0).tobytes(), len(table), noise)
 
 
-def _tuned(space: Space, table: bytes, rows: int) -> tuple[Array, float]:
+def _tuned(space: Space, table: bytes, rows: int, noise: Prior) -> tuple[Array, float]:
     columns = np.frombuffer(table).reshape(rows, -1)
     data = Data(columns[:, :-2], space.sources, columns[:, -2], columns[:, -1])
-    return (theta := tune(data)), GaussianProcess(data, theta).leave_one_out_error
-
-
-def _settled(ended: Sequence[Run], forecaster: Forecaster, j: int, cache: Cache) -> Estimates:
-    """The estimates that need no new forecast. They hold while reports are read in one way."""
-    ranking = forecaster.state.ranking
-    kept = cache(_table, forecaster, ranking.link, ranking.judge_by)
-    kept.update({run: known_estimate(run, forecaster, j) for run in ended if run not in kept})
-    return kept
-
-
-def _table(*reading: Hashable) -> dict[Run, Estimate | None]:
-    return {}
+    theta = tune(data, noise)
+    return theta, GaussianProcess(data, theta).leave_one_out_error
 
 
 def _subset(runs: Sequence[Run], settled: Sequence[Estimates]) -> Sequence[Run]:

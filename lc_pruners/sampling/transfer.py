@@ -26,7 +26,7 @@ def trust(surrogate: Surrogate) -> Array:
 
     As in a ranking-weighted ensemble (Feurer et al. 2018), one that orders them wrongly gets none.
     """
-    runs, y, _ = surrogate.targets[0]
+    runs, y, *_ = surrogate.targets[0]
     table = np.column_stack([y, _scores(surrogate, surrogate.points(runs)).round(9)])
     ranks = np.sign(table[:, None] - table).sum(axis=1)
     ranks /= np.linalg.norm(ranks, axis=0) + 1e-9
@@ -35,7 +35,7 @@ def trust(surrogate: Surrogate) -> Array:
     return correlation**3 / (correlation @ correlation + 1e-3)
 
 
-def promise(surrogate: Surrogate) -> Callable[[Array, Array], Array] | None:
+def good_in_history(surrogate: Surrogate) -> Callable[[Array, Array], Array] | None:
     """A term of the acquisition, which keeps trials from where trusted studies did poorly.
 
     It is flat elsewhere, as related tasks agree more on what fails than on what is best.

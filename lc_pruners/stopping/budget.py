@@ -7,7 +7,7 @@ from lc_pruners.decision import Decision
 from lc_pruners.stopping.controller import Controller
 from lc_pruners.study.budget import Budget
 from lc_pruners.study.forecaster import Forecaster
-from lc_pruners.study.ledger import Run
+from lc_pruners.study.run import Run
 
 # How many of the latest trials show what one costs.
 LATEST = 20

@@ -9,14 +9,15 @@ from dataclasses import replace
 from typing import Any
 
 from lc_pruners.curves import Direction, Status
-from lc_pruners.decision import Decision
+from lc_pruners.decision import Decision, took_effect
 from lc_pruners.predictors.rungs import latest_rung
 from lc_pruners.stopping import rules
-from lc_pruners.stopping.diagnoses import diagnoses
+from lc_pruners.stopping.judge import Judge
+from lc_pruners.stopping.safeguards.diagnoses import diagnoses
 from lc_pruners.study.forecaster import Forecaster
-from lc_pruners.study.front import MOST_OBJECTIVES, Front
-from lc_pruners.study.incumbent import Incumbent
-from lc_pruners.study.ledger import Ledger, Run
+from lc_pruners.study.goals.front import MOST_OBJECTIVES
+from lc_pruners.study.ledger import Ledger
+from lc_pruners.study.run import Run
 from lc_pruners.study.settings import Settings, blaming
 
 logger = logging.getLogger("lc_pruners")
@@ -45,15 +46,11 @@ class Controller:
             )
         if len(directions) > 1:
             settings = settings.for_several()
-        self.settings, self.ledger = settings, Ledger(settings.ignore, len(directions))
-        ledgers = [self.ledger, *self.ledger.others]
-        self.forecasters = [
-            Forecaster(ledger, settings, direction)
-            for ledger, direction in zip(ledgers, directions, strict=True)
-        ]
+        self.settings, self.ledger = settings, Ledger(settings, directions)
+        self.forecasters = [Forecaster(ledger, settings) for ledger in self.ledger.parts]
         self.forecaster = self.forecasters[0]
-        self.front = Front(self.forecasters, names) if len(directions) > 1 else None
-        self._goal = self.front or Incumbent(self.forecaster)
+        self._judge = Judge(self.forecasters, names)
+        self.front = self._judge.front
         self._horizon_argument = horizon_argument
         self.warned: set[str] = set()
         self._judged: set[Run] = set()
@@ -92,7 +89,8 @@ class Controller:
         self, run: Run, status: Status, at: float, objectives: Sequence[float] | None = None
     ) -> None:
         """A trial may leave its loop at our stop and return a value; it was cut short too."""
-        if run.cut_short:
+        swallowed = status == "finished" and run.stop and took_effect(run.stop, run.steps)
+        if run.cut_short or swallowed:
             status = "stopped"
         elif status == "finished" and run.stop and not run.stop.dry_run:
             run.stop, run.state.ignored_stop = None, True
@@ -110,38 +108,52 @@ class Controller:
         try:
             yield
         except Exception as error:
+            logger.debug("An error was caught: %s.", consequence, exc_info=True)
             self.warn_once(consequence, f"{consequence}. {type(error).__name__}: {error}")
 
     def _decide(self, run: Run, trial: Any, in_full: bool) -> Decision:
         try:
-            exempt = False
-            if self.settings.exempt is not None:
-                with blaming("exempt"):
-                    exempt = self.settings.exempt(trial)
-            if not in_full and run.steps and run not in self._judged:
-                self._judged.add(run)
-                if len(self.ledger.running) > 1 and not self.forecaster.state.ranking.incumbent:
-                    run.state.seen = self.ledger.progress()
-            decision = rules.decide(run, self.forecaster, self._goal, exempt, in_full)
+            if not in_full:
+                self._note_rivals(run)
+            if self._is_exempt(trial):
+                return rules.keep(run, "exempt")
+            decision = self._judge.decide(run, in_full)
             if not self.front:
                 self._warn_about(decision)
         except Exception as error:
+            logger.debug("Forecasting failed.", exc_info=True)
             cause = f"{type(error).__name__}: {error}"
             self.warn_once("failed", f"forecasting failed, so trials carry on. {cause}")
             return rules.wait(run, "failed", cause)
-        if decision.horizon is not None and self.forecaster.state.horizons.inferred:
-            decision = replace(decision, horizon_inferred=True)
-        elif (
-            decision.horizon is not None and run.steps[0] == 0 == len(run.steps) - run.steps[-1] - 1
-        ):
-            decision = replace(decision, from_zero=True)
-        return (
-            replace(decision, dry_run=True) if decision.stop and self.settings.dry_run else decision
-        )
+        if decision.horizon is not None:
+            if self.forecaster.state.horizons.inferred:
+                decision = replace(decision, horizon_inferred=True)
+            elif run.steps[0] == 0 and run.steps[-1] == len(run.steps) - 1:
+                decision = replace(decision, from_zero=True)
+        if decision.stop and self.settings.dry_run:
+            return replace(decision, dry_run=True)
+        return decision
+
+    def _is_exempt(self, trial: Any) -> bool:
+        if self.settings.exempt is None:
+            return False
+        with blaming("exempt"):
+            return bool(self.settings.exempt(trial))
+
+    def _note_rivals(self, run: Run) -> None:
+        """When a run is first judged, remember how far the others have come."""
+        if not run.steps or run in self._judged:
+            return
+        self._judged.add(run)
+        if run.state.seen is not None or self.forecaster.state.ranking.incumbent:
+            return
+        if len(self.ledger.running) > 1:
+            run.state.seen = self.ledger.progress()
 
     def _warn_about(self, decision: Decision) -> None:
-        state = self.forecaster.state
-        if self._diagnosed is not state or decision.cause == "no_horizon":
-            self._diagnosed = state
-            for topic, message in diagnoses(self.forecaster, self._horizon_argument).items():
+        seen = self.forecaster.state, self._judge.doubts()
+        if self._diagnosed != seen or decision.cause == "no_horizon":
+            self._diagnosed = seen
+            found = diagnoses(self.forecaster, self._judge.doubts(), self._horizon_argument)
+            for topic, message in found.items():
                 self.warn_once(topic, message)

@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from lc_pruners.curves import share
-from lc_pruners.study.forecaster import Forecaster
-from lc_pruners.study.improvement import Improvement
-from lc_pruners.study.ledger import Run
-from lc_pruners.study.state import LATEST
+from lc_pruners.study.forecaster import LATEST, Forecaster
+from lc_pruners.study.goals.goal import Improvement
+from lc_pruners.study.run import Run
 
 # With this, studies lose their best trial about as often as `risk` says.
 HEIGHT = 25.0
@@ -23,11 +21,11 @@ UNPROVEN = 0.3
 ON_A_FRONT = 0.3
 # Our sampler seeks trials that can only just be stopped, so each stop risks more. Its trials are
 # judged as if this many times as many had come before.
-LONG_SHOTS = 2
+PROPOSED_CAUTION = 2
 # The threshold is halved for a trial with this lag, and is 0 for one with none.
 SLIGHT_LAG = 0.1
-# Where trainers stop themselves, a whole run counts as at most this many reports, and as at most
-# this many times the usual length.
+# A run counts as at least this many reports, since one of a few is no fluke. Where trainers stop
+# themselves it counts as just so many, and as at most this many times the usual length.
 WHOLE_RUN, LONGEST = 12, 3.0
 # The more their log lengths vary, the less surely curves are aligned. These weigh the variance
 # that is foreseen, and the square of the rest.
@@ -44,19 +42,15 @@ def threshold(risk: float, trials: int, top_k: int, spent: float, reports: float
     return min(CEILING, HEIGHT * risk * patience * top_k / (trials + HEAD_START * top_k))
 
 
-def threshold_on_folds(forecaster: Forecaster, spent: float) -> float:
-    """A fold is a whole training run and no fluke, so patience goes by the share that is spent."""
-    settings, trials = forecaster.settings, forecaster.ledger.n_reporting()
-    return threshold(settings.risk, trials, settings.top_k, spent, 0.75 + WHOLE_RUN * spent)
-
-
-def threshold_for(
-    run: Run, forecaster: Forecaster, improvement: Improvement, count: int, horizon: float
-) -> float:
-    """The threshold at the run's first `count` reports, lowered where the forecast is less sure."""
-    state, spent, reports = forecaster.state, share(run.steps, count - 1, horizon), float(count)
-    risk = forecaster.settings.risk * (ON_A_FRONT if run.others else 1.0)
-    risk *= 1.0 if state.ranking.ranked else UNPROVEN
+def threshold_for(run: Run, forecaster: Forecaster, improvement: Improvement) -> float:
+    """The threshold for this probability of improvement, lowered where that is less sure."""
+    state, risk = forecaster.state, forecaster.settings.risk
+    by_share = 0.75 + WHOLE_RUN * improvement.spent
+    reports = max(improvement.reports, by_share)
+    if run.others:
+        risk *= ON_A_FRONT
+    if not state.ranking.ranked:
+        risk *= UNPROVEN
     # Until its curve parts from the incumbent's, a low probability rests on the parameters alone.
     risk *= 1 - SLIGHT_LAG / (improvement.lag + SLIGHT_LAG)
     if (model := state.horizons.model) and state.horizons.stop_themselves:
@@ -64,6 +58,8 @@ def threshold_for(
         ends = np.array([state.horizons.end_of(r) or 1.0 for r in (*state.ended[-LATEST:], run)])
         risk *= min(LONGEST, float(ends[-1] / ends.mean()))
         risk /= 1 + VARIED * float(np.log(ends.clip(1)).var()) + UNFORESEEN * model.noise**2
-        reports = min(reports, 0.75 + WHOLE_RUN * spent)
-    trials = forecaster.ledger.n_reporting() * (LONG_SHOTS if run.planned else 1)
-    return threshold(risk, trials, improvement.places, spent, reports)
+        reports = by_share
+    trials = forecaster.ledger.n_reporting()
+    if run.planned:
+        trials *= PROPOSED_CAUTION
+    return threshold(risk, trials, improvement.places, improvement.spent, reports)

@@ -10,49 +10,56 @@ from operator import attrgetter
 import numpy as np
 
 from lc_pruners.cache import Cache
-from lc_pruners.curves import SIGNS, Curve, Direction, JudgeBy
+from lc_pruners.curves import Curve, JudgeBy
 from lc_pruners.forecast import Forecast
 from lc_pruners.predictors.base import Evidence, Predictor
 from lc_pruners.predictors.bounds import customary_bounds
 from lc_pruners.study.horizon import SMOKE_TEST
-from lc_pruners.study.ledger import Ledger, Run
+from lc_pruners.study.ledger import Ledger
 from lc_pruners.study.ranking import Ranking
+from lc_pruners.study.run import Run
 from lc_pruners.study.settings import Settings
-from lc_pruners.study.state import LATEST, StateTracker, StudyState
+from lc_pruners.study.state import StateTracker, StudyState
 
 # A trained predictor is refitted each time the ended trials have grown by this factor.
 REFIT_GROWTH = 1.3
-# A predictor that reads context gets the LATEST trials, and this many of the best finished.
+# A predictor that reads context gets this many of the latest trials, and of the best finished.
 # More costs time at every trial.
-BEST = 16
+LATEST, BEST = 64, 16
 # Reading the context takes as long as two forecasts. So stopped trials join it in batches: when the
 # ended trials have grown by this factor, or by this many.
 CONTEXT_GROWTH, BATCH = 1.12, 8
 
 
 class Forecaster:
-    """Forecasts one objective. Every cache here is keyed by all that its function reads.
+    """Forecasts one objective's losses. Every cache here is keyed by all that its function reads.
 
     Args:
-        direction: Of the study's objective. The reports share it unless the settings say otherwise.
+        without: Runs to read the study without. Only a safeguard gives any, to ask whether a trial
+            would then be kept.
     """
 
-    def __init__(self, ledger: Ledger, settings: Settings, direction: Direction) -> None:
-        self.ledger, self.settings = ledger, settings
-        self.direction = settings.direction or direction
-        self.sign, self.objective_sign = SIGNS[self.direction], SIGNS[direction]
-        self._tracker, self._cache = StateTracker(ledger, settings, direction), Cache()
+    def __init__(
+        self, ledger: Ledger, settings: Settings, without: frozenset[Run] = frozenset()
+    ) -> None:
+        self.ledger, self.settings, self._without = ledger, settings, without
+        self._tracker = StateTracker(ledger, settings, self.counted)
+        self._cache = Cache()
 
     @property
     def state(self) -> StudyState:
         return self._tracker.current()
+
+    def counted(self, runs: Iterable[Run]) -> list[Run]:
+        """Those that may set the bar, and inform forecasts."""
+        return [run for run in runs if not (run.left_out or run in self._without)]
 
     def horizon(self, run: Run) -> float | None:
         """The step at which a run ends, or would have, if that can be known."""
         return self.state.horizons.end_of(run)
 
     def score(self, run: Run) -> tuple[float, float, float] | None:
-        """The 5%, 50% and 95% points of any unfinished run's score, in the reports' units."""
+        """The 5%, 50% and 95% points of any unfinished run's score."""
         forecast = self.ending(run)
         return self._cache(forecast.score, self.state.ranking.judge_by) if forecast else None
 
@@ -64,29 +71,45 @@ class Forecaster:
         ranking = self.state.ranking
         if ranking.folds:
             return self.state.mean_of(run)
-        horizon = self.horizon(run) if ranking.ranked and run.lowest < math.inf else None
-        if horizon is None or run.status == "finished" or run.steps[-1] >= horizon:
+        if run.status == "finished" or not (ranking.ranked and run.has_finite_report):
+            return None
+        horizon = self.horizon(run)
+        if horizon is None or run.steps[-1] >= horizon:
             return None
         return self.forecast(self._cache(_steady_guides, ranking), run.curve(), horizon)
 
     def forecast(self, guides: list[Run], curve: Curve, until: float) -> Forecast | None:
-        predictor = self.fitted_on(guides) if np.isfinite(curve.values).any() else None
-        return self._cache(predictor.forecast, curve, until) if predictor else None
+        """None if the guides or the curve have no finite report."""
+        if not np.isfinite(curve.values).any():
+            return None
+        predictor = self._fitted_on(guides)
+        return self._cache(_forecast, predictor, curve, until) if predictor else None
 
     def context(self, running: list[Run], hidden: set[Run]) -> list[Run]:
         """The runs to learn from, of those that ended and these others, without the `hidden`."""
         state = self.state
+        n_ended = len(state.ended)
         if not self.settings.template.reads_context:
-            ended = state.counted(state.ended)
-            return ended[: refit_size(len(ended), REFIT_GROWTH)]
-        best, n = state.ranking.ranked[:BEST], len(state.ended)
-        ended = list(state.ended[: max(refit_size(n, CONTEXT_GROWTH), n // BATCH * BATCH)])
-        chosen = {*(result.run for result in best), *ended[-LATEST:], *running[-LATEST:]}
-        chosen -= hidden | self._cache(_false_guides, state.ranking)
-        return sorted(filter(state.counts, chosen), key=attrgetter("number"))
+            return list(state.ended[: refit_size(n_ended, REFIT_GROWTH)])
+        n_joined = max(refit_size(n_ended, CONTEXT_GROWTH), n_ended // BATCH * BATCH)
+        chosen = {result.run for result in state.ranking.ranked[:BEST]}
+        latest = state.ended[max(0, n_joined - LATEST) : n_joined]
+        chosen.update([run for run in latest if run.status != "failed"])
+        chosen.update(self.counted(running[-LATEST:]))
+        chosen -= hidden | state.gave_up | self._cache(_false_guides, state.ranking)
+        return sorted(chosen, key=attrgetter("number"))
 
-    def fitted_on(self, runs: list[Run]) -> Predictor | None:
-        """None if there is nothing to learn from."""
+    def described(self, score: tuple[float, float, float]) -> tuple[float, tuple[float, float]]:
+        """A score's median and 90% interval in the reports' units, within the metric's bounds."""
+        reports = self.ledger.reports
+        runs = self.counted(self.ledger.runs.values())
+        lowest = min([run.lowest for run in runs], default=-math.inf)
+        highest = max([run.highest for run in runs], default=math.inf)
+        bounds = customary_bounds(*reports.value_interval(lowest, highest))
+        low, median, high = np.clip(score, *reports.loss_interval(*bounds)).tolist()
+        return reports.value(median), reports.value_interval(low, high)
+
+    def _fitted_on(self, runs: list[Run]) -> Predictor | None:
         state, curves = self.state, tuple(run.curve() for run in runs)
         ends = tuple(max(state.horizons.end_of(run) or 0.0, run.steps[-1]) for run in runs)
         fitted = self._cache(self._fit, curves, ends, state.ranking.judge_by)
@@ -99,30 +122,27 @@ class Forecaster:
     ) -> Predictor | Exception | None:
         """A failure is kept like a result, so that a costly fit is not retried at every report."""
         self._cache.age()
-        if (template := self.settings.template).fitted:
-            if template.direction == self.direction:
+        template, direction = self.settings.template, self.ledger.reports.direction
+        if template.fitted:
+            if template.direction == direction:
                 return template
             return ValueError(
                 f"the predictor was fitted with direction={template.direction!r}, "
-                f"but the reports' is {self.direction!r}"
+                f"but the reports' is {direction!r}"
             )
         if not any(np.isfinite(curve.values).any() for curve in curves):
             return None
         predictor = copy.copy(template)
-        predictor.direction = self.direction
+        predictor.direction = direction
+        evidence = Evidence(curves, ends, judge_by, self.settings.history, self._cache)
         try:
-            return predictor.fit(
-                Evidence(curves, ends, judge_by, self.settings.history, self._cache)
-            )
+            return predictor.fit(evidence)
         except Exception as error:
             return error
 
-    def bounded(self, values: Iterable[float]) -> list[float]:
-        """These values of the metric, each moved to within the bounds that the reports suggest."""
-        runs = self.state.counted(self.ledger.runs.values())
-        lowest = min([run.lowest for run in runs], default=-math.inf)
-        low, high = customary_bounds(lowest, max([run.highest for run in runs], default=math.inf))
-        return [min(max(value, low), high) for value in values]
+
+def _forecast(predictor: Predictor, curve: Curve, until: float) -> Forecast:
+    return predictor.forecast(curve, until).as_losses()
 
 
 def _steady_guides(ranking: Ranking) -> list[Run]:
@@ -138,12 +158,14 @@ def _false_guides(ranking: Ranking) -> set[Run]:
     A curve that beat the best trial's and still lost would pass for the incumbent, and a smoke
     test for a run that stopped itself.
     """
+    if not ranking.ranked:
+        return set()
+    best = ranking.ranked[0]
+    shortest = min(SMOKE_TEST, len(best.run.steps) / 2)
     return {
         result.run
-        for best in ranking.ranked[:1]
         for result in ranking.ranked
-        if len(result.run.steps) < min(SMOKE_TEST, len(best.run.steps) / 2)
-        or ranking.score(result) < ranking.score(best)
+        if len(result.run.steps) < shortest or ranking.score(result) < ranking.score(best)
     }
 
 

@@ -14,7 +14,7 @@ from lc_pruners.cache import Cache
 from lc_pruners.curves import History, origin_of
 from lc_pruners.predictors.rungs import latest_rung
 from lc_pruners.study.early_stopping import LengthModel, stalled_alike
-from lc_pruners.study.ledger import Run
+from lc_pruners.study.run import Run
 from lc_pruners.study.settings import MaxStep, blaming
 
 # Lengths within this ratio count as one: batches round up, and clocks jitter.
@@ -46,7 +46,7 @@ def earlier_ends(history: History) -> dict[tuple[float, ...], float]:
 
 
 class Horizons:
-    """The ends of runs, given `max_step`, the runs that finished in order, and `earlier_ends`.
+    """The ends of runs, given `max_step`, sound finished runs in order, and `earlier_ends`.
 
     Runs may all end at one step, or after one number of reports (epochs counted in batches or in
     seconds), or in proportion to parameters (tuned epochs, a tuned batch size, or both). If several
@@ -64,7 +64,7 @@ class Horizons:
         finished: Sequence[Run],
         earlier: Mapping[tuple[float, ...], float] | None = None,
     ) -> None:
-        runs = [run for run in finished if any(map(math.isfinite, run.values[-2:]))]
+        runs = list(finished)
         self._max_step, self._earlier, self._cache = max_step, earlier or {}, Cache()
         checked = [run for run in runs[:CHECKED] if len(run.steps) > 1 and max_step is not None]
         # One report past the end is usual where steps are seconds.
@@ -83,9 +83,8 @@ class Horizons:
 
         # One run that stalled may have stopped itself; several that stalled alike did.
         stalled = bool(runs) and stalled_alike(runs)
-        scattered = not (self._same_end or self._rules) and len({*self._ends}) > max(
-            2, len(runs) / 2
-        )
+        explained = self._same_end or bool(self._rules)
+        scattered = not explained and len(set(self._ends)) > max(2, len(runs) / 2)
         short = sum(TOLERANCE * run.steps[-1] + 1 < self._given(run) for run in runs)
         possible = (stalled or scattered) and (self.inferred or 3 * short >= len(runs))
         self.model = LengthModel(runs) if possible else None

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from statistics import fmean, median
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from lc_pruners.curves import SIGNS, Array, Curve, Direction, JudgeBy, as_trace
-from lc_pruners.study.ledger import Run
+from lc_pruners.curves import LARGEST, Array, JudgeBy, score_of
+from lc_pruners.study.run import Run
 
 # How many results, the earliest, are compared to see how objective and reports relate.
 SAMPLE = 20
@@ -20,36 +20,59 @@ SAMPLE = 20
 ENOUGH = 8
 # At most this many of the best results show how loosely the objective follows a score.
 PODIUM = 8
+# A run has exploded if it has lost this many times what the best learner gained.
+EXPLOSION = 10.0
+WAYS: tuple[JudgeBy, ...] = "last", "best"
 
 
 @dataclass(frozen=True, eq=False)
 class Result:
-    """A feasible finished trial. Every number is a loss."""
+    """A finished trial. Every number is a loss.
+
+    Attributes:
+        objective: NaN where the framework has none.
+        scores: Its "last" report and its "best".
+        losses: Its finite reports.
+    """
 
     objective: float
-    last: float
-    best: float
+    scores: dict[JudgeBy, float]
     losses: Array
     run: Run
 
     @classmethod
-    def of(cls, curve: Curve, way: Direction, objective_sign: float, run: Any = None) -> Result:
-        """The objective is NaN where the framework has none."""
-        losses = as_trace(curve, way).losses
-        objective = math.nan if curve.objective is None else objective_sign * curve.objective
-        last = float(losses[-1])
-        if not (math.isfinite(curve.values[-1]) or _same(objective, last)):
-            last = math.inf
-        return cls(objective, last, float(losses.min()), losses, run)
+    def of(cls, run: Run) -> Result:
+        reports = np.array(run.losses)
+        losses = reports[np.isfinite(reports)].clip(-LARGEST, LARGEST)
+        objective = math.nan if run.objective is None else run.objective
+        scores = {way: score_of(losses, way) for way in WAYS}
+        # A run that diverged has no last score, unless it returned its last finite one.
+        if not (math.isfinite(reports[-1]) or _same(objective, scores["last"])):
+            scores["last"] = math.inf
+        return cls(objective, scores, losses, run)
 
     def score(self, judge_by: JudgeBy) -> float:
-        return self.last if judge_by == "last" else self.best
+        return self.scores[judge_by]
+
+    @property
+    def last(self) -> float:
+        return self.scores["last"]
+
+    @property
+    def returned_a_report(self) -> bool:
+        """Whether its objective is its last report or its best."""
+        if math.isnan(self.objective):
+            return True
+        return any(_same(self.objective, score) for score in self.scores.values())
 
 
 def infer_judge_by(results: Sequence[Result]) -> JudgeBy | None:
     """Whether the objective follows the last report or the best; None while both fit exactly."""
-    by_last = sum(_same(r.objective, r.last) for r in results)
-    by_best = sum(_same(r.objective, r.best) for r in results)
+    if any(result.run.state.first_fold for result in results[:SAMPLE]):
+        # The objective is of all the folds, and each usually scores its best report.
+        return "best"
+    by_last = sum(_same(r.objective, r.score("last")) for r in results)
+    by_best = sum(_same(r.objective, r.score("best")) for r in results)
     if by_last == by_best and (by_last or not results):
         return None
     if by_last != by_best:
@@ -58,18 +81,29 @@ def infer_judge_by(results: Sequence[Result]) -> JudgeBy | None:
     return "best" if _agreement(sample, "best") > _agreement(sample, "last") else "last"
 
 
-def scored_by(curves: Iterable[Curve], direction: Direction) -> JudgeBy:
-    """The report that a saved search's objectives follow."""
-    scored = [c for c in curves if c.objective is not None and len(as_trace(c, direction).steps)]
-    return infer_judge_by([Result.of(c, direction, SIGNS[direction]) for c in scored]) or "last"
+def ran_their_course(results: Sequence[Result]) -> list[Result]:
+    """Those whose length is a sound run's. A trainer often gives up on a run that diverges.
+
+    It may tell of that by a last report that is not finite, or is huge, or by a penalty.
+    """
+    gains = [result.losses[0] - result.score("best") for result in results]
+    explosion = EXPLOSION * max(gains, default=0.0) or math.inf
+    exact = reports_objective(results)
+
+    def gave_up(result: Result) -> bool:
+        if not math.isfinite(result.run.losses[-1]):
+            return True
+        if result.last - result.losses[0] > explosion:
+            return True
+        return exact and not result.returned_a_report and result.objective > result.losses.max()
+
+    longest = max((r.run.steps[-1] for r in results if not gave_up(r)), default=math.inf)
+    return [r for r in results if not gave_up(r) or r.run.steps[-1] >= longest]
 
 
 def reports_objective(results: Sequence[Result]) -> bool:
     """Whether the objective is one of the reports, but for some penalties."""
-    exact = sum(
-        math.isnan(r.objective) or _same(r.objective, r.last) or _same(r.objective, r.best)
-        for r in results
-    )
+    exact = sum(result.returned_a_report for result in results)
     return exact >= min(len(results), max(2, len(results) // 8))
 
 
@@ -118,10 +152,11 @@ def noise_of(finished: Sequence[Run]) -> float | None:
     """How far, as a share, a last report is from the first. None if these are learning curves."""
     drifts, changes = [], []
     for run in finished[-SAMPLE:]:
-        values = np.array(run.values)
-        change, jitter = abs(values[-1] - values[0]), np.abs(np.diff(values[len(values) // 2 :]))
-        drifts.append(not change <= (3 * jitter.mean() if len(values) > 5 else 0))
-        changes.append(change / (abs(values[-1]) or 1))
+        losses = np.array(run.losses)
+        change = abs(losses[-1] - losses[0])
+        jitter = np.abs(np.diff(losses[len(losses) // 2 :])).mean() if len(losses) > 5 else 0
+        drifts.append(not change <= 3 * jitter)
+        changes.append(change / (abs(losses[-1]) or 1))
     return None if 2 * sum(drifts) >= len(drifts) else 1.5 * float(median(changes))
 
 

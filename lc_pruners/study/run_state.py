@@ -21,6 +21,8 @@ class RunState:
         cause: Why it had no forecast when it was last judged.
         seen: How many reports each running trial had made when this one was first judged.
         ignored_stop: Whether it was told to stop, and ran on to its end.
+        first_fold: How many reports it had made when it began to report the same steps again, as
+            when each fold has its own callback. Optuna drops those, and later ones are not read.
         pause: The stop in whose place version 0.2 paused it. Its time then includes a wait.
         pace: Seconds a step, under a budget of time, and otherwise 0. It changes at every report,
             so it is left out of comparisons and stored with the next other change.
@@ -30,6 +32,7 @@ class RunState:
     cause: Cause | None = None
     seen: dict[str, int] | None = None
     ignored_stop: bool = False
+    first_fold: int | None = None
     pause: Decision | None = None
     pace: float = field(default=0.0, compare=False)
 

@@ -7,13 +7,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lc_pruners.curves import SIGNS, Array, Curve, Direction, JudgeBy
+from lc_pruners.curves import SIGNS, Array, Curve, Direction, JudgeBy, score_of
 
 
 def loss_of(curve: Curve, direction: Direction, judge_by: JudgeBy) -> float:
     """The run's last or best report as a loss; infinite if that is not a finite number."""
-    losses = np.where(np.isfinite(curve.values), SIGNS[direction] * curve.values, math.inf)
-    return float((losses[-1:] if judge_by == "last" else losses).min(initial=math.inf))
+    return score_of(SIGNS[direction] * curve.values, judge_by)
 
 
 def objective_losses(curves: Sequence[Curve], direction: Direction) -> Array:

@@ -58,7 +58,9 @@ class Settings:
     def arguments(self) -> dict[str, Any]:
         """What makes these settings again."""
         given = {item.name: getattr(self, item.name) for item in fields(self) if item.init}
-        return given | ({} if isinstance(self.predictor, str) else {"predictor": self.template})
+        if not isinstance(self.predictor, str):
+            given["predictor"] = self.template
+        return given
 
     def for_several(self) -> Settings:
         """The settings of a study with several objectives. Some have no meaning there."""

@@ -1,26 +1,20 @@
-"""What follows from a study's ledger: which trials count, their ranking, and where runs end."""
+"""What follows from a study's ledger: the ranking of its trials, and where runs end."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 
 from lc_pruners.cache import Cache
-from lc_pruners.curves import SIGNS, Array, Direction
+from lc_pruners.curves import Array
 from lc_pruners.forecast import Forecast
-from lc_pruners.predictors.rungs import latest_rung
-from lc_pruners.study.anomalies import Doubt, doubt_about, earlier_bests
 from lc_pruners.study.horizon import Horizons, earlier_ends
-from lc_pruners.study.ledger import Ledger, Run
+from lc_pruners.study.ledger import Ledger
 from lc_pruners.study.ranking import Ranking
-from lc_pruners.study.results import Result
-from lc_pruners.study.scale import Change, ChangeFinder
+from lc_pruners.study.results import Result, ran_their_course
+from lc_pruners.study.run import Run
 from lc_pruners.study.settings import Settings
-
-# The best trial is compared with this many of the latest.
-LATEST = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,87 +22,54 @@ class StudyState:
     """One objective at one moment. A new state is a new object, so it can key a cache.
 
     Attributes:
-        ended: The runs that had ended, in that order.
-        change: The latest change of scale. Runs before it do not count.
-        doubt: What speaks against the best finished run.
-        doubted: That run, if it is left out of `ranking`.
+        ended: The runs that had ended and that count, in the order in which they ended.
+        gave_up: Those that count as finished, but ended early as they diverged.
     """
 
     ended: tuple[Run, ...]
     horizons: Horizons
     ranking: Ranking
-    change: Change | None
-    doubt: Doubt
-    doubted: Run | None = None
-
-    def counts(self, run: Run) -> bool:
-        return bool(self.counted([run]))
-
-    def counted(self, runs: Iterable[Run]) -> list[Run]:
-        first = self.change.since.number if self.change else -math.inf
-        return [r for r in runs if r.number >= first and not r.left_out and r is not self.doubted]
+    gave_up: frozenset[Run]
 
     def mean_of(self, run: Run) -> Forecast | None:
-        """The forecast of its mean, where the objective is a mean over folds."""
+        """The forecast of its mean loss, where the objective is a mean over folds."""
         folds = self.ranking.folds
         return folds.forecast(run, self._levels) if folds else None
 
     @cached_property
     def _levels(self) -> Array:
         assert self.ranking.folds
-        return self.ranking.folds.levels(r for r in self.ended if self.counts(r) and r.can_win)
+        return self.ranking.folds.levels(run for run in self.ended if run.feasible)
 
 
 class StateTracker:
-    """Gives the current state. It follows from the ledger alone, so every process has the same."""
+    """Gives the current state of the runs that `counted` keeps.
 
-    def __init__(self, ledger: Ledger, settings: Settings, direction: Direction) -> None:
-        self._ledger, self._settings, self._objective_sign = ledger, settings, SIGNS[direction]
-        self._direction = settings.direction or direction
-        self._changes, self._cache = ChangeFinder(ledger, SIGNS[self._direction]), Cache()
+    It follows from the ledger alone, so every process has the same.
+    """
+
+    def __init__(
+        self, ledger: Ledger, settings: Settings, counted: Callable[[list[Run]], list[Run]]
+    ) -> None:
+        self._ledger, self._settings, self._counted = ledger, settings, counted
         self._earlier = earlier_ends(settings.history)
-        self._bests = earlier_bests(settings.history, direction)
-        self._results: dict[Run, Result] = {}
+        self._cache = Cache()
         self._state: StudyState | None = None
-        self._seen: Hashable = None
+        self._progress = 0, 0
 
     def current(self) -> StudyState:
-        if self._state is None or self._progress(self._state) != self._seen:
-            self._state = self._read()
-            self._seen = self._progress(self._state)
+        progress = len(self._ledger.ended), self._ledger.n_left_out
+        if self._state is None or progress != self._progress:
+            self._progress = progress
+            ended = tuple(self._counted(self._ledger.ended))
+            finished = tuple(self._counted(self._ledger.finished))
+            self._state = StudyState(ended, *self._cache(self._read, finished))
         return self._state
 
-    def _progress(self, state: StudyState) -> Hashable:
-        """What a state depends on. While a doubt is pending, that includes rungs."""
-        return len(self._ledger.ended), *(
-            (run.first, run.feasible, state.doubt.pending and latest_rung(len(run.steps)))
-            for run in self._ledger.running.values()
-        )
-
-    def _read(self) -> StudyState:
-        ledger, cache = self._ledger, self._cache
-        cache.age()
-        change = self._changes.latest()
-        finished = tuple([run for run in ledger.finished if not run.left_out])
-        first = change.since.number if change else -math.inf
-        counted = [run for run in finished if run.number >= first]
-        horizons, ranking = cache(self._horizons, finished), cache(self._ranking, *counted)
-        state = StudyState(tuple(ledger.ended), horizons, ranking, change, Doubt())
-        if not ranking.ranked or ranking.hindrance or ranking.folds:
-            return state
-        best = ranking.ranked[0]
-        runs = filter(state.counts, (*ledger.ended[-LATEST:], *ledger.running.values()))
-        doubt = doubt_about(ranking, runs, SIGNS[self._direction], self._bests)
-        if not doubt.doubted:
-            return replace(state, doubt=doubt)
-        rest = cache(self._ranking, *[run for run in counted if run is not best.run])
-        return replace(state, ranking=rest, doubt=doubt, doubted=best.run)
-
-    def _horizons(self, finished: tuple[Run, ...]) -> Horizons:
-        return Horizons(self._settings.max_step, finished, self._earlier)
-
-    def _ranking(self, *finished: Run) -> Ranking:
-        for run in set(finished).difference(self._results):
-            self._results[run] = Result.of(run.curve(), self._direction, self._objective_sign, run)
-        results = (self._results[run] for run in finished if run.can_win)
-        return Ranking(self._settings, self._direction, *results)
+    def _read(self, finished: tuple[Run, ...]) -> tuple[Horizons, Ranking, frozenset[Run]]:
+        self._cache.age()
+        results = [self._cache(Result.of, run) for run in finished]
+        whole = [result.run for result in ran_their_course(results)]
+        horizons = Horizons(self._settings.max_step, whole, self._earlier)
+        feasible = [result for result in results if result.run.feasible]
+        return horizons, Ranking(self._settings, feasible), frozenset(finished).difference(whole)

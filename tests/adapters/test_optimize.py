@@ -16,6 +16,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from optuna.trial import TrialState
+from scripted import Retry, take_warnings
 
 from lc_pruners import RolloutPruner, RolloutSampler, optimize
 from lc_pruners.adapters.optuna import loop, training
@@ -156,7 +157,7 @@ def test_max_step_may_follow_the_parameters_and_a_faulty_function_is_named():
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("steps", [range(STEPS), range(1, STEPS + 1), range(100, 2100, 100)])
-def test_reports_left_in_the_generator_change_nothing(steps):
+def test_reports_left_in_the_generator_change_nothing(steps, caplog):
     def train(trial):
         for step, value in zip(steps, Model()(trial), strict=False):
             trial.report(value, step)
@@ -167,7 +168,18 @@ def test_reports_left_in_the_generator_change_nothing(steps):
     left, plain = new_study(), new_study()
     optimize(left, train, n_trials=6, max_step=STEPS)
     optimize(plain, Model(), n_trials=6, max_step=STEPS)
-    assert outcomes(left) == outcomes(plain)
+    assert outcomes(left) == outcomes(plain) and not take_warnings(caplog)
+
+
+def test_a_report_of_another_value_than_the_yield_brings_one_message(caplog):
+    def train(trial):
+        for step, loss in enumerate(Model()(trial)):
+            trial.report(1 - loss, step)
+            yield loss
+
+    optimize(study := new_study(), train, n_trials=3)
+    (warning,) = take_warnings(caplog)
+    assert "only what it yields" in warning and study.best_value > 0.2
 
 
 def outcomes(study):
@@ -278,7 +290,7 @@ def test_the_sampler_shares_the_state_with_its_max_step_budget_and_given_values(
 
 
 def with_heartbeats(url):
-    retry = optuna.storages.RetryFailedTrialCallback()
+    retry = Retry()
     storage = optuna.storages.RDBStorage(
         url, heartbeat_interval=1, grace_period=1, failed_trial_callback=retry
     )

@@ -294,7 +294,7 @@ def test_failed_trial_sets_no_bar():
     assert_prunes_well(play(scripts, study), scripts)
 
 
-def test_objective_may_return_at_a_stop_instead_of_raising():
+def test_objective_may_return_at_a_stop_instead_of_raising(caplog):
     scripts = [Script(script.values) for script in easy()]
 
     def objective(trial):
@@ -307,6 +307,8 @@ def test_objective_may_return_at_a_stop_instead_of_raising():
     study = new_study()
     study.optimize(objective, n_trials=len(scripts))
     assert lengths(study) == lengths(play(scripts))
+    (warning,) = take_warnings(caplog)
+    assert "check_pruned()" in warning and "optuna.TrialPruned" in warning
 
 
 @pytest.mark.filterwarnings("ignore:PatientPruner is experimental")
@@ -315,7 +317,7 @@ def test_pruner_works_inside_patient_pruner():
     study = optuna.create_study(pruner=optuna.pruners.PatientPruner(RolloutPruner(), patience=1))
     play(scripts, study)
     assert study.best_trial.number == 25
-    assert len(stopped(study)) >= 15
+    assert len(stopped(study)) >= 20
 
 
 def test_threads_share_one_pruner():

@@ -10,8 +10,8 @@ from cli_runs import Page
 from matplotlib.figure import Figure
 
 from lc_pruners import Curve, CurveSet, RolloutSampler, analyze, optimize, recommend
+from lc_pruners.advice.advice import Advice
 from lc_pruners.predictors.pretrained import PretrainedPredictor
-from lc_pruners.sampling.advice import Advice
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")
 FALL = np.exp(-np.arange(12.0))
@@ -65,6 +65,8 @@ def test_the_report_begins_with_what_recommend_gives(too_narrow):
         "expected": pytest.approx(answer.expected),
         "noise": pytest.approx(answer.noise),
         "runs": answer.runs,
+        "basis": answer.basis,
+        "doubts": [],
         "interval": pytest.approx(answer.interval),
         "ties": [trial.name for trial in found.recommendation.ties],
     }
@@ -72,7 +74,7 @@ def test_the_report_begins_with_what_recommend_gives(too_narrow):
     assert facts["advice"][0].startswith(f"Use trial {answer.name},")
     assert "width=256" in facts["advice"][1]
     assert str(found).split()[4:][:10] == " ".join(facts["advice"]).split()[:10]
-    prospect = Advice.of_saved(found.trials.curves, "minimize").prospect()
+    prospect = Advice.of_saved(found.trials.curves, found.trials.forecaster).prospect()
     assert (found.another.chance, found.another.gain) == (prospect.chance, prospect.gain)
 
 

@@ -2,11 +2,14 @@
 
 import json
 import shutil
+import subprocess
 import sys
+import time
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 from cli_runs import cli as cli
 from joblib.externals.loky import get_reusable_executor
@@ -154,3 +157,29 @@ def test_bad_input_is_refused_with_its_cause(capsys, code, words, cause):
     Path("my_job.py").write_text(code)
     assert main(["race", *map(str, [*words, *SMALL])]) == 1
     assert cause in capsys.readouterr().err.splitlines()[-1]
+
+
+@pytest.mark.slow
+def test_sigterm_leaves_no_worker(tmp_path):
+    (tmp_path / "slow_job.py").write_text(
+        "import os, pathlib, time\n"
+        "def train(trial, seed):\n"
+        "    yield trial.suggest_float('x', 1, 2)\n"
+        f"    pathlib.Path({str(tmp_path)!r}, f'{{os.getpid()}}.pid').touch()\n"
+        "    time.sleep(600)\n"
+    )
+    words = ["race", "slow_job:train", "--steps", "5", "--processes", "2"]
+    command = subprocess.Popen([sys.executable, "-m", "lc_pruners.cli", *words], cwd=tmp_path)
+    try:
+        while len(list(tmp_path.glob("*.pid"))) < 2:
+            assert command.poll() is None
+            time.sleep(0.1)
+        workers = [psutil.Process(int(path.stem)) for path in tmp_path.glob("*.pid")]
+        command.terminate()
+        assert command.wait(60) == 143
+        _, alive = psutil.wait_procs(workers, timeout=60)
+        for worker in alive:
+            worker.kill()
+        assert not alive
+    finally:
+        command.kill()

@@ -129,7 +129,7 @@ def test_the_best_live_trial_outlasts_a_leader_that_cannot_win(fate):
         best.report(value, step)
         decision = study.pruner.explain(study, best)
         assert decision.bar_trial == second.number
-        assert decision.chance > 0.2
+        assert decision.chance > 0.3
 
 
 def test_it_takes_two_running_trials_to_stop_a_third():

@@ -179,7 +179,10 @@ def test_parallel_trials_are_stopped_before_any_has_finished(tmp_path):
     loss = loss_function()
 
     def wait_for(pattern, count):
+        deadline = time.monotonic() + 180
         while len(list(tmp_path.glob(pattern))) < count:
+            if time.monotonic() > deadline:
+                raise TimeoutError(f"no {count} files like {pattern!r}")
             time.sleep(0.05)
 
     class Staged(class_trainable()):

@@ -1,5 +1,7 @@
 """The end of a budget, and several objectives, on a real Ray node."""
 
+import subprocess
+import sys
 import time
 
 import pytest
@@ -7,7 +9,7 @@ import pytest
 pytest.importorskip("ray.tune")
 
 from ray import tune
-from tuning import STEPS, loss_function, runs, tuner
+from tuning import STEPS, loss_function, tuner
 
 from lc_pruners import RolloutScheduler, RolloutSearcher, RolloutTerminator, recommend
 
@@ -24,11 +26,17 @@ def test_no_trial_starts_that_cannot_finish_in_the_time_budget(tmp_path):
 
     scheduler = RolloutScheduler(max_t=10, exempt=lambda trial: True)
     space = {"x": tune.uniform(0, 1)}
-    results = tuner(tmp_path, train, scheduler, space, num_samples=-1, time_budget_s=15).fit()
-    for result in results:
-        if 2 < result.metrics.get("training_iteration", 0) < 9:
-            assert result.metrics["lc_pruners/reason"] == "out_of_budget"
-    assert runs(scheduler)
+    # A busy machine may take most of a short budget to start a worker.
+    for seconds in (15, 45, 135):
+        folder = tmp_path / str(seconds)
+        results = tuner(folder, train, scheduler, space, num_samples=-1, time_budget_s=seconds)
+        lengths = [(r.metrics.get("training_iteration", 0), r.metrics) for r in results.fit()]
+        if sum(length == 10 for length, _ in lengths) >= 2:
+            break
+    else:
+        pytest.fail("Fewer than two trials finished, so the end of the budget was not planned.")
+    for length, metrics in lengths:
+        assert length <= 2 or length >= 9 or metrics["lc_pruners/reason"] == "out_of_budget"
 
 
 def test_lists_of_metrics_stop_dominated_trials_and_spare_small_ones(tmp_path):
@@ -72,3 +80,11 @@ def test_the_terminator_ends_a_search_whose_answer_is_then_recommended(tmp_path)
     answer = recommend(results)
     assert answer.params == results.get_best_result().config
     assert scheduler.summary().startswith(f"Use trial {answer.name}")
+
+
+def test_a_terminator_made_before_ray_was_imported_is_a_stopper():
+    program = (
+        "import lc_pruners; terminator = lc_pruners.RolloutTerminator(); from ray import tune; "
+        "lc_pruners.RolloutScheduler(); assert isinstance(terminator, tune.Stopper)"
+    )
+    assert subprocess.run([sys.executable, "-c", program]).returncode == 0

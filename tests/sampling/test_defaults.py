@@ -55,6 +55,8 @@ def test_failures_push_the_search_elsewhere_from_the_first(failure, log):
         ("colsample_bytree", False, 0.85),
         ("gae_lambda", False, 0.5),
         ("lr_decay", False, 0.5),
+        ("lr_decay", True, 0.5),
+        ("dropout_keep_prob", False, 0.85),
         ("region", False, 0.5),
         ("lr", True, 0.5),
     ],
@@ -93,12 +95,37 @@ def test_an_illegal_end_is_never_proposed(best):
     assert study.best_params["beta"] == pytest.approx(best, abs=0.005)
 
 
+def test_proposals_are_numbers_that_a_person_would_type():
+    def objective(trial):
+        dropout = trial.suggest_float("dropout", 0, 0.5)
+        decay = trial.suggest_float("decay", 1e-5, 0.1, log=True)
+        rate = trial.suggest_float("lr", 1e-5, 0.1, log=True)
+        share = trial.suggest_float("share", 0.1, 0.9, step=0.1)
+        return dropout + math.log10(decay) / 10 + math.log10(rate / 1.1e-3) ** 2 + share / 100
+
+    study = optuna.create_study(sampler=RolloutSampler(seed=0))
+    study.optimize(objective, n_trials=16)
+    values = [value for trial in study.trials for value in trial.params.values()]
+    assert all(float(f"{value:.3g}") == value for value in values)
+    assert (study.best_params["dropout"], study.best_params["decay"]) == (0.0001, 1.01e-5)
+
+
+def test_digits_are_added_for_a_narrow_range_and_as_the_search_closes_in():
+    study = optuna.create_study(sampler=RolloutSampler(seed=0))
+    study.optimize(lambda t: abs(t.suggest_float("beta", 0.999, 0.9999) - 0.99937), n_trials=12)
+    assert study.best_params["beta"] == pytest.approx(0.99937, abs=2e-5)
+    study = optuna.create_study(sampler=RolloutSampler(seed=0))
+    study.optimize(lambda t: (t.suggest_float("x", 0, 1) - 0.123456) ** 2, n_trials=30)
+    assert study.best_params["x"] == pytest.approx(0.123456, abs=3e-4)
+    assert len({trial.params["x"] for trial in study.trials}) == 30
+
+
 def test_proposals_use_one_thread_and_training_keeps_its_own(monkeypatch):
     def threads():
         return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
 
     inside, outside, tune = [], [], surrogate.tune
-    monkeypatch.setattr(surrogate, "tune", lambda data: inside.append(threads()) or tune(data))
+    monkeypatch.setattr(surrogate, "tune", lambda *args: inside.append(threads()) or tune(*args))
     study = optuna.create_study(sampler=RolloutSampler(seed=0))
     with threadpool_limits(2):
         study.optimize(lambda t: (t.suggest_float("x", 0, 1), outside.append(threads()))[0], 8)

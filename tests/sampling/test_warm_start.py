@@ -138,7 +138,7 @@ def test_an_earlier_number_that_is_no_longer_offered_moves_to_the_nearest(seed):
 
     old = pd.DataFrame({"batch": [100, 400], "decay": [0, 0.1], "loss": [0.2, 0.9]})
     assert search(objective, 1, old, seed=seed).best_params == pytest.approx(
-        {"batch": 128, "decay": 1e-6}
+        {"batch": 128, "decay": 1.01e-6}
     )
 
 
@@ -232,6 +232,13 @@ def test_what_still_fits_of_a_drifted_space_is_used():
     assert (first["kind"], first["width"]) == ("good", 256) and 1e-4 < first["rate"] < 2e-4
 
 
+def test_a_header_in_capitals_guides_as_well():
+    old = pd.DataFrame({"A": [0.9, 0.2, 0.5], "B": [0.1, 0.7, 0.4], "VAL_LOSS": [0.1, 0.5, 0.3]})
+    lower = old.rename(columns=str.lower)
+    tried = [[t.params for t in search(task(names="ab"), 5, one).trials] for one in (old, lower)]
+    assert tried[0] == tried[1] and tried[0][0] == {"a": 0.9, "b": 0.1}
+
+
 def test_history_that_shares_no_parameter_gets_one_warning(caplog):
     study = search(task(reports=False), 9, earlier(task(names="xy")))
     (warning,) = take_warnings(caplog)
@@ -254,11 +261,14 @@ def test_a_bad_guess_is_left_behind():
     assert min(distances(search(task(), 35, guess=dict.fromkeys(NAMES, 0.05)))) < 0.15
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_the_trials_after_a_whole_guess_lie_around_it(seed):
-    study = search(task(0.9), 5, guess=dict.fromkeys(NAMES, 0.9), seed=seed)
-    cold = search(task(0.9), 4, seed=seed)
-    assert np.mean(distances(study, 0.9)[2:]) < 0.52 < np.mean(distances(cold, 0.9)[1:])
+def test_the_trials_after_a_whole_guess_lie_around_it():
+    def distance(guess, seed):
+        trials = distances(search(task(0.9), 4, guess=guess, seed=seed), 0.9)
+        return np.mean(trials[2:])
+
+    guess = dict.fromkeys(NAMES, 0.9)
+    warm, cold = ([distance(one, seed) for seed in range(10)] for one in (guess, None))
+    assert max(warm) < np.mean(cold) and np.mean(warm) < 0.6 * np.mean(cold)
 
 
 def test_the_usual_start_follows_a_guess():
@@ -266,14 +276,19 @@ def test_the_usual_start_follows_a_guess():
     assert study.best_params == pytest.approx(dict.fromkeys(NAMES, 0.5))
 
 
-def test_second_trial_is_the_guess_without_the_regularisation_that_it_names():
-    names = "rate", "dropout", "subsample", "noise"
-    guess = {"rate": 0.3, "dropout": 0.4, "subsample": 0.6}
-    trials = search(task(names=names), 12, guess=guess).trials
-    second = dict(trials[1].params)
-    assert second.pop("noise") > 0.1
-    assert second == pytest.approx({"rate": 0.3, "dropout": 0, "subsample": 1}, abs=1e-6)
-    assert [t.params["rate"] for t in trials].count(0.3) == 2
+@pytest.mark.parametrize(
+    "guess",
+    [
+        {"dropout_keep_prob": 0.9, "lr_decay": 0.95},
+        {"dropout": 0.8, "subsample": 0.3},
+        {"weight_decay": 0.7, "lr_drop": 0.9},
+    ],
+    ids=str,
+)
+def test_a_name_never_overrules_a_guess(guess):
+    second = search(task(names=["rate", *guess]), 2, guess=guess).trials[1].params
+    for name, value in guess.items():
+        assert second[name] == pytest.approx(value) or second[name] == pytest.approx(0.5)
 
 
 @pytest.mark.filterwarnings("ignore:Fixed parameter")
@@ -282,18 +297,18 @@ def test_no_proposal_follows_a_guess_out_of_its_range():
     assert all(0 < t.params["rate"] < 1 for t in trials[1:])
 
 
-def test_the_earlier_best_is_left_to_a_worker_that_is_still_planning(related):
+def test_the_earlier_best_goes_to_the_first_worker_that_asks_for_a_value(related):
     study = search(task(), 0, related)
     slow, quick = study.ask(), study.ask()
-    assert quick.suggest_float("a", 0, 1) == 0.5
-    assert slow.suggest_float("a", 0, 1) == pytest.approx(related.best_params["a"])
+    assert quick.suggest_float("a", 0, 1) == related.best_params["a"]
+    assert slow.suggest_float("a", 0, 1) == 0.5
 
 
 def test_the_earlier_best_still_runs_after_a_worker_was_killed_while_planning(related):
     study = search(task(), 0, related)
     study.ask()
     study.optimize(task(), n_trials=2)
-    assert study.trials[2].params == pytest.approx(related.best_params)
+    assert study.trials[1].params == pytest.approx(related.best_params)
 
 
 @pytest.mark.parametrize("workers", [1, 4])

@@ -11,10 +11,12 @@ from hypothesis import strategies as st
 from mishaps import HONEST, MISHAPS, ODD, K, annealed, break_constraint, outcome, penalty, rescaled
 from optuna.trial import TrialState
 from scripted import (
+    Retry,
     Script,
     add_finished,
     assert_prunes_well,
     begin,
+    decay,
     easy,
     lengths,
     new_study,
@@ -25,7 +27,7 @@ from scripted import (
     take_warnings,
 )
 
-from lc_pruners import RolloutPruner
+from lc_pruners import RolloutPruner, read_curves, recommend
 
 
 @pytest.mark.slow
@@ -78,18 +80,91 @@ def test_penalties_are_no_bar_and_raise_no_warning(share):
 def test_odd_trial_is_named_once_and_can_be_left_out(kind, caplog):
     scripts = [Script(f + 1 / K) for f in [0.9, *np.linspace(0.9, 0.6, 10)]]
     scripts[0].values = ODD[kind](scripts[0].values)
-    assert lengths(play(scripts))[-1] == 30
+    study = play(scripts)
+    assert lengths(study)[-1] == 30
     (warning,) = take_warnings(caplog)
-    assert "trial 0" in warning and "ignore=[0]" in warning
-    assert lengths(play(scripts, ignore=[0]))[1:] == [30] * 10
+    assert "trial 0" in warning and "ignore=[0]" in warning and "Check it" in warning
+    answer = recommend(study)
+    assert answer.name == "0" and "may be a fluke or a leak" in str(answer)
+    assert "The runner-up is trial 10, with 0.6333." in str(answer)
+    study = play(scripts, ignore=[0])
+    assert lengths(study)[1:] == [30] * 10
+    assert recommend(study).name == "10" and not recommend(study).doubts
 
 
 @pytest.mark.parametrize("factor", [100, 0.01])
 def test_change_of_scale_is_named_once(factor, caplog):
     scripts, later = rescaled(np.random.default_rng(0), lambda y: factor * y)
-    assert_prunes_well(play(scripts), later)
+    assert_prunes_well(study := play(scripts), later)
     (warning,) = take_warnings(caplog)
     assert "scale of the reports changed at trial 12" in warning
+    answer = recommend(study)
+    best_later = 12 + int(np.argmin([script.result() for script in later]))
+    assert answer.value == study.best_value and "changed at trial 12" in str(answer)
+    assert (f"The best since then is trial {best_later}," in str(answer)) is (factor > 1)
+
+
+@pytest.mark.parametrize("seed", range(8, 16))
+def test_a_few_poor_trials_in_a_row_cost_no_result_and_bring_no_warning(seed):
+    def objective(trial):
+        x = trial.suggest_float("x", 0, 1)
+        return Script((0.1 if x < 0.7 else 1.5) + 0.1 * x + np.exp(-K[:20] / 4))(trial)
+
+    sampler = optuna.samplers.TPESampler(seed=seed)
+    study = optuna.create_study(sampler=sampler, pruner=RolloutPruner())
+    study.optimize(objective, n_trials=10)
+    assert recommend(study).trial == study.best_trial
+
+
+@pytest.mark.parametrize("drops", [(30, 35, 12, 8), (40, 25, 33, 15, 6)])
+def test_equal_first_reports_prove_nothing_about_the_rest(drops):
+    def script(drop):
+        gain = 0.3 * (1 - np.exp(-np.maximum(K[:20] - drop, 0) / 8))
+        return Script(0.5 + 1 / K[:20] - gain, {"drop_epoch": drop})
+
+    study = play([script(drop) for drop in drops])
+    assert not stopped(study) and study.best_trial.number == len(drops) - 1
+
+
+@pytest.mark.filterwarnings("ignore:The value nan is not acceptable")
+@pytest.mark.parametrize("told_by", ["infinity", "penalty", "silent penalty", "explosion"])
+def test_how_a_divergence_is_told_says_nothing_of_a_sound_runs_length(told_by):
+    def spent_steps(told_by):
+        rng, study = np.random.default_rng(0), new_study()
+        for number in range(30):
+            epochs, x = int(rng.integers(20, 100)), rng.random()
+            script = Script(decay(rng, x, shares(epochs)), {"epochs": epochs, "x": x})
+            if number > 1 and rng.random() < 0.4:
+                last = {"explosion": [1e9], "silent penalty": []}.get(told_by, [np.nan])
+                script.values = np.r_[script.values[: rng.integers(2, 6)] - 0.2, last]
+                script.objective = {"infinity": np.inf, "failure": np.nan}.get(told_by, 1e9)
+            play([script], study)
+        stops = [study.pruner.explain(study, trial) for trial in stopped(study)]
+        assert [stop.horizon for stop in stops] == [t.params["epochs"] for t in stopped(study)]
+        return sum(lengths(study))
+
+    assert spent_steps(told_by) <= 1.1 * spent_steps("failure")
+
+
+@pytest.mark.parametrize("more_reports", [0, 1, 2])
+def test_a_stop_that_the_trainer_swallows_is_a_stop(more_reports, caplog):
+    scripts, study = easy(n=20, winner=12), new_study()
+
+    def objective(trial):
+        try:
+            return scripts[trial.number](trial)
+        except optuna.TrialPruned:
+            made = len(study.trials[-1].intermediate_values)
+        for step, value in scripts[trial.number].reports()[made : made + more_reports]:
+            trial.report(value, step)
+        return 0.0
+
+    study.optimize(objective, n_trials=20)
+    assert recommend(study).name == recommend(read_curves(study)).name == "12"
+    stops = [study.pruner.explain(study, t) for t in study.trials if t.value == 0]
+    assert len(stops) >= 10 and {stop.horizon for stop in stops} == {30}
+    (warning,) = take_warnings(caplog)
+    assert "check_pruned()" in warning
 
 
 def test_trials_that_get_steadily_worse_are_no_change_of_scale():
@@ -191,7 +266,7 @@ def test_retry_is_judged_afresh_on_its_whole_curve(resumed_at, was_stopped):
     # The first attempt is spoilt after its checkpoint.
     first = begin(study, np.r_[winner[:4], np.full(8 * was_stopped, np.nan)])
     assert first.should_prune() is was_stopped
-    optuna.storages.RetryFailedTrialCallback()(study, study.tell(first, state=TrialState.FAIL))
+    Retry()(study, study.tell(first, state=TrialState.FAIL))
     retry = study.ask()
     for step in range(resumed_at + 1, 31):
         retry.report(winner[step - 1], step)

@@ -3,8 +3,9 @@
 import numpy as np
 import optuna
 import pytest
-from hypothesis import Phase, given, settings
+from hypothesis import Phase, assume, given, settings
 from hypothesis import strategies as st
+from mishaps import break_constraint
 from optuna.trial import TrialState
 from scripted import (
     Script,
@@ -20,7 +21,7 @@ from scripted import (
     shares,
 )
 
-from lc_pruners import RolloutPruner
+from lc_pruners import RolloutPruner, RolloutSampler, read_curves, recommend
 
 
 def examples(count):
@@ -151,6 +152,91 @@ def test_stored_reports_alone_determine_the_answer(predictor, caplog):
                 running.append((trial, script, reports))
             else:
                 study.tell(trial, script.result())
+
+    check()
+    assert "failed" not in caplog.text
+    caplog.clear()
+
+
+SAMPLERS = [optuna.samplers.RandomSampler, optuna.samplers.TPESampler, RolloutSampler]
+
+
+@st.composite
+def objectives(draw):
+    """Training with a cliff, whose reports may change scale, and whose trials may be odd."""
+    seed, length = draw(st.integers(0, 10**6)), draw(st.integers(2, 16))
+    noise, cliff = draw(st.sampled_from([0, 0.01, 0.2])), draw(st.floats(0.2, 1))
+    change, factor = draw(st.integers(4, 40)), draw(st.sampled_from([0.01, 3, 100]))
+    odd_share = draw(st.sampled_from([0, 0.2]))
+
+    def train(trial):
+        rng = np.random.default_rng([seed, trial.number])
+        x, size = trial.suggest_float("x", 0, 1), trial.suggest_int("size", 1, 3)
+        level = x / size + 2 * (x > cliff) + noise * abs(rng.normal())
+        losses = decay(rng, level, shares(length), noise / 5) + 1
+        kind = rng.choice(["leak", "diverged", "infeasible"]) if rng.random() < odd_share else None
+        if kind == "leak":
+            losses /= 100
+        if kind == "diverged":
+            losses[-1] = np.inf
+        if kind == "infeasible":
+            losses /= 2
+        return losses * (factor if trial.number >= change else 1), kind != "infeasible"
+
+    return train
+
+
+def search(train, sampler, sign, n_trials, at_report=lambda trial: trial.should_prune()):
+    def objective(trial):
+        losses, feasible = train(trial)
+        for step, loss in enumerate(losses.tolist(), 1):
+            trial.report(sign * loss, step)
+            if at_report(trial):
+                raise optuna.TrialPruned
+        if not feasible:
+            break_constraint(trial)
+            trial.set_user_attr("infeasible", True)
+        return sign * loss
+
+    direction = "minimize" if sign > 0 else "maximize"
+    study = optuna.create_study(sampler=sampler, pruner=RolloutPruner(), direction=direction)
+    study.optimize(objective, n_trials=n_trials)
+    return study
+
+
+def test_the_recommended_trial_is_feasible_and_as_good_as_the_best(caplog):
+    @examples(60)
+    @given(objectives(), st.sampled_from(SAMPLERS), st.sampled_from([1, -1]), st.integers(4, 24))
+    def check(train, sampler, sign, n_trials):
+        study = search(train, sampler(seed=0), sign, n_trials)
+        usable = [
+            trial
+            for trial in study.get_trials(states=[TrialState.COMPLETE])
+            if np.isfinite(trial.value) and "infeasible" not in trial.user_attrs
+        ]
+        assume(usable)
+        # A copy of the curves is read as any saved search is.
+        for answer in recommend(study), recommend(read_curves(study)):
+            assert answer.name in [str(trial.number) for trial in usable]
+            assert sign * answer.value == min(sign * trial.value for trial in usable)
+            assert answer.interval[0] <= answer.expected <= answer.interval[1]
+
+    check()
+    assert "failed" not in caplog.text
+    caplog.clear()
+
+
+def test_a_study_loaded_afresh_decides_as_the_live_one_does(caplog):
+    def at_report(trial):
+        live = trial.study
+        fresh = optuna.load_study(study_name=None, storage=live._storage, pruner=RolloutPruner())
+        assert fresh.pruner.explain(fresh, trial) == live.pruner.explain(live, trial)
+        return trial.should_prune()
+
+    @examples(20)
+    @given(objectives(), st.sampled_from(SAMPLERS), st.sampled_from([1, -1]))
+    def check(train, sampler, sign):
+        search(train, sampler(seed=0), sign, 16, at_report)
 
     check()
     assert "failed" not in caplog.text

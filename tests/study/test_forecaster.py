@@ -10,8 +10,8 @@ from lc_pruners.study.settings import Settings
 
 @pytest.mark.parametrize("status", ["running", "stopped", "failed"])
 def test_unfinished_trial_has_a_forecast_and_a_finished_one_has_none(status):
-    ledger, (*finished, last) = Ledger(), easy(n=11, winner=3)
-    forecaster = Forecaster(ledger, Settings(), "minimize")
+    ledger, (*finished, last) = Ledger(Settings(), ["minimize"]), easy(n=11, winner=3)
+    forecaster = Forecaster(ledger, Settings())
     run = ledger.open("last", 99, last.params)
     run.update(dict(last.reports()[:11]))
     if status != "running":

@@ -4,7 +4,6 @@ A maker gives the scripts to play, and perhaps those among which the best must f
 play them in, and how many of them it has played already.
 """
 
-import logging
 from dataclasses import replace
 from functools import partial
 
@@ -218,10 +217,3 @@ def outcome(name, seed):
     )
     spent = sum(len(trial.intermediate_values) for trial in trials)
     return kept, spent / sum(len(script.values) for script in scripts)
-
-
-if __name__ == "__main__":
-    logging.disable(logging.WARNING)
-    for name in MISHAPS:
-        kept, spent = np.mean([outcome(name, seed) for seed in range(40)], axis=0)
-        print(f"{name}: kept {kept:.0%}, spent {spent:.0%}", flush=True)

@@ -11,6 +11,10 @@ from lc_pruners import RolloutPruner
 
 optuna.logging.set_verbosity(optuna.logging.WARNING)
 
+# Optuna's callback that runs a failed trial again, by its newer name where it has that.
+Retry = getattr(optuna.storages, "RetryHeartbeatStaleTrialCallback", None) or (
+    optuna.storages.RetryFailedTrialCallback
+)
 both_predictors = pytest.mark.parametrize("predictor", ["pretrained", "forest"])
 
 

@@ -12,6 +12,7 @@ import optuna
 from optuna import Study
 from optuna.trial import FrozenTrial, Trial, TrialState
 
+from lc_pruners.adapters.optuna import private
 from lc_pruners.decision import Decision, from_fields, to_fields
 from lc_pruners.readers.optuna_endings import (
     ENDINGS,
@@ -23,18 +24,27 @@ from lc_pruners.readers.optuna_endings import (
     reports_of,
 )
 from lc_pruners.stopping.controller import Controller
-from lc_pruners.study.ledger import Run
+from lc_pruners.study.run import Run
 from lc_pruners.study.run_state import RunState
 from lc_pruners.study.settings import Settings
 
-# The system attribute that holds a run's state.
-NOTES = PREFIX + "notes"
+# The system attributes that hold a run's state, and the values that our sampler proposed.
+NOTES, PLAN = PREFIX + "notes", PREFIX + "plan"
+PLAN_FORMAT = 1
+# A trial has begun another fold if it made this many reports with at most as many calls for each,
+# and then calls more often than that with no new report.
+FOLD = 4
 # Reports of several objectives are stored together, each time their count has grown by this factor:
 # the first if a run's length is known, so that its last report is seen coming, and else the second.
 REWRITE, REWRITE_BLIND = 2.0, 1.02
 # Reports to an attribute. On MySQL one holds 65,535 bytes, and a report takes up to 130.
 PAGE = 400
 STORAGE_FAILED = "the study's storage failed; trials carry on"
+SWALLOWED = (
+    "trial {} was stopped, but Optuna has it as COMPLETE at its early value. It is read as "
+    "stopped, though Optuna's own best_trial and samplers take it for a result. Call your pruning "
+    "callback's check_pruned() after training, or raise optuna.TrialPruned."
+)
 
 # Under Optuna's logger, so that stops show beside its own lines and obey `set_verbosity`.
 logger = optuna.logging.get_logger("optuna.lc_pruners")
@@ -59,6 +69,8 @@ class OptunaFeed:
         self._stored: dict[Run, int] = {}
         # Each open run's state as the storage has it.
         self._states: dict[Run, RunState] = {}
+        # For each run that this process judges: its count of reports, and the calls at that count.
+        self._calls: dict[Run, tuple[int, int]] = {}
 
     def sync(self, study: Study) -> list[FrozenTrial]:
         """Bring the ledger up to date with all the study's trials, and return them."""
@@ -79,9 +91,12 @@ class OptunaFeed:
         run = ledger.open(trial.number, trial.number, trial.params)
         if reports and (parent := ledger.runs.get(_parent(trial))):
             # A retry that resumed from a checkpoint reports only the later steps.
-            parent.left_out, run.inherited = True, bisect_left(parent.steps, min(reports))
+            ledger.leave_out(parent)
+            run.inherited = bisect_left(parent.steps, min(reports))
             earlier: Any = zip(parent.steps[: run.inherited], parent.values, strict=False)
             reports = dict(earlier) | reports
+        if run.state.first_fold:
+            reports = dict(sorted(reports.copy().items())[: run.state.first_fold])
         run.update(reports)
         return run
 
@@ -104,9 +119,26 @@ class OptunaFeed:
             stored = self.sync(study)[trial.number]
             frozen = trial if isinstance(trial, FrozenTrial) else stored
             run = self._read(stored, frozen.intermediate_values)
+            self._count_call(run)
             self.store(study, trial, run, self.controller.judge(run, frozen))
             return run.cut_short
         return False
+
+    def _count_call(self, run: Run) -> None:
+        """Optuna drops a report whose step it has seen, so only the calls show another fold."""
+        count, calls = self._calls.get(run, (0, 0))
+        if calls > FOLD:
+            return
+        calls = calls + 1 if count == len(run.steps) else 1
+        self._calls[run] = len(run.steps), calls
+        if calls > FOLD and count >= FOLD and not run.cut_short:
+            run.state.first_fold = count
+
+    def store_plan(self, study: Study, trial: FrozenTrial, run: Run) -> None:
+        """Other workers keep away from it, and the threshold depends on there being one."""
+        with self.controller.guard("proposals could not be stored, so workers may repeat them"):
+            plan = {"format": PLAN_FORMAT, "trial": trial.number, "params": run.planned}
+            private.set_system_attr(study, trial, PLAN, plan)
 
     def store(
         self,
@@ -118,23 +150,30 @@ class OptunaFeed:
     ) -> None:
         """Write and log what is new. It never raises."""
         with self.controller.guard("decisions could not be stored, but stops still happen"):
-            # Optuna has no public way for a pruner to write to a trial; its own use the storage.
-            storage: Any = study._storage
-            for key, value in to_fields(stop, PREFIX).items() if stop else ():
-                storage.set_trial_user_attr(trial._trial_id, key, value)
+            if stop:
+                for key, value in to_fields(stop, PREFIX).items():
+                    private.set_user_attr(study, trial, key, value)
             if run.state != self._states.get(run, RunState()) or (ending and run.state.pace):
                 notes = run.state.to_stored() | {"trial": trial.number}
-                storage.set_trial_system_attr(trial._trial_id, NOTES, notes)
+                private.set_system_attr(study, trial, NOTES, notes)
                 self._states[run] = copy(run.state)
             if run.others and self._reports_due(run, ending or bool(stop)):
-                for start in range(self._stored.get(run, 0) // PAGE * PAGE, len(run.steps), PAGE):
-                    rows, key = slice(start, start + PAGE), f"{REPORTS}.{start // PAGE}"
-                    page: dict[str, Any] = {"format": REPORTS_FORMAT, "trial": trial.number}
-                    page.update(steps=run.steps[rows], values=[p.values[rows] for p in run.parts])
-                    storage.set_trial_system_attr(trial._trial_id, key if start else REPORTS, page)
-                self._stored[run] = len(run.steps)
+                self._store_reports(study, trial, run)
         if stop:
             logger.info("Trial %d: %s", trial.number, stop)
+
+    def _store_reports(self, study: Study, trial: FrozenTrial | Trial, run: Run) -> None:
+        for start in range(self._stored.get(run, 0) // PAGE * PAGE, len(run.steps), PAGE):
+            rows = slice(start, start + PAGE)
+            page = {
+                "format": REPORTS_FORMAT,
+                "trial": trial.number,
+                "steps": run.steps[rows],
+                "values": [part.values[rows] for part in run.parts],
+            }
+            key = f"{REPORTS}.{start // PAGE}" if start else REPORTS
+            private.set_system_attr(study, trial, key, page)
+        self._stored[run] = len(run.steps)
 
     def _reports_due(self, run: Run, ending: bool) -> bool:
         stored, forecaster = self._stored.get(run, 0), self.controller.forecaster
@@ -145,18 +184,11 @@ class OptunaFeed:
         return len(run.steps) >= growth * stored or forecaster.state.horizons.at_last_step(run)
 
     def _catch_up(self, trial: FrozenTrial) -> None:
-        run, attrs = self._read(trial, trial.intermediate_values), trial.system_attrs
+        run = self.controller.ledger.open(trial.number, trial.number, trial.params)
         run.began_at = run.began_at or _seconds(trial.datetime_start)
-        if attrs:
-            for part, reports in zip(run.parts, reports_of(attrs, trial.number), strict=False):
-                part.update(reports)
-            run.constraints, run.feasible = constraints_of(attrs), is_feasible(attrs)
-            # A retry begins with a copy of its parent's attributes.
-            run.given = attrs.get("fixed_params", {}) if _parent(trial) < 0 else {}
-            if attrs.get(NOTES, {}).get("trial") == trial.number:
-                state = RunState.from_stored(attrs[NOTES])
-                if state != self._states.get(run) or trial.state.is_finished():
-                    run.state, self._states[run] = state, copy(state)
+        if trial.system_attrs:
+            self._read_system_attrs(trial, run)
+        self._read(trial, trial.intermediate_values)
         step = trial.user_attrs.get(PREFIX + "step")
         if step is not None and (run.stop is None or step > run.stop.step):
             stop = from_fields(trial.user_attrs, PREFIX)
@@ -164,10 +196,34 @@ class OptunaFeed:
             if parent is None or stop != parent.stop or trial.state == TrialState.PRUNED:
                 run.stop = stop
         if trial.state.is_finished():
-            self._states.pop(run, None)
-            at = _seconds(trial.datetime_complete)
-            objectives = trial.values if trial.state == TrialState.COMPLETE else None
-            self.controller.end(run, ENDINGS[trial.state.name], at, objectives)
+            self._end(trial, run)
+
+    def _read_system_attrs(self, trial: FrozenTrial, run: Run) -> None:
+        """A retry begins with a copy of its parent's, so ours name their trial."""
+        attrs = trial.system_attrs
+        for part, reports in zip(run.parts, reports_of(attrs, trial.number), strict=False):
+            part.update(reports)
+        run.constraints, run.feasible = constraints_of(attrs), is_feasible(attrs)
+        run.given = attrs.get("fixed_params", {}) if _parent(trial) < 0 else {}
+        plan = attrs.get(PLAN, {})
+        if plan.get("trial") == trial.number and plan["params"] != run.planned:
+            if plan["format"] > PLAN_FORMAT:
+                raise ValueError(f"This plan has format {plan['format']}; upgrade lc_pruners.")
+            run.planned = plan["params"]
+            run.revision += 1
+        if attrs.get(NOTES, {}).get("trial") == trial.number:
+            state = RunState.from_stored(attrs[NOTES])
+            if state != self._states.get(run) or trial.state.is_finished():
+                run.state, self._states[run] = state, copy(state)
+
+    def _end(self, trial: FrozenTrial, run: Run) -> None:
+        self._states.pop(run, None)
+        self._calls.pop(run, None)
+        complete = trial.state == TrialState.COMPLETE
+        at = _seconds(trial.datetime_complete)
+        self.controller.end(run, ENDINGS[trial.state.name], at, trial.values if complete else None)
+        if complete and run.status == "stopped":
+            self.controller.warn_once("swallowed", SWALLOWED.format(trial.number))
 
 
 def _parent(trial: FrozenTrial) -> int:

@@ -16,20 +16,24 @@ from lc_pruners._checks import check_number
 from lc_pruners.adapters.optuna.feed import OptunaFeed, logger
 from lc_pruners.adapters.optuna.pruner import check_study, feed_with, own_pruner
 from lc_pruners.adapters.optuna.training import (
+    LeftoverReports,
     Misuse,
     Training,
     has_code_after_yield,
-    ignore_report,
 )
 from lc_pruners.stopping.budget import can_start, stop_if_late
 from lc_pruners.study.budget import Budget
-from lc_pruners.study.ledger import Run
+from lc_pruners.study.run import Run
 from lc_pruners.study.settings import MaxStep, blaming
 
 Train = Callable[[Trial], Generator[Any, None, Any]]
 Callback = Callable[[Study, FrozenTrial], Any]
 # Models often hold cycles of references. Collecting them takes at most this share of the time.
 COLLECTING = 0.03
+LEFTOVER = (
+    "train reports another value than it yields. Under optimize, only what it yields is recorded "
+    "and judged. Yield the value to prune by, and return the objective if that differs."
+)
 
 
 def optimize(
@@ -137,7 +141,6 @@ class _Loop:
             self._collect_at = began + (time.monotonic() - began) / COLLECTING
 
     def objective(self, trial: Trial) -> float | list[float]:
-        trial.report = ignore_report  # type: ignore[method-assign]
         with self._feed.lock:
             run = self._controller.ledger.open(trial.number, trial.number, {})
         before, training = self._budget.steps_left, None
@@ -163,9 +166,14 @@ class _Loop:
         """Give the objective's values, or raise `TrialPruned`."""
         # Steps count from 1, unless the study's began at 0.
         earlier = self._controller.ledger.finished or self._controller.ledger.ended
-        offset, last = bool(earlier and earlier[0].steps[0] == 0), []
+        offset = 1 if earlier and earlier[0].steps[0] == 0 else 0
+        trial.report = leftovers = LeftoverReports()  # type: ignore[method-assign]
+        last: list[float] = []
         while values := self._advance(training):
-            self._feed.report(trial, training.step - offset, last := values)
+            last = values
+            self._feed.report(trial, training.step - offset, values)
+            if leftovers.differ_from(values[0]):
+                self._controller.warn_once("leftover", LEFTOVER)
             run.state.pace = training.pace if self._budget.timed else 0.0
             if self._at_max_step(trial, training.step):
                 self._wind_up(trial, training)
@@ -174,12 +182,13 @@ class _Loop:
                 raise optuna.TrialPruned
         if training.returned or self._controller.settings.judge_by != "best":
             return training.returned or last
-        signs = (forecaster.sign for forecaster in self._controller.forecasters)
-        return [sign * part.best_loss(sign) for sign, part in zip(signs, run.parts, strict=True)]
+        parts = zip(self._controller.ledger.parts, run.parts, strict=True)
+        return [ledger.reports.value(part.lowest) for ledger, part in parts]
 
     def _advance(self, training: Training) -> list[float] | None:
         values = training.advance()
-        self._budget.steps_left -= values is not None
+        if values is not None:
+            self._budget.steps_left -= 1
         spent = max(1 - self._budget.share_left, self._n_ended / (self._n_trials or float("inf")))
         self._bar.update(spent - self._bar.n)
         return values

@@ -13,13 +13,14 @@ from optuna.trial import BaseTrial, FrozenTrial, Trial, TrialState
 
 from lc_pruners._checks import check_integer
 from lc_pruners.adapters.history import read_history
+from lc_pruners.adapters.optuna import private
 from lc_pruners.adapters.optuna.feed import STORAGE_FAILED, OptunaFeed
 from lc_pruners.adapters.optuna.space import declared_space
-from lc_pruners.adapters.optuna.training import as_values, ignore_report
+from lc_pruners.adapters.optuna.training import LeftoverReports, as_values
+from lc_pruners.advice.advice import lead_of
 from lc_pruners.curves import Direction, History
 from lc_pruners.decision import Decision
 from lc_pruners.predictors.base import Predictor
-from lc_pruners.sampling.advice import lead_of
 from lc_pruners.sampling.proposer import trust_in_history
 from lc_pruners.stopping.summary import summarise
 from lc_pruners.study.ledger import Ledger
@@ -109,7 +110,9 @@ class RolloutPruner(optuna.pruners.BasePruner):
         numbers = as_values(values, len(study.directions))
         check_integer("step", step, 0)
         feed = self._feed(study)
-        if trial.report is not ignore_report:
+        if isinstance(trial.report, LeftoverReports):
+            trial.report(numbers[0], step)
+        else:
             with feed.controller.guard(STORAGE_FAILED):
                 feed.report(trial, int(step), numbers)
         return feed.prune(study, trial)
@@ -132,12 +135,9 @@ class RolloutPruner(optuna.pruners.BasePruner):
         with (feed := self._feed(study)).lock:
             trials, controller = feed.sync(study), feed.controller
             lines = summarise(controller.forecaster, controller.front)
-            history = _samplers_history(study)
-            trust = (
-                []
-                if history is None
-                else trust_in_history(controller, history or controller.settings.history)
-            )
+            trust = []
+            if (history := _samplers_history(study)) is not None:
+                trust = trust_in_history(controller, history or controller.settings.history)
             lead = lead_of(controller, declared_space(trials))
             return "\n".join([*lead, lines, *trust, *_hints(trials, controller.ledger)])
 
@@ -159,14 +159,13 @@ _stand_ins: WeakKeyDictionary[Study, RolloutPruner] = WeakKeyDictionary()
 
 def own_pruner(study: Study) -> RolloutPruner | None:
     """The study's pruner if it is ours, looking inside a `PatientPruner`."""
-    pruner = getattr(study.pruner, "_wrapped_pruner", study.pruner)
+    pruner = private.inner_pruner(study)
     return pruner if isinstance(pruner, RolloutPruner) else None
 
 
 def _samplers_history(study: Study) -> History | None:
     """None if the study's sampler is not ours. It looks inside a `PartialFixedSampler`."""
-    sampler = getattr(study, "sampler", None)
-    history = getattr(getattr(sampler, "_base_sampler", sampler), "history", None)
+    history = getattr(private.inner_sampler(study), "history", None)
     return history if isinstance(history, History) else None
 
 
@@ -207,6 +206,7 @@ def _hints(trials: list[FrozenTrial], ledger: Ledger) -> list[str]:
         return [
             f"{ignored} told to stop ran on: raise optuna.TrialPruned when should_prune() is true."
         ]
-    if len(complete) >= EXPECT_STOPS_AFTER and not any(r.stop for r in ledger.runs.values()):
+    judged = any(run.stop or run.state.first_fold for run in ledger.runs.values())
+    if len(complete) >= EXPECT_STOPS_AFTER and not judged:
         return ["If you expected stops, check that the objective calls trial.should_prune()."]
     return []

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import secrets
-from typing import Any
+from typing import Any, NamedTuple
 
 import optuna
 from optuna import Study
@@ -12,9 +12,11 @@ from optuna.trial import FrozenTrial, TrialState
 
 from lc_pruners._checks import check_integer
 from lc_pruners.adapters.history import read_history
+from lc_pruners.adapters.optuna import private
 from lc_pruners.adapters.optuna.feed import OptunaFeed
 from lc_pruners.adapters.optuna.pruner import feed_of
 from lc_pruners.adapters.optuna.space import dimension_of
+from lc_pruners.adapters.optuna.turns import Turns
 from lc_pruners.curves import History
 from lc_pruners.sampling.proposer import Proposer
 
@@ -22,6 +24,7 @@ from lc_pruners.sampling.proposer import Proposer
 FORMAT = 2
 # The search space is what this many of the latest trials asked for.
 LATEST = 100
+UNREAD = "the sampler could not read the study, so it knows less"
 
 SearchSpace = dict[str, BaseDistribution]
 
@@ -59,9 +62,12 @@ class RolloutSampler(optuna.samplers.BaseSampler):
         vars(self).update(state["attributes"])
         RolloutSampler.__init__(self, **state["arguments"])
 
+    def before_trial(self, study: Study, trial: FrozenTrial) -> None:
+        self._search_of(private.whole_study(study)).turns.add_own(trial.number)
+
     def infer_relative_search_space(self, study: Study, trial: FrozenTrial) -> SearchSpace:
         """The parameters that all the latest trials had, with one range."""
-        return _common(_whole(study).get_trials(deepcopy=False))
+        return _common(private.whole_study(study).get_trials(deepcopy=False))
 
     def sample_relative(
         self, study: Study, trial: FrozenTrial, search_space: SearchSpace
@@ -79,48 +85,65 @@ class RolloutSampler(optuna.samplers.BaseSampler):
         return self._values(study, trial, {param_name: param_distribution})[param_name]
 
     def _values(self, study: Study, trial: FrozenTrial, asked: SearchSpace) -> dict[str, Any]:
-        study = _whole(study)
-        with (feed := feed_of(study)).lock:
-            if (search := self._search) is None or search.feed is not feed:
+        study = private.whole_study(study)
+        return self._search_of(study).values(study, trial, asked)
+
+    def _search_of(self, study: Study) -> _Search:
+        feed = feed_of(study)
+        with feed.lock:
+            search = self._search
+            if search is None or search.feed is not feed:
                 search = self._search = _Search(feed, self._seed, self.history)
-            return search.values(study, trial, asked)
+            return search
+
+
+class _Plan(NamedTuple):
+    """A running trial's values, and the ranges that they were chosen from."""
+
+    values: dict[str, Any]
+    space: SearchSpace
+
+    def serves(self, trial: FrozenTrial, asked: SearchSpace) -> bool:
+        """Whether the trial has kept to it so far, and asks for nothing else."""
+        kept = all(self.values.get(name) == value for name, value in trial.params.items())
+        ranges = trial.distributions | asked
+        return kept and all(self.space.get(name) == ranges[name] for name in ranges)
 
 
 class _Search:
     """What the sampler knows of one study."""
 
     def __init__(self, feed: OptunaFeed, seed: int, history: History) -> None:
-        self.feed, self._proposer = feed, Proposer(feed.controller, seed, history)
-        # For each running trial, the ranges that its plan was made for.
-        self._assumed: dict[int | str, SearchSpace] = {}
+        self.feed, self.turns = feed, Turns(feed)
+        self._proposer = Proposer(feed.controller, seed, history)
+        self._plans: dict[int, _Plan] = {}
 
     def values(self, study: Study, trial: FrozenTrial, asked: SearchSpace) -> dict[str, Any]:
-        """From the trial's plan, which is made again if the trial has departed from it."""
-        controller, trials = self.feed.controller, []
-        with controller.guard("the sampler could not read the study, so it knows less"):
-            trials = self.feed.sync(study)
-        run = controller.ledger.open(trial.number, trial.number, trial.params)
-        assumed, own = self._assumed.get(run.name, {}), trial.distributions | asked
-        departed = any(run.planned.get(name) != value for name, value in trial.params.items())
-        if departed or any(assumed.get(name) != own[name] for name in own):
-            space: SearchSpace = {}
-            for earlier in trials[-LATEST:]:
+        """From the trial's plan, which is made again if it does not serve."""
+        plan = self._plans.get(trial.number)
+        if plan is None or not plan.serves(trial, asked):
+            with self.feed.controller.guard(UNREAD):
+                self.turns.wait(study, trial.number, asked)
+            with self.feed.lock:
+                plan = self._plan(study, trial, asked)
+        return {name: plan.values[name] for name in asked}
+
+    def _plan(self, study: Study, trial: FrozenTrial, asked: SearchSpace) -> _Plan:
+        controller = self.feed.controller
+        space: SearchSpace = {}
+        with controller.guard(UNREAD):
+            for earlier in self.feed.sync(study)[-LATEST:]:
                 space |= earlier.distributions
-            space |= own
-            # Optuna has no public way to ask what a PartialFixedSampler fixes.
-            fixed = getattr(study.sampler, "_fixed_params", {})
-            fixed = {**fixed, **trial.system_attrs.get("fixed_params", {}), **trial.params}
-            self._proposer.plan(run, [dimension_of(k, space[k]) for k in sorted(space)], fixed)
-            running = controller.ledger.running
-            self._assumed = {k: v for k, v in self._assumed.items() if k in running} | {
-                run.name: space
-            }
-        return {name: run.planned[name] for name in asked}
-
-
-def _whole(study: Study) -> Study:
-    # HyperbandPruner hands samplers a study that shows only the trials of one bracket.
-    return getattr(study, "_study", study)
+        space |= trial.distributions | asked
+        run = controller.ledger.open(trial.number, trial.number, trial.params)
+        enqueued = trial.system_attrs.get("fixed_params", {})
+        fixed = private.fixed_by_sampler(study) | enqueued | trial.params
+        self._proposer.plan(run, [dimension_of(name, space[name]) for name in sorted(space)], fixed)
+        self.feed.store_plan(study, trial, run)
+        running = controller.ledger.running
+        self._plans = {number: plan for number, plan in self._plans.items() if number in running}
+        self._plans[trial.number] = _Plan(run.planned, space)
+        return self._plans[trial.number]
 
 
 def _common(trials: list[FrozenTrial]) -> SearchSpace:

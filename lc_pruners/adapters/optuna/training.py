@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-import ast
+import dis
 import inspect
-import textwrap
+import math
 import time
+from collections import Counter
 from collections.abc import Generator
 from typing import Any
 
@@ -62,26 +63,41 @@ def has_code_after_yield(generator: Any) -> bool:
     """Whether closing a suspended generator would skip a statement, such as a `return`.
 
     One that has none can only go round its loop again or end, so it need not be resumed to learn
-    which. `finally` and `except` blocks do not count.
+    which. Closing runs a `finally` block, which Python compiles twice. So only a name or a value
+    that a later line uses once shows such a statement.
     """
     if not inspect.isgenerator(generator) or generator.gi_frame is None:
         return False
-    line, code = generator.gi_frame.f_lineno, generator.gi_code
-    if any((later or 0) > line for *_, later in code.co_lines()):
-        try:
-            source, first = inspect.getsourcelines(code)
-            nodes = set(ast.walk(ast.parse(textwrap.dedent("".join(source)))))
-        except (OSError, SyntaxError):
-            return True
-        blocks = [b for n in nodes if isinstance(n, ast.Try) for b in (*n.handlers, *n.finalbody)]
-        nodes.difference_update(*map(ast.walk, blocks))
-        if any(isinstance(node, ast.stmt) and first - 1 + node.lineno > line for node in nodes):
+    frame, code = generator.gi_frame, generator.gi_code
+    lines = {offset: line for start, end, line in code.co_lines() for offset in range(start, end)}
+    uses = Counter(
+        (lines[step.offset], step.argrepr)
+        for step in dis.get_instructions(code)
+        if step.offset > frame.f_lasti and step.opcode not in dis.hasjrel + dis.hasjabs
+    )
+    for (line, operand), count in uses.items():
+        if (line or 0) > frame.f_lineno and operand not in ("", "None") and count % 2:
             return True
     return has_code_after_yield(generator.gi_yieldfrom)
 
 
-def ignore_report(value: float, step: int) -> None:
+class LeftoverReports:
     """Stands in for `trial.report` in a generator, whose yields are the trial's reports."""
+
+    def __init__(self) -> None:
+        self._reported: list[float] = []
+        self._yielded = math.nan
+
+    def __call__(self, value: float, step: int) -> None:
+        self._reported.append(float(value))
+
+    def differ_from(self, yielded: float) -> bool:
+        """Whether reports since the last call were of something else. One may follow its yield."""
+        reported, own = self._reported, [self._yielded, yielded]
+        self._reported, self._yielded = [], yielded
+        if not (reported and math.isfinite(yielded)):
+            return False
+        return not any(math.isclose(a, b, rel_tol=1e-6) for a in reported for b in own)
 
 
 def as_values(value: Any, objectives: int) -> list[float]:

@@ -17,7 +17,7 @@ from lc_pruners.curves import Status
 from lc_pruners.decision import from_fields, to_fields
 from lc_pruners.stopping.controller import Controller
 from lc_pruners.study.budget import Budget
-from lc_pruners.study.ledger import Run
+from lc_pruners.study.run import Run
 from lc_pruners.study.run_state import RunState
 from lc_pruners.study.settings import Settings
 
@@ -86,7 +86,8 @@ class RayFeed:
         self.end(run, "finished" if run.steps or values else "failed", values)
 
     def end(self, run: Run, status: Status, objectives: Sequence[float] | None = None) -> None:
-        self._last_ending += not run.ended_at
+        if not run.ended_at:
+            self._last_ending += 1
         self.controller.end(run, status, run.ended_at or self._last_ending, objectives)
 
     def close_errored(self) -> None:
@@ -95,15 +96,20 @@ class RayFeed:
         self.errored.clear()
 
     def record(self, run: Run) -> dict[str, Any]:
+        objectives = None
+        if run.objective is not None:
+            parts = zip(self.ledger.parts, run.parts, strict=True)
+            objectives = [ledger.objective.value(part.objective or 0.0) for ledger, part in parts]
         return {
             "format": FORMAT,
             "number": run.number,
             "params": run.params,
+            "planned": bool(run.planned),
             "iterations": self._iterations[run],
             "steps": run.steps,
             "values": run.values,
             "others": [part.values for part in run.others],
-            "objectives": None if run.objective is None else [p.objective for p in run.parts],
+            "objectives": objectives,
             "status": run.status,
             "ended_at": run.ended_at,
             "stop": to_fields(run.stop, "") if run.stop else {},
@@ -116,6 +122,8 @@ class RayFeed:
         if record.get("format", FORMAT) > FORMAT:
             raise ValueError(f"its state has format {record['format']}; upgrade lc_pruners")
         run = self.open(name, record["params"], record.get("number"))
+        if record.get("planned"):
+            run.planned = dict(run.params)
         run.state = RunState.from_stored(record.get("notes", {}))
         self.ledger.budget.resume(record.get("seconds_spent", 0.0))
         self._last_ending = max(self._last_ending, record["ended_at"])

@@ -6,8 +6,9 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from lc_pruners.adapters.ray.private import callbacks_of
 from lc_pruners.decision import Decision, to_fields
-from lc_pruners.study.ledger import Run
+from lc_pruners.study.run import Run
 
 PREFIX = "lc_pruners/"
 
@@ -24,7 +25,7 @@ def mark_results(controller: Any, fields_of: Callable[[str], dict[str, Any]]) ->
     A scheduler is handed only a copy of the result, and Ray has no public way for it to add a
     callback. One put first in the list would also shift the saved states of the user's own.
     """
-    callbacks = getattr(getattr(controller, "_tune_controller", None), "_callbacks", None)
+    callbacks = callbacks_of(controller)
     if callbacks is None:
         return
     notify = callbacks.on_trial_result

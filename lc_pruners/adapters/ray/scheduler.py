@@ -13,6 +13,7 @@ from lc_pruners._checks import as_number, check_choice, check_number
 from lc_pruners.adapters.history import read_history
 from lc_pruners.adapters.ray.feed import UNUSABLE, RayFeed
 from lc_pruners.adapters.ray.objectives import Metric, Mode, Objectives
+from lc_pruners.adapters.ray.private import stoppers_of
 from lc_pruners.adapters.ray.results import (
     PREFIX,
     mark_results,
@@ -21,16 +22,16 @@ from lc_pruners.adapters.ray.results import (
     tell_forecasts,
 )
 from lc_pruners.adapters.ray.searcher import searcher_in
-from lc_pruners.adapters.terminator import RolloutTerminator, terminator_in
+from lc_pruners.adapters.terminator import RolloutTerminator, register_with_ray
+from lc_pruners.advice.advice import lead_of
 from lc_pruners.curves import Curve, History
 from lc_pruners.predictors.base import Predictor
 from lc_pruners.readers.nested_params import flat_params
-from lc_pruners.sampling.advice import lead_of
 from lc_pruners.sampling.proposer import trust_in_history
 from lc_pruners.sampling.space import Space, space_of
 from lc_pruners.stopping.budget import UNPLANNED, can_start, stop_if_late
 from lc_pruners.stopping.summary import summarise
-from lc_pruners.study.ledger import Run
+from lc_pruners.study.run import Run
 from lc_pruners.study.settings import Settings
 
 if TYPE_CHECKING:
@@ -103,6 +104,7 @@ class RolloutScheduler(FIFOScheduler):
                 'RolloutScheduler needs Ray Tune: pip install "lc-pruners[ray]"'
             ) from _import_error
         super().__init__()
+        register_with_ray()
         if not isinstance(time_attr, str):
             raise ValueError(f"time_attr must be a key of the results; got {time_attr!r}.")
         check_choice("judge_by", judge_by, ["last", "best"])
@@ -244,10 +246,10 @@ class RolloutScheduler(FIFOScheduler):
             elif hasattr(search, "searcher"):
                 tell_forecasts(search, self._ledger.runs, self._objectives.metrics)
         # Ray has no public way for a stopper to learn the metric, or how a trial ended.
-        stopper = getattr(getattr(tune_controller, "_tune_controller", None), "_stopper", None)
-        if terminator := terminator_in(stopper):
-            terminator.attach(self._controller)
-            self._terminator = terminator
+        for stopper in stoppers_of(tune_controller):
+            if isinstance(stopper, RolloutTerminator):
+                stopper.attach(self._controller)
+                self._terminator = stopper
 
     def _restore(self, trial: Trial) -> None:
         """Take in a trial that is retried, or restored with its record."""

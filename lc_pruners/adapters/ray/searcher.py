@@ -17,7 +17,7 @@ from lc_pruners.decision import from_fields
 from lc_pruners.sampling.proposer import Proposer
 from lc_pruners.sampling.space import Dimension
 from lc_pruners.study.horizon import TOLERANCE
-from lc_pruners.study.ledger import Run
+from lc_pruners.study.run import Run
 from lc_pruners.study.settings import Settings
 
 _import_error: ImportError | None = None

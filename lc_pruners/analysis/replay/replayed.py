@@ -11,12 +11,12 @@ from typing import Any
 import pandas as pd
 
 from lc_pruners.analysis import front_sections, sections
-from lc_pruners.analysis.findings import Analysis
 from lc_pruners.analysis.next_steps import ONE_RUN
 from lc_pruners.analysis.page import Section, skipped_line
 from lc_pruners.analysis.replay.outcomes import Outcome, replay
 from lc_pruners.analysis.replay.pruners import OPTUNA, Contender
 from lc_pruners.analysis.replay.search import Attempt
+from lc_pruners.analysis.report import Analysis
 from lc_pruners.analysis.results import fixed_params
 from lc_pruners.analysis.sources import direction_warning
 from lc_pruners.analysis.spending import spending_of

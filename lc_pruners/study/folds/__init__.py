@@ -8,25 +8,26 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from lc_pruners.cache import Cache
-from lc_pruners.curves import SIGNS, Array, Direction
+from lc_pruners.curves import Array
 from lc_pruners.forecast import Forecast
 from lc_pruners.study.folds.layout import Layout, recognise
 from lc_pruners.study.folds.paired import PairedModel
-from lc_pruners.study.ledger import Run
 from lc_pruners.study.results import Result
+from lc_pruners.study.run import Run
 
 
 class Folds:
-    """Forecasts a run's mean. `direction` is that of the reports."""
+    """Forecasts a run's mean loss."""
 
-    def __init__(self, layout: Layout, finished: Array, direction: Direction) -> None:
-        self.layout, self.count, self._direction = layout, finished.shape[1], direction
+    def __init__(self, layout: Layout, finished: Array) -> None:
+        self.layout, self.count = layout, finished.shape[1]
         self._model, self._cache = PairedModel(finished), Cache()
 
     @classmethod
-    def of(cls, results: Sequence[Result], direction: Direction) -> Folds | None:
+    def of(cls, results: Sequence[Result]) -> Folds | None:
         """None unless the objective is a mean over folds."""
-        return cls(*found, direction) if (found := recognise(results)) else None
+        found = recognise(results)
+        return cls(*found) if found else None
 
     def done(self, run: Run) -> int:
         """How many folds the run has ended."""
@@ -43,12 +44,12 @@ class Folds:
         if not 0 < np.isnan(losses).sum() < self.count:
             return None
         posterior = self._model.posterior(losses, levels, self.layout.steps[-1])
-        return Forecast(posterior, self._direction, math.inf)
+        return Forecast(posterior, "minimize", math.inf)
 
     def _losses(self, run: Run) -> Array:
         if not self.layout.fits(run):
             return np.full(self.count, math.nan)
-        return self.layout.losses(run, SIGNS[self._direction])
+        return self.layout.losses(run)
 
     def _level(self, run: Run) -> float:
         losses = self._losses(run)

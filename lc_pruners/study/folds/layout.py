@@ -10,8 +10,8 @@ import numpy as np
 
 from lc_pruners.curves import Array
 from lc_pruners.study.folds.order import early_gain, evidence_for_folds, steadiness
-from lc_pruners.study.ledger import Run
 from lc_pruners.study.results import PODIUM, SAMPLE, Result
+from lc_pruners.study.run import Run
 
 # It takes this many finished trials to recognise folds.
 ENOUGH = 3
@@ -43,11 +43,11 @@ class Layout:
     def fits(self, run: Run) -> bool:
         return set(run.steps) <= set(self.steps)
 
-    def losses(self, run: Run, sign: float) -> Array:
+    def losses(self, run: Run) -> Array:
         """The loss on each fold, of a run that `fits`. NaN where it is not known, or not finite."""
         reports = np.full(len(self.steps), math.nan)
-        reports[np.searchsorted(self.steps, run.steps)] = run.values
-        return self.by_fold(np.where(np.isfinite(reports), sign * reports, math.nan))
+        reports[np.searchsorted(self.steps, run.steps)] = run.losses
+        return self.by_fold(np.where(np.isfinite(reports), reports, math.nan))
 
     def by_fold(self, losses: Array) -> Array:
         if self.so_far:

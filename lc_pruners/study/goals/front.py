@@ -11,15 +11,14 @@ import numpy as np
 from scipy.special import stdtr, stdtrit
 
 from lc_pruners.cache import Cache
-from lc_pruners.curves import Array, Curve
+from lc_pruners.curves import Array
 from lc_pruners.decision import Cause
 from lc_pruners.study.dominance import Region, on_front
-from lc_pruners.study.forecaster import Forecaster
-from lc_pruners.study.improvement import Goal, Improvement
-from lc_pruners.study.ledger import Run
+from lc_pruners.study.forecaster import LATEST, Forecaster
+from lc_pruners.study.goals.goal import Goal, Improvement
 from lc_pruners.study.ranking import Ranking
 from lc_pruners.study.results import noise_of
-from lc_pruners.study.state import LATEST, StudyState
+from lc_pruners.study.run import Run
 
 # With more, nearly every trial is on the front, and its geometry takes too long.
 MOST_OBJECTIVES = 4
@@ -54,10 +53,14 @@ class Front(Goal):
     """Reads one forecaster for each objective. A run is the first one's, with the others'."""
 
     def __init__(self, forecasters: list[Forecaster], names: Sequence[str] | None) -> None:
-        super().__init__()
+        super().__init__(forecasters[0])
         self.forecasters = forecasters
         self.names = list(names or (f"values[{i}]" for i in range(len(forecasters))))
         self._cache = Cache()
+
+    @property
+    def incumbent(self) -> None:
+        return None
 
     @property
     def members(self) -> Members:
@@ -76,74 +79,78 @@ class Front(Goal):
         region = Region.left_by(scores[rows], np.full(len(tables), np.inf))
         return Members(runs, scores, rows, region, noises)
 
-    def hindrance(self) -> Cause | None:
+    def unreadable(self) -> Cause | None:
         for forecaster, noise in zip(self.forecasters, self.members.noises, strict=True):
-            hindrance = forecaster.state.ranking.hindrance
+            cause = forecaster.state.ranking.unreadable
             # The reports of a steady objective are no curves, and need not be.
-            if hindrance and (noise is None or hindrance == "objective_unknown"):
-                return hindrance
+            if cause and (noise is None or cause == "objective_unknown"):
+                return cause
         return None
 
-    def scene(self, run: Run) -> list[StudyState]:
+    def _inputs(self, run: Run) -> object:
         return [forecaster.state for forecaster in self.forecasters]
 
-    def work_out(self, run: Run, curve: Curve, horizon: float, scene: Any) -> Improvement | None:
-        count, (runs, scores, rows, region, noises) = len(curve), self.members
-        if not rows:
-            return None
-        steady = {
-            j: _steady(self.forecasters[j].sign * np.array(run.parts[j].values[:count]), noise)
-            for j, noise in enumerate(noises)
-            if noise is not None
-        }
+    def _work_out(self, run: Run, count: int) -> Improvement | Cause:
+        members, horizon = self.members, self.forecaster.horizon(run) or 0.0
+        scores, rows = members.scores, members.rows
+        endings = self._endings(run, count, horizon) if rows else None
+        if endings is None:
+            return "too_few_trials"
+        chance = float(members.region.measure([ending.below for ending in endings]))
+        beaten = [1 - ending.below(scores[rows, j]) for j, ending in enumerate(endings)]
+        row = rows[np.prod(beaten, axis=0).argmax()]
+        grounds = partial(self._grounds, endings, members.runs[row], scores[row].tolist())
+        return Improvement(min(chance, 1.0), len(rows), self.spent(run, count), count, grounds)
+
+    def _endings(self, run: Run, count: int, horizon: float) -> list[Ending] | None:
+        """One for each objective, or None if any has no forecast."""
+        scores, noises = self.members.scores, self.members.noises
+        steady = {}
         # The runs that are at least as good on all that is known already.
-        rivals = np.ones(len(runs), bool)
-        for j, known in steady.items():
-            rivals &= scores[:, j] <= known.high
+        rivals = np.ones(len(scores), bool)
+        for j, noise in enumerate(noises):
+            if noise is not None:
+                steady[j] = _steady(np.array(run.parts[j].losses[:count]), noise)
+                rivals &= scores[:, j] <= steady[j].high
         endings = []
         for j in range(len(noises)):
             best = scores[rivals, j].min() if rivals.any() else -math.inf
-            if (ending := steady.get(j) or self._forecast(run, j, count, horizon, best)) is None:
+            ending = steady.get(j) or self._forecast(run, j, count, horizon, best)
+            if ending is None:
                 return None
             endings.append(ending)
-        chance = float(region.measure([ending.below for ending in endings]))
-        beaten = [1 - ending.below(scores[rows, j]) for j, ending in enumerate(endings)]
-        row = rows[np.prod(beaten, axis=0).argmax()]
-        grounds = partial(self._grounds, endings, runs[row], scores[row].tolist())
-        return Improvement(min(chance, 1.0), len(rows), grounds)
+        return endings
 
     def _grounds(self, endings: list[Ending], rival: Run, scores: list[float]) -> dict[str, Any]:
         objectives = []
-        for name, each, end, score in zip(
-            self.names, self.forecasters, endings, scores, strict=True
-        ):
-            low, median, high = each.bounded(each.sign * x for x in (end.low, end.median, end.high))
-            ending = {"name": name, "forecast": median, "interval": sorted([low, high])}
-            objectives.append(ending | {"bar": each.sign * score})
+        for j, (forecaster, ending) in enumerate(zip(self.forecasters, endings, strict=True)):
+            median, interval = forecaster.described((ending.low, ending.median, ending.high))
+            bar = forecaster.ledger.reports.value(scores[j])
+            objectives.append(
+                {"name": self.names[j], "forecast": median, "interval": list(interval), "bar": bar}
+            )
         return {"bar_trial": rival.name, "objectives": objectives}
 
     def _forecast(self, run: Run, j: int, count: int, horizon: float, best: float) -> Ending | None:
         """The predictor takes its best guide for the incumbent, so better ones are hidden."""
-        forecaster, (runs, scores, rows, *_) = self.forecasters[j], self.members
-        hidden = {r for r, score in zip(runs, scores[:, j], strict=True) if score < best}
-        guides = (
-            {*(runs[row] for row in rows), *self.forecasters[0].state.ended[-LATEST:]}
-            - hidden
-            - {run}
-        )
-        parts = [r.parts[j] for r in sorted(guides, key=lambda r: r.number)]
-        counted = [part for part in parts if forecaster.state.counts(part)]
-        forecast = forecaster.forecast(counted, run.parts[j].curve(count), horizon)
+        forecaster, members = self.forecasters[j], self.members
+        guides = {members.runs[row] for row in members.rows}
+        guides.update(self.forecaster.state.ended[-LATEST:])
+        guides -= {members.runs[row] for row in np.flatnonzero(members.scores[:, j] < best)}
+        guides.discard(run)
+        parts = [guide.parts[j] for guide in sorted(guides, key=lambda guide: guide.number)]
+        forecast = forecaster.forecast(parts, run.parts[j].curve(count), horizon)
         if forecast is None:
             return None
         ranking = forecaster.state.ranking
 
         def chance(level: float) -> float:
-            needed = forecaster.sign * (level + ranking.allowance)
-            return forecast.chance_to_beat(needed, ranking.judge_by) if level < math.inf else 1.0
+            if level == math.inf:
+                return 1.0
+            return forecast.chance_to_beat(level + ranking.allowance, ranking.judge_by)
 
-        low, middle, high = sorted(forecaster.sign * x for x in forecast.score(ranking.judge_by))
-        return Ending(low, middle, high, lambda levels: np.array(list(map(chance, levels))))
+        low, median, high = forecast.score(ranking.judge_by)
+        return Ending(low, median, high, lambda levels: np.array(list(map(chance, levels))))
 
 
 def _steady(losses: Array, noise: float) -> Ending:

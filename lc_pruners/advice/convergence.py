@@ -12,12 +12,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lc_pruners.advice.posterior import Belief
 from lc_pruners.curves import origin_of
-from lc_pruners.sampling.posterior import Belief
-from lc_pruners.study.ledger import Run
+from lc_pruners.study.run import Run
 
-# The chance that as much budget again finds a better configuration, if there is room for one.
-BETTER = 0.75
+# The chance that as much budget again finds a better configuration, if there is room for one: when
+# none of the best five came in the second half of the search, and when all did. In a random search
+# half of them do, and the chance is a half.
+BETTER = 0.25, 0.75
 # The scale takes these shares of the gap to the fifth best, and of the second half's progress.
 FIFTH, GAP, PROGRESS = 5, 0.3, 0.1
 # After this many runs' worth of steps, it also takes the least gain that can be resolved: the
@@ -60,16 +62,16 @@ class Prospect:
 def prospect_of(
     beliefs: Sequence[Belief],
     runs: Sequence[Run],
+    ranked: Sequence[Run],
     first_losses: Sequence[float],
-    sign: float,
     room: float,
     min_gain: float | None,
 ) -> Prospect:
     """Args:
     beliefs: About each finished configuration, the recommended one first.
     runs: All that have ended, in the order in which they began.
+    ranked: A run for each configuration, the best result or forecast first.
     first_losses: The results or forecasts of the first few.
-    sign: Makes a report a loss.
     room: How far the best is from a perfect score.
     """
     noise, beliefs = beliefs[0].noise, sorted(beliefs, key=lambda belief: belief.mean)
@@ -83,14 +85,16 @@ def prospect_of(
     resolution = noise or SLIVER * (lead or abs(best.mean))
     found = GAP * gap + PROGRESS * (early.mean - best.mean)
     scale = found + resolution * SHORT / n_runs
+    late = [spent.get(run, total) > total / 2 for run in ranked[:FIFTH]]
+    better = float(np.interp(np.mean(late), [0, 1], BETTER))
 
     def chance_of(gain: float) -> float:
-        return BETTER * math.exp(-gain / scale) if scale and gain < room else 0.0
+        return better * math.exp(-gain / scale) if scale and gain < room else 0.0
 
     least = resolution if min_gain is None else min_gain
-    learned = _is_clear(lead, noise, best.mean) or _learns(best.runs[0], sign)
+    learned = _is_clear(lead, noise, best.mean) or _learns(best.runs[0])
     stop = learned and n_runs >= FEWEST and chance_of(least) < UNLIKELY
-    gain = BETTER * scale * -math.expm1(-room / scale) if scale else 0.0
+    gain = better * scale * -math.expm1(-room / scale) if scale else 0.0
     return Prospect(
         gain, chance_of(min(least, SLIVER * lead)), least, chance_of(least), stop, learned
     )
@@ -104,8 +108,8 @@ def _is_clear(gain: float, noise: float, loss: float) -> bool:
     return gain > max(CLEAR * noise, SHARE * abs(loss))
 
 
-def _learns(run: Run, sign: float) -> bool:
-    losses = sign * np.array([value for value in run.values if math.isfinite(value)])
+def _learns(run: Run) -> bool:
+    losses = np.array([loss for loss in run.losses if math.isfinite(loss)])
     if len(losses) < 2:
         return False
     late = losses[len(losses) // 2 :]

@@ -2,29 +2,31 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import islice
 from typing import Any
 
+from lc_pruners.advice.convergence import Prospect, prospect_of
+from lc_pruners.advice.doubts import comparable, doubts_of, sentences_on
+from lc_pruners.advice.noise import repeats_differ
+from lc_pruners.advice.posterior import Belief, Posterior, averages, best_first
+from lc_pruners.advice.ranges import Widening, widenings
+from lc_pruners.advice.recommendation import Basis, Recommendation
 from lc_pruners.cache import Cache
-from lc_pruners.curves import Curve, Direction
+from lc_pruners.curves import Curve
 from lc_pruners.predictors.bounds import customary_bounds
-from lc_pruners.sampling.convergence import Prospect, prospect_of
-from lc_pruners.sampling.noise import looks_noisy, repeats_differ
-from lc_pruners.sampling.posterior import Belief, averages, posterior
-from lc_pruners.sampling.ranges import Widening, widenings
-from lc_pruners.sampling.recommendation import Recommendation
 from lc_pruners.sampling.space import Space, space_of
 from lc_pruners.sampling.surrogate import Surrogate
 from lc_pruners.sampling.targets import has_result
 from lc_pruners.sampling.threads import one_thread
 from lc_pruners.stopping.controller import Controller
-from lc_pruners.study.estimates import estimate, known_estimate
+from lc_pruners.stopping.safeguards.doubts import Doubts
+from lc_pruners.study.estimates import estimate, result_of
 from lc_pruners.study.forecaster import Forecaster
-from lc_pruners.study.ledger import Run
 from lc_pruners.study.repeats import configurations
-from lc_pruners.study.saved import forecaster_of
+from lc_pruners.study.run import Run
 
 # This many of the first trials show what an untuned configuration scores.
 FIRST = 10
@@ -45,8 +47,8 @@ class Advice:
         self.forecaster, self._space, self._trial_of = forecaster, space, trial_of
 
     @classmethod
-    def of_saved(cls, curves: Sequence[Curve], direction: Direction) -> Advice:
-        forecaster = forecaster_of(curves, direction)
+    def of_saved(cls, curves: Sequence[Curve], forecaster: Forecaster) -> Advice:
+        """`forecaster` is what `forecaster_of` gives for these curves."""
         for run, curve in zip(forecaster.ledger.runs.values(), curves, strict=True):
             run.name = run.name if curve.name is None else curve.name
         # With their declared steps, as a live study has them.
@@ -57,13 +59,13 @@ class Advice:
     @cached_property
     def surrogate(self) -> Surrogate | None:
         """None if no parameter varied."""
-        runs = [run for run in self.forecaster.ledger.runs.values() if run.params]
+        runs = list(self.forecaster.ledger.runs.values())
         # A label, such as the run's name, differs in most trials and says nothing.
         most = max(MOST_CHOICES, len(runs) // 2)
         space = Space(*(d for d in self._space.dimensions if len(d.choices) <= most))
         if not space.dimensions:
             return None
-        points = {run: space.point(run.params) for run in runs}
+        points = {run: space.point(run.params) for run in runs if run.params}
         with one_thread():
             return Surrogate(space, points, [self.forecaster], Cache())
 
@@ -72,79 +74,98 @@ class Advice:
         """None until a feasible trial has finished with a finite result."""
         if not self._losses:
             return None
-        best, *others = self._beliefs
-        sign, run = self.forecaster.objective_sign, self._best_of(best)
-        low, high = sorted([sign * best.low, sign * best.high])
+        basis, (best, *others) = self._beliefs
+        objective, run = self.forecaster.ledger.objective, self._best_of(best)
         return Recommendation(
             params=dict(run.params),
             trial=self._trial_of(run),
             name=str(run.name),
-            value=sign * self._losses[run],
-            expected=sign * best.mean,
-            interval=(low, high),
+            value=objective.value(self._losses[run]),
+            expected=objective.value(best.mean),
+            interval=objective.value_interval(max(best.low, self._perfect), best.high),
             ties=[self._trial_of(self._best_of(other)) for other in others if other.tied],
             noise=best.noise,
             runs=len(best.runs),
+            basis=basis,
+            doubts=tuple(sentences_on(run, self._losses, self._doubts, objective.value)),
         )
-
-    @property
-    def noise(self) -> float:
-        return self._beliefs[0].noise if self._losses else 0.0
 
     def prospect(self, min_gain: float | None = None) -> Prospect | None:
         """None until there is a recommendation, and enough trials for a model."""
-        if not (self._losses and (surrogate := self.surrogate) and surrogate.has_model):
+        if not (self._losses and self.surrogate and self.surrogate.has_model):
             return None
         with one_thread():
             found = (estimate(run, self.forecaster) for run in self._ended)
             first = list(islice((one.median for one in found if one and has_result(one)), FIRST))
-        room = self._beliefs[0].mean - self._perfect
-        return prospect_of(self._beliefs, self._ended, first, self.forecaster.sign, room, min_gain)
+        basis, beliefs = self._beliefs
+        if basis == "unknown":
+            return None
+        room = beliefs[0].mean - self._perfect
+        return prospect_of(beliefs, self._ended, self._ranked, first, room, min_gain)
 
     @cached_property
     def ranges(self) -> list[Widening]:
         if not (self._losses and (surrogate := self.surrogate)):
             return []
-        estimates = surrogate.estimates[0]
-        losses = {run: one.median for run in surrogate.runs if (one := estimates[run])}
+        return list(widenings(surrogate.space, self._ranked))
+
+    @cached_property
+    def _ranked(self) -> list[Run]:
+        """A feasible run for each configuration that the model reads, by result or forecast."""
+        assert self.surrogate
+        estimates = self.surrogate.estimates[0]
+        losses = {run: one.median for run in self.surrogate.runs if (one := estimates[run])}
         ranked = sorted((run for run in losses if run.feasible), key=losses.__getitem__)
-        return list(widenings(surrogate.space, [group[0] for group in configurations(ranked)]))
+        return [group[0] for group in configurations(ranked)]
 
     def lines(self) -> list[str]:
         return [str(one) for one in (self.recommendation, self.prospect(), *self.ranges) if one]
 
     @cached_property
     def _ended(self) -> list[Run]:
-        state, runs = self.forecaster.state, self.forecaster.ledger.runs.values()
-        return [
-            r for r in runs if r.status != "running" and (state.counts(r) or r is state.doubted)
-        ]
+        runs = self.forecaster.ledger.runs.values()
+        return [run for run in runs if run.status != "running" and not run.left_out]
 
     @cached_property
     def _losses(self) -> dict[Run, float]:
         """Of the runs that may be recommended."""
-        finished = (run for run in self._ended if run.status == "finished" and run.feasible)
-        found = {run: known_estimate(run, self.forecaster) for run in finished}
-        return {run: one.median for run, one in found.items() if one and has_result(one)}
+        finished = [run for run in self._ended if run.status == "finished" and run.feasible]
+        results = {run: result_of(run, self.forecaster) for run in finished}
+        return {run: loss for run, loss in results.items() if math.isfinite(loss)}
+
+    @cached_property
+    def _doubts(self) -> Doubts:
+        return doubts_of(self.forecaster)
 
     @cached_property
     def _perfect(self) -> float:
         """The loss of a perfect score, such as an accuracy of 1, if the results suggest one."""
-        sign = self.forecaster.objective_sign
-        values = [sign * loss for loss in self._losses.values()]
-        return min(sign * end for end in customary_bounds(min(values), max(values)))
+        objective, losses = self.forecaster.ledger.objective, self._losses.values()
+        bounds = customary_bounds(*objective.value_interval(min(losses), max(losses)))
+        return objective.loss_interval(*bounds)[0]
 
     @cached_property
-    def _beliefs(self) -> list[Belief]:
-        """Best first."""
-        losses, surrogate = self._losses, self.surrogate
-        groups, noisy = configurations(losses), repeats_differ(self._ended, losses)
+    def _beliefs(self) -> tuple[Basis, list[Belief]]:
+        """What they rest on, and one for each configuration, the recommended one first."""
+        losses = self._losses
+        parts = comparable(self._ended, self._doubts)
+        repeats = [group for part in parts for group in configurations(part)]
+        finished = [[run for run in group if run in losses] for group in repeats]
+        groups = best_first([group for group in finished if group], losses)
+        noisy = repeats_differ(repeats, losses)
+        if noisy is False:
+            return "exact", averages(groups, losses, exact=True)
+        basis: Basis = "repeats" if len(groups) < len(losses) else "neighbours"
+        if not (self.surrogate and self.surrogate.has_model and groups[0][0].params):
+            beliefs = averages(groups, losses, exact=False)
+            return (basis if len(losses) > 1 else "unknown"), beliefs
+        trained = any(run.steps for run in losses)
         with one_thread():
-            if surrogate and surrogate.has_model and losses.keys() & surrogate.runs:
-                noisy = looks_noisy(surrogate, losses) if noisy is None else noisy
-                if noisy:
-                    return posterior(groups, losses, surrogate, self._perfect)
-        return averages(groups, losses)
+            posterior = Posterior(self.surrogate, losses, self._perfect)
+            noisy = noisy or posterior.neighbours_differ(trained)
+            if noisy is False:
+                return "exact", averages(groups, losses, exact=True)
+            return basis, posterior.beliefs(groups, lucky=noisy or trained)
 
     def _best_of(self, belief: Belief) -> Run:
         return min(belief.runs, key=self._losses.__getitem__)

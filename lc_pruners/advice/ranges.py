@@ -10,8 +10,10 @@ from typing import Literal
 import numpy as np
 
 from lc_pruners._checks import as_number
+from lc_pruners.predictors.params import looks_logarithmic
+from lc_pruners.sampling.regularisers import is_penalty
 from lc_pruners.sampling.space import Dimension, Space
-from lc_pruners.study.ledger import Run
+from lc_pruners.study.run import Run
 
 # This many of the best configurations are looked at, or the best third if that is fewer.
 BEST, FEWEST = 10, 4
@@ -19,6 +21,8 @@ BEST, FEWEST = 10, 4
 MOST, NEAR = 0.8, 0.1
 # A logarithmic range is widened by half its length, but by a factor within these.
 FACTORS = 2, 10
+# Under these a parameter does nothing more: any at all, and one that is named as a penalty.
+NEGLIGIBLE, NEGLIGIBLE_PENALTY = 1e-7, 1e-4
 
 
 @dataclass(frozen=True)
@@ -68,26 +72,38 @@ def _as_range(dimension: Dimension) -> Dimension | None:
     if len(numbers) < 3 or not np.isfinite(numbers).all():
         return None
     low, high = float(numbers.min()), float(numbers.max())
-    return Dimension(dimension.name, low, high, low > 0 and np.median(numbers) < (low + high) / 2)
+    return Dimension(dimension.name, low, high, bool(looks_logarithmic(numbers)))
 
 
 def _wider(scale: Dimension, end: str, whole: bool) -> tuple[float, float] | None:
     """From the middle of the range to past its end. None if that end looks like a limit."""
-    _, low, high, log, *_ = scale
-    if log:
-        middle, factor = math.sqrt(low * high), np.clip(math.sqrt(high / low), *FACTORS)
-        beyond = high * factor if end == "high" else low / factor
-    elif end == "high":
-        middle, beyond = (low + high) / 2, high + (high - low) / 2
-        # A share, such as a momentum, stays under 1.
-        beyond = min(beyond, (1 + high) / 2) if low >= 0 and high <= 1 else beyond
-    else:
-        middle, beyond = (low + high) / 2, low - (high - low) / 2
-        beyond = max(beyond, low / 2) if low >= 0 else beyond
+    middle = math.sqrt(scale.low * scale.high) if scale.log else (scale.low + scale.high) / 2
+    beyond = _above(scale) if end == "high" else _below(scale)
     if whole:
         middle, beyond = round(middle), math.ceil(beyond)
     else:
         middle, beyond = float(f"{middle:.2g}"), float(f"{beyond:.3g}")
     if end == "high":
-        return (middle, beyond) if beyond > high else None
-    return (beyond, middle) if beyond < low else None
+        return (middle, beyond) if beyond > scale.high else None
+    return (beyond, middle) if beyond < scale.low else None
+
+
+def _above(scale: Dimension) -> float:
+    low, high = scale.low, scale.high
+    beyond = high * _factor(scale) if scale.log else high + (high - low) / 2
+    # A share or a rate, such as a momentum or a boosting rate, stays under 1.
+    return min(beyond, (1 + high) / 2) if low >= 0 and high <= 1 else beyond
+
+
+def _below(scale: Dimension) -> float:
+    low, high = scale.low, scale.high
+    if not scale.log:
+        beyond = low - (high - low) / 2
+        return max(beyond, low / 2) if low >= 0 else beyond
+    if low <= (NEGLIGIBLE_PENALTY if is_penalty(scale) else NEGLIGIBLE):
+        return low
+    return low / _factor(scale)
+
+
+def _factor(scale: Dimension) -> float:
+    return float(np.clip(math.sqrt(scale.high / scale.low), *FACTORS))

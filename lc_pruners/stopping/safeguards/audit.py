@@ -6,11 +6,13 @@ from itertools import pairwise, takewhile
 from random import Random
 from typing import NamedTuple
 
-from lc_pruners.curves import share
 from lc_pruners.decision import Decision
-from lc_pruners.stopping.threshold import LONG_SHOTS
+from lc_pruners.predictors.rungs import latest_rung
+from lc_pruners.stopping.threshold import PROPOSED_CAUTION
 from lc_pruners.study.forecaster import Forecaster
-from lc_pruners.study.ledger import Run
+from lc_pruners.study.goals.goal import Goal, Improvement
+from lc_pruners.study.results import Result
+from lc_pruners.study.run import Run
 
 # A hopeless trial is first audited after about twice as many stops in a row as there were trials
 # before them, counting this many more.
@@ -32,44 +34,58 @@ class Audits(NamedTuple):
     @classmethod
     def of(cls, forecaster: Forecaster) -> Audits:
         done = held = surprised = 0
+        reports = forecaster.ledger.reports
         for run in forecaster.ledger.finished:
             audit = run.state.audit
-            if audit and audit.interval and audit.bar is not None:
-                by_best = forecaster.state.ranking.judge_by == "best"
-                score = (
-                    run.best_loss(forecaster.sign) if by_best else forecaster.sign * run.values[-1]
-                )
-                if audit.folds and run.objective is not None:
-                    score = forecaster.objective_sign * run.objective
-                low, high = sorted(forecaster.sign * end for end in audit.interval)
-                done, held = done + 1, held + (low <= score <= high)
-                incumbent = forecaster.sign * audit.bar
-                surprised += score < max(low, incumbent) and score != incumbent
+            if audit is None or audit.interval is None or audit.bar is None:
+                continue
+            score = forecaster.state.ranking.score(Result.of(run))
+            low, high = reports.loss_interval(*audit.interval)
+            bar = reports.loss(audit.bar)
+            done += 1
+            if low <= score <= high:
+                held += 1
+            if score < max(low, bar) and score != bar:
+                surprised += 1
         return cls(done, held, surprised)
 
 
-def audit_due(run: Run, forecaster: Forecaster, stop: Decision, probability: float) -> bool:
+def audit_due(run: Run, goal: Goal, stop: Decision) -> bool:
     """Whether to finish this run in spite of the decision to stop it.
 
     An audit is paid for by stops: more for a run with much left, and fewer the higher its
-    `probability` of improvement has been. Each audit that brought no surprise raises the price.
+    probability of improvement has been. Each audit that brought no surprise raises the price.
     """
-    ledger, settings = forecaster.ledger, forecaster.settings
+    ledger, settings = goal.forecaster.ledger, goal.forecaster.settings
     if settings.dry_run or not ledger.finished:
         return False
     under_way = max((r.number for r in ledger.running.values() if r.state.audit), default=-1)
     if under_way < 0 and settings.max_step is None and _after_a_pause(run, ledger.ended):
         return True
-    since = list(takewhile(lambda other: other.status != "finished", reversed(ledger.ended)))
-    stops = (under_way < 0) + sum(r.stop is not None and r.number > under_way for r in since)
-    spent = stop.folds[0] / stop.folds[1] if stop.folds else share(run.steps, -1, stop.horizon or 0)
-    audits, left = Audits.of(forecaster), 1 - spent
+    spell = list(takewhile(lambda other: other.status != "finished", reversed(ledger.ended)))
+    stops = sum(other.stop is not None and other.number > under_way for other in spell)
+    if under_way < 0:
+        stops += 1
+    rate = 0.5 / (PATIENCE + len(ledger.ended) - len(spell))
+    # Our sampler seeks near misses and long shots, so neither is a sign that forecasts are wrong.
+    if run.planned:
+        rate /= PROPOSED_CAUTION
+    else:
+        rate += (max(stop.chance or 0.0, _earlier_chance(run, goal)) / FAVOURITE) ** 2
+    audits = Audits.of(goal.forecaster)
     # One draw for each spell without a finish, the same in every process.
     luck = Random(f"{settings.seed} {len(ledger.finished)}").uniform(0.75, 1.25)
-    rate = 0.5 / (PATIENCE + len(ledger.ended) - len(since))
-    # Our sampler seeks near misses and long shots, so neither is a sign that forecasts are wrong.
-    rate = rate / LONG_SHOTS if run.planned else rate + (probability / FAVOURITE) ** 2
+    left = 1 - goal.spent(run, len(run.steps))
     return stops * rate >= left * luck * (1 + audits.done - audits.surprised) ** 2
+
+
+def _earlier_chance(run: Run, goal: Goal) -> float:
+    """A third of the way to here. A run that is now worse than it began has merely broken."""
+    before, rung = goal.rungs(run)
+    if before < 2 or run.losses[-1] > run.first:
+        return 0.0
+    then = goal.improvement(run, latest_rung(rung // 3))
+    return then.probability if isinstance(then, Improvement) else 0.0
 
 
 def _after_a_pause(run: Run, ended: list[Run]) -> bool:

@@ -7,7 +7,14 @@ import numpy as np
 import optuna
 import pytest
 
-from lc_pruners import RolloutPruner, RolloutSampler, RolloutTerminator, optimize, recommend
+from lc_pruners import (
+    RolloutPruner,
+    RolloutSampler,
+    RolloutTerminator,
+    analyze,
+    optimize,
+    recommend,
+)
 
 STEPS = 12
 
@@ -82,6 +89,88 @@ def test_repeats_finish_and_count_as_one_configuration():
     named = [trial.params for trial in (after.trial, *after.ties)]
     assert named.count(before.params) == 1
     assert after.runs == (11 if after.params == before.params else 1)
+
+
+@pytest.mark.parametrize("length", [4, 7])
+@pytest.mark.parametrize("sampler", [optuna.samplers.TPESampler, RolloutSampler])
+def test_the_interval_holds_for_runs_too_short_to_show_their_noise(length, sampler):
+    held = 0
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+
+        def train(trial, rng=rng):
+            end = bowl(trial) + 0.1 * trial.suggest_float("y", 0, 1) + 0.03 * rng.normal()
+            yield from (end + 1 / step - 1 / length for step in range(1, length + 1))
+
+        study = optuna.create_study(sampler=sampler(seed=seed), pruner=RolloutPruner())
+        optimize(study, train, n_trials=15)
+        answer = recommend(study)
+        truth = bowl(optuna.trial.FixedTrial(answer.params)) + 0.1 * answer.params["y"]
+        held += answer.interval[0] < truth < answer.interval[1]
+        assert answer.noise > 0
+    assert held >= 16
+
+
+def test_only_repeats_support_a_claim_about_seeds():
+    optimize(study := new_study(), train := training(0.05), n_trials=20)
+    answer = recommend(study)
+    assert answer.basis == "neighbours" and "one run varies" not in str(answer)
+    assert "similar parameters" in str(answer) and "seed has not been measured" in str(answer)
+    for _ in range(3):
+        study.enqueue_trial(answer.params)
+    optimize(study, train, n_trials=3)
+    assert recommend(study).basis == "repeats" and "one run varies" in str(recommend(study))
+
+
+def test_the_noise_of_one_result_is_unknown():
+    optimize(study := new_study(), training(0.05), n_trials=1)
+    answer = recommend(study)
+    assert (answer.basis, answer.noise, answer.expected) == ("unknown", math.inf, study.best_value)
+    assert str(answer).endswith(f"which scored {study.best_value:.6g}.")
+
+
+@pytest.mark.filterwarnings("ignore::optuna.exceptions.ExperimentalWarning")
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+@pytest.mark.parametrize("named", [True, False])
+def test_a_table_of_trials_keeps_their_constraints(named, tmp_path):
+    def slack(trial):
+        return np.float64(0.5 - trial.params["x"])
+
+    def objective(trial):
+        x = trial.suggest_float("x", 0, 1)
+        if named:
+            trial.set_constraint("latency", slack(trial))
+        return x
+
+    if named and not hasattr(optuna.Trial, "set_constraint"):
+        pytest.skip("named constraints are new in Optuna 5")
+    options = {} if named else {"constraints_func": lambda trial: [-1, slack(trial)]}
+    study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=0, **options))
+    study.optimize(objective, n_trials=15)
+    study.trials_dataframe().to_csv(path := tmp_path / "trials.csv")
+    assert min(trial.value for trial in study.trials) < 0.5 < study.best_value
+    for source in study, path, study.trials_dataframe():
+        assert recommend(source, direction="minimize").name == str(study.best_trial.number)
+
+
+@pytest.mark.parametrize(
+    ("name", "low", "high", "way"),
+    [("reg_alpha", 1e-8, 10, 1), ("x", 1e-8, 10, 1), ("eta", 0.01, 0.3, -1), ("eta", 0.01, 1, -1)],
+)
+def test_no_range_is_widened_to_where_it_means_nothing(name, low, high, way):
+    study = optuna.create_study(sampler=RolloutSampler(seed=0))
+    study.optimize(lambda t: way * math.log(t.suggest_float(name, low, high, log=True)), 30)
+    proposed = [one.proposed for one in analyze(study).ranges]
+    assert proposed == ([(0.055, 0.65)] if high == 0.3 else [])
+
+
+def test_the_terminator_answers_in_an_ask_and_tell_loop():
+    study, terminator = optuna.create_study(sampler=RolloutSampler(seed=0)), RolloutTerminator()
+    for _ in range(100):
+        trial = study.ask()
+        if terminator(study, study.tell(trial, bowl(trial))):
+            break
+    assert len(study.trials) < 50 and terminator.reason.startswith("Stop: ")
 
 
 def test_a_saved_search_gives_the_live_answer(tmp_path):

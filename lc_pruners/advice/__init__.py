@@ -1,0 +1,1 @@
+"""What a search has found, and what to do next. It reads every finished trial."""

@@ -1,0 +1,1 @@
+"""What a trial must improve on: the incumbent's curve, its mean over folds, or a Pareto front."""
