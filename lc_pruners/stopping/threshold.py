@@ -24,8 +24,11 @@ ON_A_FRONT = 0.3
 PROPOSED_CAUTION = 2
 # The threshold is halved for a trial with this lag, and is 0 for one with none.
 SLIGHT_LAG = 0.1
-# A run counts as at least this many reports, since one of a few is no fluke. Where trainers stop
-# themselves it counts as just so many, and as at most this many times the usual length.
+# A run counts as at least this many reports, since one of a few is no fluke. More loses the best
+# trial where a few reports are noisy.
+SHORT_RUN = 4
+# A run of folds counts as this many. So does one whose trainer stops itself, and that counts as at
+# most this many times the usual length.
 WHOLE_RUN, LONGEST = 12, 3.0
 # The more their log lengths vary, the less surely curves are aligned. These weigh the variance
 # that is foreseen, and the square of the rest.
@@ -46,7 +49,9 @@ def threshold_for(run: Run, forecaster: Forecaster, improvement: Improvement) ->
     """The threshold for this probability of improvement, lowered where that is less sure."""
     state, risk = forecaster.state, forecaster.settings.risk
     by_share = 0.75 + WHOLE_RUN * improvement.spent
-    reports = max(improvement.reports, by_share)
+    reports = max(improvement.reports, 0.75 + SHORT_RUN * improvement.spent)
+    if state.ranking.folds:
+        reports = by_share
     if run.others:
         risk *= ON_A_FRONT
     if not state.ranking.ranked:
@@ -58,7 +63,7 @@ def threshold_for(run: Run, forecaster: Forecaster, improvement: Improvement) ->
         ends = np.array([state.horizons.end_of(r) or 1.0 for r in (*state.ended[-LATEST:], run)])
         risk *= min(LONGEST, float(ends[-1] / ends.mean()))
         risk /= 1 + VARIED * float(np.log(ends.clip(1)).var()) + UNFORESEEN * model.noise**2
-        reports = by_share
+        reports = min(reports, by_share)
     trials = forecaster.ledger.n_reporting()
     if run.planned:
         trials *= PROPOSED_CAUTION
