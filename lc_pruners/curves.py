@@ -129,11 +129,13 @@ class CurveSet(Sequence[Curve]):
         objectives: If the search had several, the same runs' curves for each; otherwise empty.
         from_database: Whether the search kept them in an SQL database, which is slow to write to.
         name: What messages call the source, if the curves were read from one.
+        first_line: Of printed output, the line that gave the first report.
     """
 
     # Older pickles lack them.
     objectives: Sequence[CurveSet] = ()
     from_database = False
+    first_line: str | None = None
     name: str | None = None
 
     def __init__(

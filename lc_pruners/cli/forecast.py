@@ -90,6 +90,8 @@ def run(args: argparse.Namespace) -> None:
     if args.until is None:
         ways = sorted({default_until(curve, every)[1] for curve in runs})
         notes.append(f"This looks {', or '.join(ways)}; --until changes that.")
+    if curves.first_line:
+        notes.append(f"Reports read: {len(curves[0]):,}. The first is from: {curves.first_line}")
     notes += [skipped_line(curves.skipped)] if curves.skipped else []
     heading = f"Forecast of {curves.metric or 'the reports'}, to {direction}"
     fields = {

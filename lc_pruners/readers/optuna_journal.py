@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import re
 from array import array
 from dataclasses import dataclass, field
@@ -18,9 +17,11 @@ from lc_pruners.readers.choices import Wanted, no_reports
 from lc_pruners.readers.limits import check_logs, check_size
 from lc_pruners.readers.optuna_endings import REPORTS
 from lc_pruners.readers.optuna_trials import METRIC_NAMES, SavedTrial, as_curves, choose_study
+from lc_pruners.readers.torn_journal import whole_record
+from lc_pruners.readers.tune_folder import SEARCH, carried_on, void_trials
 
 # The operations that matter here, as Optuna numbers them.
-CREATE_STUDY, DELETE_STUDY, STUDY_SYSTEM_ATTR, CREATE_TRIAL = 0, 1, 3, 4
+CREATE_STUDY, DELETE_STUDY, STUDY_USER_ATTR, STUDY_SYSTEM_ATTR, CREATE_TRIAL = 0, 1, 2, 3, 4
 PARAM, STATE, REPORT, USER_ATTR, SYSTEM_ATTR = 5, 6, 7, 8, 9
 CREATION = re.compile(rb'"op_code": ?[04],')
 
@@ -30,17 +31,19 @@ class _Study:
     name: str
     directions: list[str]
     attrs: dict[str, Any] = field(default_factory=dict)
+    user_attrs: dict[str, Any] = field(default_factory=dict)
     trials: list[SavedTrial] = field(default_factory=list)
 
 
-def read_journal(path: Path, wanted: Wanted) -> CurveSet:
+def read_journal(path: Path, wanted: Wanted, likely: str | None = None) -> CurveSet:
+    """`likely` is the study to read, if there is one of that name and none is wanted."""
     check_logs([path])
     journal, skipped = _Journal(), []
     with path.open("rb") as file:
         for number, line in enumerate(file, 1):
             try:
-                if line.strip():
-                    journal.apply(json.loads(line))
+                if line.strip() and not journal.apply_line(line):
+                    skipped.append(f"the start of line {number}: cut short")
             except (ValueError, LookupError, TypeError, OverflowError):
                 # Studies and trials are known by the order of their creation, which is now lost.
                 if CREATION.search(line):
@@ -55,10 +58,22 @@ def read_journal(path: Path, wanted: Wanted) -> CurveSet:
     ]
     if skipped and not tried:
         raise no_reports(skipped)
+    if wanted.study is None and likely in studies:
+        wanted = wanted._replace(study=likely)
     name, empty = choose_study(wanted.study, studies, reported, tried)
     study = studies[name]
     names = study.attrs.get(METRIC_NAMES)
-    return as_curves(study.trials, study.directions, names, wanted, empty + skipped)
+    curves = as_curves(study.trials, study.directions, names, wanted, empty + skipped)
+    return _of_tune(curves, study) if SEARCH in study.user_attrs else curves
+
+
+def _of_tune(curves: CurveSet, study: _Study) -> CurveSet:
+    """An interrupted trial is still under way, until another has taken its place."""
+    replaced, void = carried_on(study.trials), void_trials(study.trials, study.user_attrs)
+    for curve in curves:
+        if int(curve.name or 0) in void:
+            curve.status = "running"
+    return curves.where(lambda curve: int(curve.name or 0) not in replaced)
 
 
 class _Journal:
@@ -68,6 +83,14 @@ class _Journal:
         self.studies: dict[int, _Study] = {}
         self.trials: list[SavedTrial] = []
         self._n_created = 0
+
+    def apply_line(self, line: bytes) -> bool:
+        """False if a fragment comes before its record. That was never read, so it is not missed."""
+        start, record = whole_record(line)
+        if record is None:
+            raise ValueError("the line holds no whole record")
+        self.apply(record)
+        return start == 0
 
     def apply(self, log: dict[str, Any]) -> None:
         operation = log["op_code"]
@@ -84,6 +107,8 @@ class _Journal:
             return
         elif operation == DELETE_STUDY:
             del self.studies[log["study_id"]]
+        elif operation == STUDY_USER_ATTR:
+            self.studies[log["study_id"]].user_attrs.update(log["user_attr"])
         elif operation == STUDY_SYSTEM_ATTR:
             self.studies[log["study_id"]].attrs.update(log["system_attr"])
         elif operation == CREATE_TRIAL:

@@ -16,7 +16,7 @@ from optuna import Study
 
 from lc_pruners._checks import check_choice
 from lc_pruners.curves import SIGNS, Curve, CurveSet, Direction
-from lc_pruners.readers import lightning_folder, ray_folder
+from lc_pruners.readers import lightning_folder, ray_folder, tune_folder
 from lc_pruners.readers.choices import Wanted, no_reports
 from lc_pruners.readers.csv_file import read_csv
 from lc_pruners.readers.database import SQLITE_MAGIC, read_database, read_sqlite
@@ -26,6 +26,7 @@ from lc_pruners.readers.limits import check_size
 from lc_pruners.readers.metric_names import direction_of
 from lc_pruners.readers.optuna_journal import read_journal
 from lc_pruners.readers.optuna_trials import read_study
+from lc_pruners.readers.printed.log_file import is_printed, read_printed
 from lc_pruners.readers.tables import read_frame, read_sheet
 from lc_pruners.readers.tensorboard_events import is_events
 from lc_pruners.readers.trainer_state import STATE
@@ -52,8 +53,8 @@ def read_curves(
     Args:
         source: An Optuna study, SQLite file, storage URL or journal file; a Ray Tune `ResultGrid`
             or folder; the logs of TensorBoard, MLflow, transformers, W&B or Lightning's
-            `CSVLogger`; or a table, long or wide, as a DataFrame, a CSV file, a gzipped one or
-            JSON lines.
+            `CSVLogger`; the folder of `lc-pruners tune`; a file of what a script printed; or a
+            table, long or wide, as a DataFrame, a CSV file, a gzipped one or JSON lines.
         metric: Which metric to read, where there are several. Of an Optuna study's objectives,
             the default is the first.
         direction: "minimize" or "maximize", for the reports. By default it is the source's own, or
@@ -154,17 +155,33 @@ def _read(place: Any, wanted: Wanted) -> CurveSet:
         return read_database(place, wanted)
     if not isinstance(place, Path):
         return _read_grid(place, wanted)
-    return read_folder(place, wanted) if place.is_dir() else _read_file(place.absolute(), wanted)
+    if not place.is_dir():
+        return _read_file(place.absolute(), wanted)
+    if tune_folder.is_tune_folder(place):
+        return _read_tuned(place.resolve(), wanted)
+    return read_folder(place, wanted)
+
+
+def _read_tuned(folder: Path, wanted: Wanted) -> CurveSet:
+    index = tune_folder.read_index(folder)
+    if index.storage is None:
+        raise ValueError(f"its study {index.study!r} is on a database server; give that one's URL.")
+    if index.study is None:
+        return read_journal(folder / index.storage, wanted, likely=folder.name)
+    return _read_file(folder / index.storage, wanted._replace(study=wanted.study or index.study))
 
 
 def _read_file(path: Path, wanted: Wanted) -> CurveSet:
     refuse_pointer(path)
     with path.open("rb") as file:
-        head = file.read(10_000).lstrip().partition(b"\n")[0]
+        start = file.read(10_000)
+    head = start.lstrip().partition(b"\n")[0]
     if head.startswith(SQLITE_MAGIC):
         return read_sqlite(path, wanted)
     if b'"op_code"' in head:
         return read_journal(path, wanted)
+    if is_printed(path, start):
+        return read_printed(path, wanted)
     # A pretty-printed document has only a brace on its first line.
     is_object = re.match(rb'(\xef\xbb\xbf)?\s*\{\s*"', head)
     if is_object and path.name != STATE and b'"log_history"' not in head:
