@@ -1,0 +1,99 @@
+"""What `lc-pruners tune` prints."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from tqdm import tqdm
+
+from lc_pruners.tune.handover import Files, Handover
+from lc_pruners.tune.search import Progress, Search
+from lc_pruners.tune.settings import Settings
+
+MOST_FILES = 8
+
+
+def say(text: str) -> None:
+    with suppress(OSError):  # A closed terminal or a full disk under its log ends no search.
+        tqdm.write(text)
+        sys.stdout.flush()
+
+
+def opening(settings: Settings) -> None:
+    for note in settings.notes:
+        say(note)
+    say(f"Searching in {settings.out}. Ctrl-C ends it, and the same command carries on.")
+
+
+@contextmanager
+def progress_bar(metric: str) -> Iterator[Callable[[Progress], None]]:
+    shape = "{percentage:3.0f}%|{bar:20}| {elapsed} {desc}"
+    with tqdm(total=1, bar_format=shape, disable=None, leave=False) as bar:
+
+        def show(progress: Progress) -> None:
+            text = f"{progress.n_ended} ended"
+            if progress.best is not None:
+                text += f", best {metric} {progress.best:.5g}"
+            for number, place in progress.running.items():
+                text += f"; trial {number} at {place or 'its start'}"
+            bar.n = progress.share
+            bar.set_description_str(text)
+
+        yield show
+
+
+def answer(handover: Handover) -> None:
+    say(f"\n{handover.recommendation}")
+    _files(handover.files)
+    if handover.fallback and handover.fallback.models:
+        say(f"Trial {handover.fallback.number} scored best, and it left:")
+        _listing(handover.fallback.models)
+    purpose = "To train it again" if handover.files.models else "To get its model, train it again"
+    say(f"{purpose}:\n\n{shlex.join(handover.words)}\n")
+    if handover.used_wandb and "WANDB_MODE" not in os.environ:
+        say("W&B ran offline. `wandb sync` uploads a run from a trial's folder.")
+
+
+def closing(search: Search) -> None:
+    """Why the search has ended, and what is left."""
+    context, study = search.context, search.context.records.now()
+    for worker in search.workers:
+        if worker.fault and not context.halt.error:
+            say(f"Warning: {worker.name} retired. {worker.fault[0]}")
+    if context.halt.signal:
+        say(f"The search was ended by {signal.Signals(context.halt.signal).name}.")
+    elif search.agenda.has_reached_target(study):
+        say(f"The sweep's target of {context.settings.target:g} has been reached.")
+    unfinished = search.agenda.unfinished(study)
+    if unfinished and study.has_reports and search.agenda.has_work(study):
+        trials = "1 trial is" if len(unfinished) == 1 else f"{len(unfinished)} trials are"
+        say(f"{trials} unfinished. The same command carries on from there.")
+
+
+def _files(files: Files) -> None:
+    if files.were_deleted:
+        say(f"--keep has deleted its large files in {files.folder}.")
+    elif files.models:
+        say("It left:")
+        _listing(files.models)
+    else:
+        say(
+            f"It left no model in {files.folder}. A file that the script saves elsewhere may be a "
+            "later trial's by now. For each trial to keep its own, let the script save into {dir}."
+        )
+        if files.others:
+            say("Its other files are:")
+            _listing(files.others)
+
+
+def _listing(sizes: dict[Path, int]) -> None:
+    for path, size in list(sizes.items())[:MOST_FILES]:
+        say(f"    {path} ({tqdm.format_sizeof(size, 'B')})")
+    if len(sizes) > MOST_FILES:
+        say(f"    and {len(sizes) - MOST_FILES} more")
