@@ -131,7 +131,7 @@ def _typed(value: Any, old: Any) -> Any:
         typed = yaml.load(value, PlainLoader)
     except yaml.YAMLError:
         return value
-    was_text = old.tag.endswith(":str") and not re.fullmatch(NUMBER, old.value)
+    was_text = old.tag.endswith(":str") and (old.style or not re.fullmatch(NUMBER, old.value))
     if value in ("null", "true", "false") or (isinstance(typed, list | dict) and value[0] in "[{"):
         return typed
     if isinstance(typed, int | float) and not was_text:

@@ -2,6 +2,9 @@
 
 from collections.abc import Sequence
 
+from optuna.exceptions import StorageInternalError
+from sqlalchemy.exc import SQLAlchemyError
+
 
 class Interrupted(Exception):
     """The run was cut short through no fault of its values. The message says by what."""
@@ -9,10 +12,6 @@ class Interrupted(Exception):
 
 class Failed(Exception):
     """The run gave no result, and its values may be to blame. The message says how it ended."""
-
-
-class Crashed(Failed):
-    """The script exited with an error, or with no report."""
 
 
 class Hung(Failed):
@@ -29,3 +28,14 @@ class SearchError(ValueError):
     def __init__(self, message: str, details: Sequence[str] = ()) -> None:
         super().__init__(message)
         self.details = list(details)
+
+
+def explained(error: BaseException) -> BaseException:
+    """A fault of the disk or the database as a message. Any other error as it is."""
+    # If Optuna cannot store a trial's end, an assertion of its own hides the cause.
+    if isinstance(error, AssertionError) and error.__context__:
+        error = error.__context__
+    if isinstance(error, OSError | StorageInternalError | SQLAlchemyError):
+        cause = str(error.__cause__ or error).splitlines()[0]
+        return SearchError(f"{cause}. Once that is mended, the same command carries on.")
+    return error

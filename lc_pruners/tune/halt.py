@@ -9,6 +9,8 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from lc_pruners.tune.errors import explained
+
 # A batch system warns with one of these, or ends a job with it.
 SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
 # It may signal a script this many seconds before it signals us.
@@ -46,7 +48,7 @@ class Halt:
         return "by an error in the search" if self.error else "at the end of --timeout"
 
     def fail(self, error: BaseException) -> None:
-        self.error = self.error or error
+        self.error = self.error or explained(error)
 
     def signal_follows(self, seconds: float) -> bool:
         """Whether a signal has come, or comes within that time."""

@@ -2,51 +2,21 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from optuna.trial import FrozenTrial
-
 from lc_pruners import analyze, recommend
 from lc_pruners.readers.choices import Wanted
-from lc_pruners.readers.printed.log_file import OUTPUT
 from lc_pruners.readers.sources import read_trials
-from lc_pruners.tune import command, log_files
 from lc_pruners.tune.command import Slot
 from lc_pruners.tune.context import Context
 from lc_pruners.tune.devices import free_port
-from lc_pruners.tune.disk import DELETED, LARGE, files_in
+from lc_pruners.tune.left_files import Files, Stray, files_of, is_ours, stray_models
 from lc_pruners.tune.models import load_study
 from lc_pruners.tune.records import first_number
 
 PAGE, RERUN = "report.html", "rerun"
-OURS = (OUTPUT, DELETED, command.SCRIPT, command.PARAMS_JSON, command.PARAMS_YAML)
-# The loggers' and Hydra's own folders.
-BOOKKEEPING = re.compile(r"\.hydra|wandb")
-LOG = re.compile(r".*\.(log|out|err|csv|jsonl|ya?ml|wandb|png|pdf|svg)|.*tfevents.*|mlflow\.db")
-MODEL = re.compile(
-    r".*\.(pt|pth|ckpt|safetensors|bin|h5|keras|onnx|pb|pkl|pickle|joblib|npz|msgpack|ubj|cbm|gguf"
-    r"|pdparams|pth\.tar|distcp)|.*(model|checkpoint|ckpt|weights).*",
-    re.IGNORECASE,
-)
-
-
-@dataclass(frozen=True)
-class Files:
-    """What a trial's script left in its folder, with the sizes, the largest first.
-
-    Attributes:
-        models: Those that are named like a model, or are large, and are no logs.
-        were_deleted: Whether `--keep` has deleted some.
-    """
-
-    number: int
-    folder: Path
-    models: dict[Path, int]
-    others: dict[Path, int]
-    were_deleted: bool
 
 
 @dataclass(frozen=True)
@@ -55,31 +25,50 @@ class Handover:
     Attributes:
         recommendation: What `recommend` says.
         words: The command that trains it again, in another folder.
-        fallback: If its model has been deleted, the best trial that still has one.
+        elsewhere: If its folder has no model, those that it saved outside, with their sizes.
+        foreign: And those outside that are, or may be, another trial's.
+        fallback: If its model has been deleted, the files of the trial that scored best.
         used_wandb: Whether its script logged to W&B.
     """
 
     recommendation: Any
     words: list[str]
     files: Files
+    elsewhere: dict[Path, int]
+    foreign: list[Stray]
     fallback: Files | None
     used_wandb: bool
 
 
 def hand_over(context: Context) -> Handover | None:
     """None if no trial has finished."""
-    study = context.records.now()
+    study, out = context.records.now(), context.settings.out
     if not study.finished:
         return None
+    folders = {}
+    for trial in study.trials:
+        # A retry takes over the folder of the trial that it carries on.
+        folders[context.records.folder_of(trial) or out / f"trial-{trial.number}"] = trial.number
+    by_number = {number: folder for folder, number in folders.items()}
+
     recommendation = recommend(load_study(context, study.void))
-    trial = recommendation.trial
-    files, fallback = _files_of(context, trial), None
-    if files.were_deleted and study.finished[0].number != trial.number:
-        fallback = _files_of(context, study.finished[0])
+    winner, best = recommendation.trial, study.finished[0]
+    files, fallback, strays = files_of(winner.number, by_number[winner.number]), None, []
+    if files.were_deleted and best.number != winner.number:
+        fallback = files_of(best.number, by_number[best.number])
+    if not (files.models or files.were_deleted):
+        strays = stray_models(out, by_number)
     used_wandb = (files.folder / "wandb").is_dir()
-    slot = Slot(_rerun_folder(context.settings.out), first_number(trial), free_port())
-    words = context.settings.command.write(trial.params, slot, for_wandb=used_wandb)
-    return Handover(recommendation, words, files, fallback, used_wandb)
+    slot = Slot(_rerun_folder(out), first_number(winner), free_port())
+    return Handover(
+        recommendation=recommendation,
+        words=context.settings.command.write(winner.params, slot, for_wandb=used_wandb),
+        files=files,
+        elsewhere={one.path: one.size for one in strays if one.trials == [winner.number]},
+        foreign=[one for one in strays if one.trials != [winner.number]],
+        fallback=fallback,
+        used_wandb=used_wandb,
+    )
 
 
 def write_page(context: Context) -> Path:
@@ -94,28 +83,7 @@ def write_page(context: Context) -> Path:
 def _rerun_folder(out: Path) -> Path:
     """One in which nothing has been trained, or the script might resume another's checkpoint."""
     folder, count = out / RERUN, 1
-    while any(not _is_ours(path.name) for path in folder.glob("*")):
+    while any(not is_ours(path.name) for path in folder.glob("*")):
         count += 1
         folder = out / f"{RERUN}-{count}"
     return folder
-
-
-def _is_ours(name: str) -> bool:
-    return name in (*OURS, log_files.OTHERS_LOGS) or Path(name).stem == command.CONFIG
-
-
-def _files_of(context: Context, trial: FrozenTrial) -> Files:
-    folder = context.records.folder_of(trial) or context.settings.out / f"trial-{trial.number}"
-    sizes = files_in(folder)
-    models, others = {}, {}
-    for path in sorted(sizes, key=lambda path: (-sizes[path], path)):
-        relative = path.relative_to(folder)
-        is_model = bool(MODEL.fullmatch(path.name)) and not LOG.fullmatch(path.name)
-        if _is_ours(str(relative)) or (BOOKKEEPING.fullmatch(relative.parts[0]) and not is_model):
-            continue
-        is_large = sizes[path] >= LARGE and not LOG.fullmatch(path.name)
-        if sizes[path] and (is_model or is_large):
-            models[path] = sizes[path]
-        else:
-            others[path] = sizes[path]
-    return Files(trial.number, folder, models, others, (folder / DELETED).exists())

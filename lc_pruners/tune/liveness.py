@@ -42,7 +42,7 @@ class Liveness:
         found = []
         for trial in running:
             watch, owner = self._watches.get(trial.number), owner_of(trial)
-            if watch is None or (owner and owner.is_here() and not owner.has_died()):
+            if watch is None or (owner and owner.is_here() and may_be_alive(trial)):
                 continue
             if not watch.has_changed or watch.since < since:
                 found.append(trial)

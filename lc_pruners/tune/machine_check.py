@@ -13,7 +13,7 @@ from optuna.trial import FrozenTrial, TrialState
 from lc_pruners.readers.tune_folder import ERROR
 from lc_pruners.tune.command import Slot
 from lc_pruners.tune.context import Context
-from lc_pruners.tune.errors import Crashed, Failed
+from lc_pruners.tune.errors import Failed
 from lc_pruners.tune.records import Snapshot
 from lc_pruners.tune.script_run import ScriptRun, describe_exit
 
@@ -73,6 +73,6 @@ def _run_past(run: ScriptRun, n_reports: int) -> None:
             if reading and len(reading.values) > n_reports:
                 return
     if run.exit_code:
-        raise Crashed(describe_exit(run.exit_code))
+        raise Failed(describe_exit(run.exit_code))
     if run.reports.in_the_end() is None:
-        raise Crashed("the script ended with no report")
+        raise Failed("the script ended with no report")

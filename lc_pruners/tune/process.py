@@ -132,6 +132,8 @@ class ScriptProcess:
             guard.end_processes([self._mark], [self._script.pid], grace, self._log_output)
             self._log_output(0)
             self._script.poll()
+            with suppress(OSError):
+                os.utime(self._log.name)  # Its time then says when the run ended.
 
     def _logged(self, pieces: list[bytes]) -> bytes:
         chunk = b"".join(pieces)

@@ -20,7 +20,7 @@ from lc_pruners.readers.tune_folder import ERROR, RETRY_HISTORY
 from lc_pruners.tune import halt, records
 from lc_pruners.tune.command import Slot
 from lc_pruners.tune.context import Context
-from lc_pruners.tune.errors import Crashed, Failed, Interrupted, SearchError
+from lc_pruners.tune.errors import Failed, Interrupted, SearchError
 from lc_pruners.tune.hints import note_lateness, note_source
 from lc_pruners.tune.models import AskedPruner
 from lc_pruners.tune.owner import this_process
@@ -207,7 +207,7 @@ class ScriptTrial:
         how = describe_exit(code)
         if (fault or is_killed) and self._gets_another_try():
             raise Interrupted(f"by the machine ({fault[0] if fault else how})")
-        raise Crashed(how)
+        raise Failed(how)
 
     def _gets_another_try(self) -> bool:
         """A run that is killed again, and no further on, probably needs too much memory."""
@@ -236,7 +236,7 @@ class ScriptTrial:
     def _no_reading(self, cause: str) -> Exception:
         """Once other trials have reported, it is this one's fault, and no longer the metric's."""
         if not self.run.reports.is_first:
-            return Crashed(cause)
+            return Failed(cause)
         choices = self.run.reports.choices()
         if not choices:
             advice = (

@@ -7,13 +7,13 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from typing import Any
 
-import optuna
 from optuna import Study
+from optuna.trial import FrozenTrial, TrialState
 
 from lc_pruners import optimize
 from lc_pruners.tune.agenda import Agenda
 from lc_pruners.tune.context import Context
-from lc_pruners.tune.errors import Crashed, Failed, Hung, Interrupted, SearchError
+from lc_pruners.tune.errors import Failed, Hung, Interrupted, SearchError
 from lc_pruners.tune.machine_check import Failure, check_machine, known_to_work
 from lc_pruners.tune.models import load_study
 from lc_pruners.tune.records import SOURCE, Snapshot, first_number
@@ -24,7 +24,7 @@ from lc_pruners.tune.trial import ScriptTrial
 SUSPICIOUS = 3
 # While no values are known to work, the search ends after this many failures.
 HOPELESS = 5
-PAUSE = 0.05
+PAUSE = 0.2
 # With a time limit the sampler prefers cheap trials. The limit itself is kept from `optimize`,
 # which would give up a trial that the next job could finish.
 ENDLESS = 1e9
@@ -74,15 +74,16 @@ class Worker:
     def _take_step(self) -> bool:
         """False if there is nothing to do but wait."""
         others_are_busy = any(worker.has_trial for worker in self._crew)
-        study = self._context.recent() if self.is_idle else self._context.records.now()
+        study = self._context.records.now()
         has_work = self._agenda.has_work(study)
         if self._doubts_machine(has_work):
-            self.is_idle = False
             sound = known_to_work(study, self.failures)
             if sound:
+                self.is_idle = False
                 self._check_machine(sound)
                 return True
             if others_are_busy:
+                self.is_idle = False
                 return False  # One of them may yet show what works.
             self._give_up_if_hopeless()
         self.is_idle = not has_work
@@ -104,7 +105,7 @@ class Worker:
                 f"The first {n_failures} trials all failed.", self.failures[-1].details
             )
 
-    def _check_machine(self, sound: optuna.trial.FrozenTrial) -> None:
+    def _check_machine(self, sound: FrozenTrial) -> None:
         context = self._context
         context.say(f"{self.name} checks its machine, with the values of trial {sound.number}.")
         port = context.ports.take(self._index)
@@ -167,13 +168,13 @@ class Worker:
     def _note_ending(self, trial: ScriptTrial) -> None:
         assert trial.number is not None
         stored = self._context.records.now().trials[trial.number]
-        if isinstance(trial.failure, Crashed | Hung):
+        if trial.failure:
             hung = isinstance(trial.failure, Hung)
             failure = Failure(
                 trial.number, trial.n_reports, time.monotonic(), hung, trial.details()
             )
             self.failures.append(failure)
-        elif stored.state != optuna.trial.TrialState.FAIL:
+        elif stored.state != TrialState.FAIL:
             self.failures = []
         del self._context.running[trial.number]
         if trial.ending:

@@ -34,7 +34,7 @@ def run(args: Namespace) -> None:
         _conclude(search)
     except Exception as error:  # What ended the search, such as a full disk, may stop this too.
         halt.fail(error)
-    if isinstance(halt.error, SearchError):
+    if isinstance(halt.error, SearchError) and halt.error.details:
         print(*halt.error.details, sep="\n", file=sys.stderr)
     if halt.error:
         raise halt.error

@@ -12,11 +12,11 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from lc_pruners.tune.handover import Files, Handover
+from lc_pruners.tune.handover import Handover
 from lc_pruners.tune.search import Progress, Search
 from lc_pruners.tune.settings import Settings
 
-MOST_FILES = 8
+MOST_FILES, MOST_FOREIGN = 8, 3
 
 
 def say(text: str) -> None:
@@ -50,11 +50,12 @@ def progress_bar(metric: str) -> Iterator[Callable[[Progress], None]]:
 
 def answer(handover: Handover) -> None:
     say(f"\n{handover.recommendation}")
-    _files(handover.files)
+    _files(handover)
     if handover.fallback and handover.fallback.models:
         say(f"Trial {handover.fallback.number} scored best, and it left:")
         _listing(handover.fallback.models)
-    purpose = "To train it again" if handover.files.models else "To get its model, train it again"
+    has_model = handover.elsewhere or (handover.files.models and not handover.files.were_deleted)
+    purpose = "To train it again" if has_model else "To get its model, train it again"
     say(f"{purpose}:\n\n{shlex.join(handover.words)}\n")
     if handover.used_wandb and "WANDB_MODE" not in os.environ:
         say("W&B ran offline. `wandb sync` uploads a run from a trial's folder.")
@@ -76,19 +77,24 @@ def closing(search: Search) -> None:
         say(f"{trials} unfinished. The same command carries on from there.")
 
 
-def _files(files: Files) -> None:
+def _files(handover: Handover) -> None:
+    files = handover.files
     if files.were_deleted:
         say(f"--keep has deleted its large files in {files.folder}.")
     elif files.models:
         say("It left:")
         _listing(files.models)
+    elif handover.elsewhere:
+        say("These were last written while it alone ran:")
+        _listing(handover.elsewhere)
     else:
-        say(
-            f"It left no model in {files.folder}. A file that the script saves elsewhere may be a "
-            "later trial's by now. For each trial to keep its own, let the script save into {dir}."
-        )
+        say(f"It left no model in {files.folder}.")
+        for stray in handover.foreign[:MOST_FOREIGN]:
+            trials = " or ".join(map(str, stray.trials))
+            say(f"{stray.path} was last written by trial {trials}.")
+        say("For each trial to keep its own, let the script save into {dir}.")
         if files.others:
-            say("Its other files are:")
+            say("Its folder has:")
             _listing(files.others)
 
 

@@ -27,7 +27,7 @@ MOST_MENTIONS, MOST_SERIES = 100_000, 300
 CONTEXT = 30
 SAMPLE_LENGTH = 200
 LONGEST_HEADING = 8
-BAR = re.compile(r"\d%\s?\||[━█╸╺]")
+BAR = re.compile(r"\d%\s?\||[━█╸╺]|\d/\d+ \d+:\d\d:\d\d •")
 # W&B's closing summary repeats the last value of every metric.
 NOT_THE_SCRIPT = "wandb:"
 
@@ -100,9 +100,9 @@ class PrintedOutput:
         if self.pattern:
             self._read_pattern(self.pattern, line, parsed)
             return
-        is_bar = line.redrawn or bool(BAR.search(line.text))
+        in_bar = bool(BAR.search(line.text))
         for field in parsed.fields:
-            self._add(self._key(field, parsed, is_bar), field, line, parsed)
+            self._add(self._key(field, parsed, in_bar), field, line, parsed)
         self._note_heading(parsed)
 
     def _read_pattern(self, pattern: re.Pattern[str], line: Line, parsed: ParsedLine) -> None:
@@ -112,10 +112,12 @@ class PrintedOutput:
             field = Field("", *parse_number(text))
             self._add(Key(""), field, line, replace(parsed, progress=None))
 
-    def _key(self, field: Field, parsed: ParsedLine, is_bar: bool) -> Key:
+    def _key(self, field: Field, parsed: ParsedLine, in_bar: bool) -> Key:
         key = Key(field.name, field.split_word, False, field.adjacent, field.label)
-        if not is_bar:
+        if in_bar:
             # What else a bar shows changes as training goes on.
+            key = key._replace(in_bar=True)
+        else:
             key = key._replace(neighbours=field.neighbours)
         if field.name in self._under_heading:
             self._heading = ""

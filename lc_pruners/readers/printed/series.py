@@ -17,6 +17,7 @@ class Key(NamedTuple):
 
     Attributes:
         under_heading: Whether the split comes from an earlier line, such as "Validation:".
+        in_bar: Whether its lines show a progress bar.
         tag: Set only if lines with several tags take turns, as those of classes or ranks do.
     """
 
@@ -26,6 +27,7 @@ class Key(NamedTuple):
     adjacent: tuple[str, ...] = ()
     label: tuple[str, ...] = ()
     neighbours: tuple[str, ...] = ()
+    in_bar: bool = False
     tag: str | None = None
 
     @property
