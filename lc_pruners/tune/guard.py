@@ -7,11 +7,14 @@ It then runs by its path, without the package, so that it starts quickly and sta
 from __future__ import annotations
 
 import os
+import select
 import signal
+import socket
 import sys
 import time
 from collections.abc import Callable, Collection
 from contextlib import suppress
+from typing import NamedTuple
 
 import psutil
 
@@ -19,7 +22,7 @@ import psutil
 MARK = "LC_PRUNERS_TRIAL"
 # A process that is stuck in a driver survives SIGKILL. It is waited for this many seconds.
 AFTER_KILL = 30.0
-PAUSE = 0.03
+PAUSE, LONGEST_COPY = 0.03, 0.2
 
 
 def end_processes(
@@ -66,20 +69,63 @@ def _is_alive(process: psutil.Process) -> bool:
         return False
 
 
+class Script(NamedTuple):
+    """Its session, or -1 before it has one, and the descriptors of its terminal and its log."""
+
+    session: int
+    output: int
+    log: int
+
+
+def _follow(connection: socket.socket) -> dict[str, Script]:
+    """The scripts that are running when the connection closes.
+
+    Each line is a mark and a session, sent with two descriptors, or an ended trial's mark.
+    """
+    scripts: dict[str, Script] = {}
+    pending, descriptors = b"", []
+    while True:
+        data, received, _, _ = socket.recv_fds(connection, 4096, 64)
+        if not data:
+            return scripts
+        descriptors += received
+        *lines, pending = (pending + data).split(b"\n")
+        for line in lines:
+            mark, *session = line.decode().split()
+            if mark in scripts:
+                _, output, log = scripts.pop(mark)
+                os.close(output)
+                os.close(log)
+            if session:
+                scripts[mark] = Script(int(session[0]), descriptors.pop(0), descriptors.pop(0))
+
+
+def _log_output(logs: dict[int, int], wait: float) -> None:
+    """A script may report again, and save a checkpoint from which it will not repeat that."""
+    deadline = time.monotonic() + LONGEST_COPY
+    while logs and time.monotonic() < deadline:
+        ready = select.select(list(logs), [], [], wait)[0]
+        if not ready:
+            return
+        for output in ready:
+            try:
+                os.write(logs[output], os.read(output, 2**16))
+            except OSError:  # Nobody has the terminal open any more, or the disk is full.
+                del logs[output]
+    if not logs:
+        time.sleep(wait)
+
+
 def main(grace: float) -> None:
-    """Each line of input is a mark and its session, or a mark alone once its trial has ended."""
     # A batch system signals every process of a job, and this one must be the last to go.
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2):
         signal.signal(number, signal.SIG_IGN)
-    sessions: dict[str, int] = {}
-    for line in sys.stdin:
-        mark, *session = line.split()
-        if session:
-            sessions[mark] = int(session[0])
-        else:
-            sessions.pop(mark, None)
-    if sessions:
-        end_processes(sessions.keys(), sessions.values(), grace)
+    scripts = _follow(socket.socket(fileno=sys.stdin.fileno()))
+    if scripts:
+        logs = {script.output: script.log for script in scripts.values()}
+        sessions = [script.session for script in scripts.values()]
+        end_processes(scripts.keys(), sessions, grace, lambda wait: _log_output(logs, wait))
+        _log_output(logs, 0)
 
 
 if __name__ == "__main__":

@@ -55,6 +55,10 @@ class LogFiles:
     def has_files(self) -> bool:
         return bool(self._versions)
 
+    @property
+    def has_wandb(self) -> bool:
+        return any(_kind_of(path.name) == "W&B" for path in self._versions)
+
     def curve(self, ended: bool) -> LoggedCurve | None:
         began = time.monotonic()
         if ended or began >= self._look_at:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import fcntl
 import os
 import select
+import socket
 import struct
 import subprocess
 import sys
@@ -29,45 +30,55 @@ NO_SESSION = -1
 
 
 class Guard:
-    """A small process that ends the scripts if this one is killed."""
+    """A small process that ends the scripts if this one is killed, and logs their last words."""
 
     def __init__(self, grace: float) -> None:
         self._command = [sys.executable, guard.__file__, str(grace)]
-        self._sessions: dict[str, int] = {}
+        self._scripts: dict[str, guard.Script] = {}
         self._lock = threading.Lock()
-        self._process = self._start()
+        self._start()
 
-    def watch(self, mark: str, session: int = NO_SESSION) -> None:
+    def watch(self, mark: str, script: guard.Script) -> None:
         with self._lock:
-            self._sessions[mark] = session
-            self._tell(f"{mark} {session}\n")
+            self._restart_if_dead()
+            self._scripts[mark] = script
+            self._tell(mark)
 
     def forget(self, mark: str) -> None:
         with self._lock:
-            self._sessions.pop(mark, None)
-            self._tell(f"{mark}\n")
+            self._scripts.pop(mark, None)
+            self._tell(mark)
 
     def close(self) -> None:
-        self._process.communicate()
+        self._connection.close()
+        self._process.wait()
 
-    def _start(self) -> subprocess.Popen[bytes]:
-        return subprocess.Popen(
-            self._command,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            bufsize=0,
-            start_new_session=True,
-        )
+    def _start(self) -> None:
+        self._connection, its_end = socket.socketpair()
+        with its_end:
+            self._process = subprocess.Popen(
+                self._command,
+                stdin=its_end.fileno(),
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                start_new_session=True,
+            )
 
-    def _tell(self, text: str) -> None:
+    def _restart_if_dead(self) -> None:
         if self._process.poll() is not None:
-            self._process.communicate()
-            self._process = self._start()
-            text = "".join(f"{mark} {session}\n" for mark, session in self._sessions.items())
-        assert self._process.stdin
-        with suppress(BrokenPipeError):
-            self._process.stdin.write(text.encode())
+            self._connection.close()
+            self._start()
+            for mark in self._scripts:
+                self._tell(mark)
+
+    def _tell(self, mark: str) -> None:
+        script = self._scripts.get(mark)
+        with suppress(OSError):  # It has been killed, and is started again for the next trial.
+            if script is None:
+                self._connection.sendall(f"{mark}\n".encode())
+            else:
+                line = f"{mark} {script.session}\n".encode()
+                socket.send_fds(self._connection, [line], [script.output, script.log])
 
 
 class ScriptProcess:
@@ -95,7 +106,8 @@ class ScriptProcess:
             stack.callback(os.close, terminal)
             tty.setraw(terminal)
             fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("4H", ROWS, COLUMNS, 0, 0))
-            guardian.watch(mark)
+            watched = guard.Script(NO_SESSION, self._output, self._log.fileno())
+            guardian.watch(mark, watched)
             stack.callback(guardian.forget, mark)
             self._script = subprocess.Popen(
                 words,
@@ -105,7 +117,7 @@ class ScriptProcess:
                 env=environment,
                 start_new_session=True,
             )
-            guardian.watch(mark, self._script.pid)
+            guardian.watch(mark, watched._replace(session=self._script.pid))
             self._resources = stack.pop_all()
 
     @property
@@ -119,12 +131,14 @@ class ScriptProcess:
         pieces, size = [], 0
         while time.monotonic() < deadline and select.select([self._output], [], [], wait)[0]:
             pieces.append(os.read(self._output, CHUNK))
+            self._log.write(pieces[-1])
+            self._log.flush()
             size, wait = size + len(pieces[-1]), min(wait, QUIET)
             if size >= CHUNK:
-                yield self._logged(pieces)
+                yield b"".join(pieces)
                 pieces, size = [], 0
         if pieces:
-            yield self._logged(pieces)
+            yield b"".join(pieces)
 
     def end(self, grace: float) -> None:
         """Leaves none of its processes. What they print meanwhile is logged."""
@@ -134,12 +148,6 @@ class ScriptProcess:
             self._script.poll()
             with suppress(OSError):
                 os.utime(self._log.name)  # Its time then says when the run ended.
-
-    def _logged(self, pieces: list[bytes]) -> bytes:
-        chunk = b"".join(pieces)
-        self._log.write(chunk)
-        self._log.flush()
-        return chunk
 
     def _log_output(self, wait: float) -> None:
         with suppress(OSError):  # A full disk must not keep the processes alive.

@@ -70,6 +70,7 @@ class Reports:
         self._source, self.is_first = source, source is None
         self._output = PrintedOutput(Metric(settings.metric), settings.options.pattern)
         self._files = LogFiles(settings.metric, folder, settings.options.logs)
+        self._is_sweep = settings.command.is_sweep
         self._printed: PrintedCurve | None = None
         self._n_read, self._read_at = 0, 0.0
         if self._log.exists():
@@ -110,8 +111,12 @@ class Reports:
     def _choose(self, ended: bool) -> Reading | None:
         if self._source == LOGS:
             logged = self._files.curve(ended)
-            return _from_logs(logged, is_sure=True) if logged else None
+            return _from_logs(logged, is_known=True) if logged else None
         logged = self._files.curve(ended) if self._source is None else None
+        # A sweep's metric is a key in W&B, and a printed number of that name may be another.
+        is_wandbs = self._is_sweep and self._source is None and self._files.has_wandb
+        if is_wandbs and (logged or not ended):
+            return _from_logs(logged, ended) if logged else None
         try:
             printed = self._read_printed(ended)
         except Unclear as error:
@@ -120,7 +125,7 @@ class Reports:
                 raise
             printed = None
         if logged and _logs_are_better(logged, printed, ended):
-            return _from_logs(logged, ended or len(logged.values) >= ENOUGH)
+            return _from_logs(logged, ended)
         return self._from_printed(printed, ended)
 
     def _read_printed(self, ended: bool) -> PrintedCurve | None:
@@ -175,7 +180,8 @@ def _logs_are_better(logged: LoggedCurve, printed: PrintedCurve | None, ended: b
     return printed.is_bar or len(printed.values) < min(len(logged.values), ENOUGH)
 
 
-def _from_logs(logged: LoggedCurve, is_sure: bool) -> Reading:
+def _from_logs(logged: LoggedCurve, is_known: bool) -> Reading:
+    is_sure = is_known or len(logged.values) >= ENOUGH
     is_rising = logged.steps == sorted(set(logged.steps))
     steps = Steps("step", logged.steps) if is_rising else None
     return Reading(logged.values, steps, LOGS, LOGS, None, str(logged.path), is_sure)

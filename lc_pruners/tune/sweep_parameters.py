@@ -52,6 +52,8 @@ class SweepParameters:
 
     def _values(self, name: str, spec: dict[str, Any]) -> list[Any]:
         values, chances = spec["values"], spec.get("probabilities")
+        if isinstance(values, str | int | float):
+            return [values]
         if not (isinstance(values, list) and values):
             raise ValueError(f"needs a list as its values; got {values!r:.60}")
         if chances is None:

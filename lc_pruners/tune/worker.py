@@ -5,7 +5,6 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
-from typing import Any
 
 from optuna import Study
 from optuna.trial import FrozenTrial, TrialState
@@ -180,13 +179,13 @@ class Worker:
         if trial.ending:
             first = first_number(stored)
             origin = f", carrying on trial {first}" if first != trial.number else ""
-            self._context.say(
-                f"Trial {trial.number}{origin} ({_shown(stored.params)}): {trial.ending}"
-            )
+            self._context.say(f"Trial {trial.number}{origin}{_shown(stored)}: {trial.ending}")
 
 
-def _shown(params: dict[str, Any]) -> str:
+def _shown(trial: FrozenTrial) -> str:
+    """Its values, without the constants."""
     pairs = []
-    for name, value in params.items():
-        pairs.append(f"{name}={value:.3g}" if isinstance(value, float) else f"{name}={value}")
-    return ", ".join(pairs)
+    for name, value in trial.params.items():
+        if not trial.distributions[name].single():
+            pairs.append(f"{name}={value:.3g}" if isinstance(value, float) else f"{name}={value}")
+    return f" ({', '.join(pairs)})" if pairs else ""

@@ -7,6 +7,8 @@ import tracemalloc
 from pathlib import Path
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from other_trainers import SAMPLES
 
 from lc_pruners import read_curves
@@ -15,6 +17,7 @@ from lc_pruners.readers.printed.choice import Choice, read_curve
 from lc_pruners.readers.printed.listing import survey
 from lc_pruners.readers.printed.metric import Metric
 from lc_pruners.readers.printed.output import RESTART, PrintedOutput
+from lc_pruners.readers.printed.words import SPLIT_HINTS, SPLITS
 
 FOLDER = Path(__file__).with_name("trainer_output")
 TRAINERS = {
@@ -108,6 +111,11 @@ def test_every_name_that_is_offered_works_and_one_gives_the_curve(tmp_path, name
         "\r 50%|#| 1/2 [00:01<00:01, 1.0it/s]epoch {e} val_loss={v}\n",
         "[{e}/4] val_loss={v}\n",
         "| epoch | val loss |\n|---|---|\n| {e} | {v} |\n",
+        "epoch={e};val_loss={v};path=a/b.pt\n",
+        "epoch {e} val_loss => {v}\n",
+        "Epoch: {e}, Steps: 264 | Train Loss: 7 Vali Loss: {v} Test Loss: 7.{e}\n",
+        "epoch {e}\nval batch 1 loss 7.{e}\nval batch 2 loss 8.{e}\nval loss {v}\n",
+        "\rValidating:  50%|#| 1/2 [00:01<00:01, 1.0it/s]\r   \rloss: {v}\n",
         # Every rank prints.
         "epoch {e} val_loss={v}\nepoch {e} val_loss={v}\n",
         "epoch {e} val_loss={v}epoch {e} val_loss={v}\n\n",
@@ -203,6 +211,13 @@ def test_numbers_as_they_are_printed(tmp_path, printed, value):
     assert read(tmp_path, f"val_ppl={printed}\nval_ppl: info\n", "val_ppl") == [value]
 
 
+def test_a_bar_that_shows_an_epochs_value_during_the_next_and_one_from_before_training(tmp_path):
+    frame = "\r\x1b[2KEpoch {}/2 ━━ {}/9 0:00:00 • 0:00:01 44.3it/s v_num: 0.000 val_loss: {}"
+    shown = [(0, 0, 7), (1, 0, 0.9), (1, 9, 0.9), (2, 0, 0.8), (2, 9, 0.8), (2, 9, 0.7)]
+    text = "".join(frame.format(*values) for values in shown) + "\n"
+    assert follow(text.encode(), "val_loss", seed=0)[1].values == [0.9, 0.8, 0.7]
+
+
 def test_nan_is_a_report(tmp_path):
     values = read(tmp_path, "val_loss=1\nval_loss=2\nval_loss=-nan\nval_loss=nan")
     assert len(values) == 4 and math.isnan(values[3])
@@ -252,6 +267,56 @@ def test_a_metric_that_is_printed_too_often_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(output_module, "MOST_MENTIONS", 500)
     with pytest.raises(ValueError, match="past the limit"):
         read(tmp_path, each_epoch("step {e} val_loss={v}\n", range(2000)))
+
+
+PIECES = [
+    "val",
+    "loss",
+    "epoch",
+    "Test:",
+    "1",
+    "0.5",
+    "1,2",
+    "3/4",
+    "nan",
+    "1e999",
+    "[",
+    "]",
+    "(",
+    ")",
+]
+PIECES += [
+    "|",
+    ":",
+    "=",
+    "%",
+    ".",
+    "-",
+    " ",
+    " ",
+    "  ",
+    "\t",
+    "\n",
+    "\n",
+    "\r",
+    "\x1b[A",
+    "²",
+    RESTART,
+]
+
+
+@settings(max_examples=300, deadline=None, derandomize=True)
+@given(st.lists(st.sampled_from(PIECES), max_size=40), st.integers(1, 4))
+def test_any_text_gives_a_curve_or_a_refusal(tmp_path_factory, pieces, times):
+    path = tmp_path_factory.getbasetemp() / "output.log"
+    path.write_text("".join(pieces) * times + "\n", encoding="utf-8")
+    for one in survey(path):
+        assert len(read_curves(path, one.name)[0]) == one.n_reports
+
+
+def test_every_word_for_held_out_data_is_seen_by_the_quick_look_at_a_line():
+    for word, split in SPLITS.items():
+        assert split not in SPLIT_HINTS or any(hint in word for hint in SPLIT_HINTS[split])
 
 
 def _letters(number):

@@ -1,6 +1,7 @@
 """A script's processes, and the lock and the journal that copies of the command share."""
 
 import json
+import secrets
 import subprocess
 import sys
 import threading
@@ -26,7 +27,7 @@ LOG = Path("log")
 @contextmanager
 def running(*words, grace=600):
     guard = Guard(grace)
-    process = ScriptProcess(words, {}, LOG, str(Path.cwd()).replace(" ", ""), guard)
+    process = ScriptProcess(words, {}, LOG, secrets.token_hex(), guard)
     try:
         yield process
     finally:
@@ -73,6 +74,16 @@ def test_a_child_that_prints_for_ever_ends_with_its_script():
     with running("sh", "-c", "yes & echo $! > pids") as process:
         wait_until(lambda: list(process.burst(0.05)) is not None and process.exit_code == 0)
     assert not survivors()
+
+
+def test_if_the_command_dies_the_guard_ends_the_script_and_logs_its_last_words():
+    script = "trap 'echo saved; exit' TERM; sleep 600 & echo $! $$ > pids; echo ready; wait"
+    guard = Guard(grace=600)
+    process = ScriptProcess(["sh", "-c", script], {}, LOG, secrets.token_hex(), guard)
+    wait_until(printed(process, b"ready\n"))
+    guard.close()  # To the guard, this is what the command's death looks like.
+    assert not survivors() and LOG.read_text() == "ready\nsaved\n"
+    process.end(0)
 
 
 def test_a_lock_whose_holder_has_died_is_taken_at_once():

@@ -10,11 +10,13 @@ from functools import cached_property
 from lc_pruners.readers.printed.fields import Position
 from lc_pruners.readers.printed.reports import Form, form_of, reports_of
 from lc_pruners.readers.printed.series import Key, Mention, Series, ends_pass
+from lc_pruners.readers.printed.words import TEST, VALIDATION
 
 # A line with one of these words tells of a report that was made elsewhere.
 SUMMARY_WORDS = frozenset(
     {"best", "min", "max", "lowest", "highest", "saved", "saving", "checkpoint", "improved"}
 )
+BATCH_WORDS = frozenset({"batch", "step", "iter"})
 # Printed numbers may have been rounded twice.
 SLACK = 1.12
 
@@ -47,6 +49,12 @@ class Candidate:
             return True
         first = self.mentions[0]
         return self.form.kind == "lines" and first.progress is not None and not ends_pass(first)
+
+    @property
+    def is_of_batches(self) -> bool:
+        """Whether it may be single batches of an evaluation, as in "val step 3 loss 0.4"."""
+        is_held_out = self.key.split in (VALIDATION, TEST)
+        return is_held_out and not BATCH_WORDS.isdisjoint(self.key.neighbours)
 
     @property
     def is_secondary(self) -> bool:
@@ -111,13 +119,14 @@ def candidates_of(
     all_series: Iterable[Series], ended: bool, known: Key | None = None
 ) -> list[Candidate]:
     """In the order in which they began. `known` is the key of a series from an earlier run."""
-    by_key = {series.key: series for series in all_series}
+    by_key = {series.key: series for series in all_series if series.mentions}
     found = []
     for series in by_key.values():
         if series.key.under_heading and _is_stray(series, by_key.get(_unheaded(series.key))):
             continue
         mentions = _strays(by_key, series) + series.mentions
-        for key, own in _by_tag(series.key, mentions, known).items():
+        groups = {series.key: mentions} if series.is_bar else _by_tag(series.key, mentions, known)
+        for key, own in groups.items():
             found.append(Candidate(key, own, series.is_bar, series.too_long, ended))
     return sorted(found, key=lambda candidate: candidate.first)
 
@@ -143,7 +152,7 @@ def _strays(by_key: dict[Key, Series], plain: Series) -> list[Mention]:
 def _by_tag(key: Key, mentions: list[Mention], known: Key | None) -> dict[Key, list[Mention]]:
     tags = [_tag(mention) for mention in mentions]
     is_known = known is not None and known.tag in tags and known._replace(tag=None) == key
-    ranks = {mention.rank for mention in mentions}
+    ranks = {mention.rank for mention in mentions} - {None}
     if not (is_known or _take_turns(tags) or (0 in ranks and len(ranks) > 1)):
         return {key: mentions}
     groups: dict[Key, list[Mention]] = {}

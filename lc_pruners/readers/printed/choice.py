@@ -96,7 +96,7 @@ def rivals_for(
     """The series that fit the metric equally well, in the order in which they began."""
     fitting = [one for one in candidates if not by_name or metric.may_mean(one.key)]
     if metric.split != TEST and by_name:
-        fitting = [one for one in fitting if not _is_closing_test(one, fitting)]
+        fitting = [one for one in fitting if not _is_test_score(one, fitting)]
     if not fitting:
         return []
     fitting = _prefer(fitting, lambda one: metric.is_whole_name(one.key))
@@ -108,6 +108,8 @@ def rivals_for(
     rivals = _prefer(rivals, lambda one: not one.is_secondary)
     rivals = _prefer(rivals, lambda one: not one.is_running)
     rivals = _prefer(rivals, lambda one: not one.key.under_heading)
+    if _has_summary_of_batches(rivals):
+        rivals = [one for one in rivals if not one.is_of_batches]
     rivals = _prefer(rivals, lambda one: metric.is_whole_phrase(one.key))
     if len({words_of(one.key.name) for one in rivals}) > 1 and metric.split:
         rivals = _prefer(rivals, lambda one: metric.is_spelled_as(one.key))
@@ -121,11 +123,20 @@ def _prefer(candidates: list[Candidate], test: Callable[[Candidate], bool]) -> l
     return [candidate for candidate in candidates if test(candidate)] or candidates
 
 
-def _is_closing_test(candidate: Candidate, candidates: list[Candidate]) -> bool:
-    """Scores on the test set stand in for validation only if they are printed all along."""
+def _has_summary_of_batches(rivals: list[Candidate]) -> bool:
+    """Whether some are printed for each batch, and so more often than all the others."""
+    of_batches = [len(one.mentions) for one in rivals if one.is_of_batches]
+    others = [len(one.mentions) for one in rivals if not one.is_of_batches]
+    return bool(of_batches and others) and min(of_batches) >= 2 * max(others)
+
+
+def _is_test_score(candidate: Candidate, candidates: list[Candidate]) -> bool:
+    """Scores on the test set stand in for validation if there is none, and they recur."""
     if candidate.key.split != TEST:
         return False
     others = [one for one in candidates if one.key.split != TEST and one.recurs]
+    if any(other.key.split == VALIDATION for other in others):
+        return True
     if others and all(other.last < candidate.first for other in others):
         return True
     return not candidate.recurs or (candidate.is_bar and candidate.form.kind == "changes")

@@ -21,7 +21,7 @@ STEP = (
 )
 # What holds numbers, and yet no result: the names of checkpoints, dates, times, rates and bars.
 NOISE = re.compile(
-    r"(?<!\S)[^\s=]*=[^\s,]*\.[a-z]\w+\b(?![(=:.])\S*"
+    r"(?<![^\s,;])[^\s=,;]*=[^\s,;]*\.[a-z]\w+\b(?![(=:.])[^\s,;]*"
     r"|(?<![\w.])\d{2,4}[-/]\d\d[-/]\d\d(?:\d\d)?T?"
     r"|(?<![\w.])(?:\d\d/\d\d (?=\d\d:\d\d:))?\d+:\d\d(?::\d\d(?:[.,]\d+)?)?(?![\d.])"
     r"|(?<![\w.])[\d.?]+ ?(?:\w*/s|[mu]?s/\w+)\b"
@@ -31,11 +31,12 @@ NOISE = re.compile(
 TOKEN = re.compile(
     rf"""
     (?:(?P<epoch>{EPOCH})|(?P<step>{STEP}))(?:\((?P<phase>\w+)\))?
-        ["']?[\s:=\#_]*["'\[(]?\s*(?P<count>\d{{1,3}}(?:,\d{{3}})+|\d+(?:\.\d+)?)
+        ["']?[\s:=\#_]*["'\[(]?\s*(?P<count>\d{{1,3}}(?:,\d{{3}})+|\d+(?:\.\d+)?)(?![\d.]*m?s\b)
         (?:\s*(?:/|of)\s*[\d,]*\d)?
     | (?:batch[\s:=\[]*)?(?P<done>\d+)\s?/\s*(?P<all>\d+)(?![\d.])
     | (?P<name>[^\W\d][\w@./%-]*(?:\ ?\((?:%|[^\W\d][\w\ ]{{0,11}})\))?)
-        (?:["']?\s*[:=]\s*["']?(?:[\w.]+\()?(?:\[(?!\s*\d+\s?/))?|\s+(?:is\s+|was\s+|of\s+)?)
+        (?:["']?\s*(?:=>|[:=\uff1a])\s*["']?(?:[\w.]+\()?(?:\[(?!\s*\d+\s?/))?
+            |\s+(?:(?:is|was|of|-)\s+)?)
         (?P<value>{NUMBER})(?!\d|[.:]\d)
         (?:\s?/\s?(?P<whole>\d[\d.]*))?%?
         (?:\s*\(\s*(?P<second>\d+(?:\.\d*)?(?:e[-+]?\d+)?)(?P<percent>%)?\))?
@@ -177,7 +178,6 @@ class _Parser:
             elif stem != word and stem != "top":
                 self._tags.append(word)
                 word = stem
-            word = re.sub(r"\d+(?=\D)", "", word)
             self._line.words.append(word)
             self._adjacent.append(word)
 
@@ -206,7 +206,7 @@ class _Parser:
         if number is not None:
             self._line.fields.append(self._field(token, *number))
         self._neighbours.extend(words)
-        if token["value"].isdigit() and not token["whole"]:
+        if token["value"].isdigit() and not token["whole"] and words != ("batch",):
             self._tags.append(token["value"])
 
     def _number(self, token: re.Match[str]) -> tuple[float, float] | None:

@@ -7,6 +7,7 @@ import re
 from lc_pruners.readers.printed.series import Key
 from lc_pruners.readers.printed.words import (
     DIGITS,
+    SPLIT_HINTS,
     TRAINING,
     quantity_words,
     split_of,
@@ -22,6 +23,7 @@ class Metric:
         split: Which data the name asks for, if it says.
         quantity: Its other words.
         hint: Text that every line with this metric holds, in lower case.
+        split_hints: One of these stands in that line too, or in its heading. Empty if none need.
     """
 
     def __init__(self, text: str) -> None:
@@ -33,6 +35,7 @@ class Metric:
         self.split = split_of(self.split_word)
         self.quantity = quantity_words(self.words)
         self.hint = self._hint()
+        self.split_hints = SPLIT_HINTS.get(self.split or "", ())
 
     def _hint(self) -> str:
         # Earlier words may stand in a heading.

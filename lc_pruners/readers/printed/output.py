@@ -16,7 +16,7 @@ from lc_pruners.readers.printed.fields import (
 )
 from lc_pruners.readers.printed.metric import Metric
 from lc_pruners.readers.printed.series import Key, Mention, Series
-from lc_pruners.readers.printed.tables import Tables
+from lc_pruners.readers.printed.tables import BORDERS, Tables
 from lc_pruners.readers.printed.terminal import Line, Terminal, lines_of
 from lc_pruners.readers.printed.words import TRAINING, split_of, split_word
 
@@ -27,6 +27,7 @@ MOST_MENTIONS, MOST_SERIES = 100_000, 300
 CONTEXT = 30
 SAMPLE_LENGTH = 200
 LONGEST_HEADING = 8
+DIGIT = re.compile(r"\d")
 BAR = re.compile(r"\d%\s?\||[━█╸╺]|\d/\d+ \d+:\d\d:\d\d •")
 # W&B's closing summary repeats the last value of every metric.
 NOT_THE_SCRIPT = "wandb:"
@@ -48,6 +49,8 @@ class PrintedOutput:
         self.series: dict[Key, Series] = {}
         self.count = 0
         self._hint = metric.hint if metric and not pattern else ""
+        self._split_hints = metric.split_hints if metric else ()
+        self._may_have_heading = False
         self._terminal, self._tables = Terminal(), Tables()
         self._unread: deque[Line] = deque(maxlen=CONTEXT)
         self._attempt = 0
@@ -69,22 +72,40 @@ class PrintedOutput:
             if self._matters(line.text):
                 self._catch_up()
                 self._read_line(line)
-            elif not line.redrawn:
-                self._unread.append(line)
+            else:
+                self._put_aside(line)
+
+    def _put_aside(self, line: Line) -> None:
+        """Of a bar, only the latest frame is kept."""
+        if line.redrawn and self._unread and self._unread[-1].redrawn:
+            self._unread.pop()
+        self._unread.append(line)
+        self._may_have_heading = self._may_have_heading or self._names_split(line.text.casefold())
 
     def _matters(self, text: str) -> bool:
+        """Whether a line, or any of several, may hold a report."""
         if RESTART in text:
             return True
         if self.pattern:
             return "\n" in text or "\r" in text or bool(self.pattern.search(text))
-        if self._hint in text.casefold():
+        if any(self._hint in header.casefold() for header in self._tables.headers):
             return True
-        return any(self._hint in header.casefold() for header in self._tables.headers)
+        text = text.casefold()
+        if self._hint not in text:
+            return False
+        # A training loss at every batch is the usual flood, and is not "val_loss".
+        if not self._split_hints or self._heading or self._may_have_heading:
+            return True
+        return self._names_split(text) or text[0] in BORDERS or not DIGIT.search(text)
+
+    def _names_split(self, text: str) -> bool:
+        return any(hint in text for hint in self._split_hints)
 
     def _catch_up(self) -> None:
         if len(self._unread) == CONTEXT:
             # What was known may have been outdated by a line that is gone.
             self._position, self._heading = None, ""
+        self._may_have_heading = False
         while self._unread:
             self._read_line(self._unread.popleft())
 
@@ -114,11 +135,8 @@ class PrintedOutput:
 
     def _key(self, field: Field, parsed: ParsedLine, in_bar: bool) -> Key:
         key = Key(field.name, field.split_word, False, field.adjacent, field.label)
-        if in_bar:
-            # What else a bar shows changes as training goes on.
-            key = key._replace(in_bar=True)
-        else:
-            key = key._replace(neighbours=field.neighbours)
+        # What else a bar shows changes as training goes on.
+        key = key._replace(in_bar=in_bar, neighbours=() if in_bar else field.neighbours)
         if field.name in self._under_heading:
             self._heading = ""
         if self._heading and not (field.split_word or parsed.position or parsed.progress):

@@ -110,7 +110,8 @@ def begins_pass(last: Mention, mention: Mention) -> bool:
     if last.position and mention.position:
         if last.position.epoch is not None:
             return last.position.epoch != mention.position.epoch
-        return last.position != mention.position and not _goes_on(last, mention)
+        if last.position != mention.position:
+            return not _goes_on(last, mention)
     if last.progress is None or mention.progress is None:
         return False
     if mention.progress.done < last.progress.done:

@@ -12,9 +12,12 @@ TRAINING, VALIDATION, TEST = "train", "val", "test"
 SPLITS = {
     **dict.fromkeys(("train", "training", "trn", "learn"), TRAINING),
     **dict.fromkeys(metric_names.VALIDATION, VALIDATION),
-    **dict.fromkeys(("validating", "validate", "evaluating", "evaluate", "holdout"), VALIDATION),
+    **dict.fromkeys(("validating", "validate", "evaluating", "evaluate"), VALIDATION),
+    **dict.fromkeys(("vali", "holdout", "heldout"), VALIDATION),
     **dict.fromkeys(("test", "testing"), TEST),
 }
+# Every word for held-out data holds one of these.
+SPLIT_HINTS = {VALIDATION: ("val", "dev", "holdout", "heldout"), TEST: ("test",)}
 # They add nothing to a name, as in "accuracy on the validation set".
 FILLERS = frozenset({"on", "the", "of", "set", "data", "dataset", "split", "s"})
 DIGITS = "0123456789"

@@ -49,12 +49,14 @@ def main(config):
 main()
 """
 WANDB = """
-import os, time, wandb
+import os, sys, time, wandb
 
 run = wandb.init(config={"x": 7})
 assert run.settings.mode == "offline" and os.environ["WANDB_ERROR_REPORTING"] == "false"
 for epoch in range(1, 21):
     wandb.log({"val_loss": run.config.x + 1 / epoch})
+    if "--print" in sys.argv:
+        print(f"epoch {epoch} val loss {epoch}")
     while run.config.x > 0.5 and epoch == 15:
         time.sleep(1)
 """
@@ -68,7 +70,7 @@ def test_the_winners_command_can_be_pasted(cli):
     write_script('curve 1 8; printf %s "$3" > choice')
     choice = "a b; c '$HOME'"
     out = cli(*TUNE, *guesses(0.25), f"--param=c={choice}", "--trials=1", *SCRIPT, "{c}")
-    assert f"Trial 0 (x=0.25, c={choice}): Finished with val_loss 0.375, at epoch 8." in out
+    assert "Trial 0 (x=0.25): Finished with val_loss 0.375, at epoch 8." in out
     Path("choice").unlink()
     again = subprocess.check_output(pasted_command(out), shell=True)
     assert again == (OUT / "trial-0/output.log").read_bytes()
@@ -173,13 +175,14 @@ def test_a_script_that_only_calls_wandb_log_is_stopped_in_time_and_stays_offline
     check += "assert os.environ['WANDB_ERROR_REPORTING'] == 'false'\n"
     check += "assert float(os.environ['WANDB__TRANSACTION_LOG_FLUSH_INTERVAL']) < 1\n"
     Path("train.py").write_text(check + WANDB)
-    words = [*TUNE, "--trials=2"]
+    words, command = [*TUNE, "--trials=2"], [sys.executable, "train.py"]
     if as_sweep:
+        command.append("--print")  # A sweep's metric is the logged one, whatever is printed.
         monkeypatch.setenv("WANDB_MODE", "online")
         Path("sweep.yaml").write_text(
             "metric: {name: val_loss}\nparameters: {x: {min: 0., max: 1}}"
         )
         words = ["tune", "sweep.yaml", "--trials=2"]
-    cli(*words, *guesses(0.01, 0.9), "--grace=2", "--", sys.executable, "train.py")
+    cli(*words, *guesses(0.01, 0.9), "--grace=2", "--", *command)
     assert states() == ["COMPLETE", "PRUNED"]
     assert curve_of(trials()[0]) == expected_curve(0.01, 20)
