@@ -96,7 +96,7 @@ class PrintedOutput:
         # A training loss at every batch is the usual flood, and is not "val_loss".
         if not self._split_hints or self._heading or self._may_have_heading:
             return True
-        return self._names_split(text) or text[0] in BORDERS or not DIGIT.search(text)
+        return self._names_split(text) or text[:1] in BORDERS or not DIGIT.search(text)
 
     def _names_split(self, text: str) -> bool:
         return any(hint in text for hint in self._split_hints)

@@ -237,3 +237,29 @@ def test_under_torchrun_an_epoch_is_one_step_and_a_stop_ends_every_rank(cli, mon
     assert states()[0] == "COMPLETE" and states()[2] == "PRUNED"
     assert curve_of(trials()[0]) == pytest.approx([0.1 + 1 / e for e in range(1, 9)], abs=2e-4)
     assert len(Path("pids").read_text().split()) == 6 and not survivors()
+
+
+@pytest.mark.slow
+def test_the_guides_batch_script_requeues_its_job_and_the_next_job_finishes(monkeypatch):
+    guide = (Path(__file__).parents[3] / "docs/guides/tune.md").read_text(encoding="utf-8")
+    job = "#!/bin/bash" + guide.partition("#!/bin/bash")[2].partition("```")[0]
+    Path("job.sh").write_text(job.replace("--trials 100", "--trials 1 --max-step 8"))
+    write_script("x=0.5; curve 1 4; await requeued; curve 5 8")
+    programs = {
+        "lc-pruners": f'exec "{sys.executable}" -m lc_pruners.cli "$@"',
+        "torchrun": 'exec sh train.sh "$@"',
+        "scontrol": 'echo "$@" > requeued',
+    }
+    for name, line in programs.items():
+        Path(name).write_text(f"#!/bin/sh\n{line}\n")
+        Path(name).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{Path.cwd()}:{os.environ['PATH']}")
+    monkeypatch.setenv("SLURM_JOB_ID", "42")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0,1,2,3")
+    with subprocess.Popen(["bash", "job.sh"]) as first:
+        wait_until(has_reports(4))
+        first.send_signal(signal.SIGUSR1)
+    assert Path("requeued").read_text() == "requeue 42\n" and states() == ["FAIL"]
+    assert first.returncode == 128 + signal.SIGTERM
+    subprocess.run(["bash", "job.sh"], check=True)
+    assert curve_of(trials()[1]) == expected_curve(0.5)
