@@ -18,7 +18,7 @@ from lc_pruners.readers.limits import check_logs, check_size
 from lc_pruners.readers.optuna_endings import REPORTS
 from lc_pruners.readers.optuna_trials import METRIC_NAMES, SavedTrial, as_curves, choose_study
 from lc_pruners.readers.torn_journal import whole_record
-from lc_pruners.readers.tune_folder import SEARCH, carried_on, void_trials
+from lc_pruners.readers.tune_folder import SEARCH, carried_on, is_interrupted, void_trials
 
 # The operations that matter here, as Optuna numbers them.
 CREATE_STUDY, DELETE_STUDY, STUDY_USER_ATTR, STUDY_SYSTEM_ATTR, CREATE_TRIAL = 0, 1, 2, 3, 4
@@ -69,11 +69,15 @@ def read_journal(path: Path, wanted: Wanted, likely: str | None = None) -> Curve
 
 def _of_tune(curves: CurveSet, study: _Study) -> CurveSet:
     """An interrupted trial is still under way, until another has taken its place."""
-    replaced, void = carried_on(study.trials), void_trials(study.trials, study.user_attrs)
+    replaced, dropped = carried_on(study.trials), set()
+    void = void_trials(study.trials, study.user_attrs)
     for curve in curves:
-        if int(curve.name or 0) in void:
+        number = int(curve.name or 0)
+        if is_interrupted(study.trials[number]) and number not in replaced:
             curve.status = "running"
-    return curves.where(lambda curve: int(curve.name or 0) not in replaced)
+        elif number in void:
+            dropped.add(curve.name)
+    return curves.where(lambda curve: curve.name not in dropped)
 
 
 class _Journal:

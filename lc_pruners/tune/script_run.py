@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import signal
 from collections.abc import Iterator, Mapping
@@ -97,6 +98,12 @@ class ScriptRun:
         elif watch.silent > silence.SHORTEST_HANG:
             usual, times = usual_silence(self._context.recent())
             usual = max(usual, watch.longest)
+            if math.isinf(usual) and watch.silent > silence.NOTEWORTHY:
+                self._context.say_once(
+                    "silent",
+                    f"{self.log} has been silent for {_duration(watch.silent)}. Until a trial has "
+                    "finished, only --trial-timeout ends one that hangs.",
+                )
             if watch.silent > times * usual:
                 raise Hung(
                     f"it hung: it was silent for {_duration(watch.silent)}, and no other trial "

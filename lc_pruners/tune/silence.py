@@ -6,6 +6,8 @@ import math
 import re
 import time
 
+from optuna.trial import FrozenTrial, TrialState
+
 from lc_pruners.readers.printed.terminal import ESCAPE
 from lc_pruners.tune.records import SILENCE, Snapshot
 
@@ -14,6 +16,8 @@ from lc_pruners.tune.records import SILENCE, Snapshot
 TIMES, TIMES_WHILE_FEW, FEW = 10, 30, 5
 # No shorter silence is a hang, in seconds.
 SHORTEST_HANG = 60.0
+# While no trial has finished to show what is usual, a silence of this length is pointed out.
+NOTEWORTHY = 1800.0
 # If this process was itself held up for longer, as when its job is suspended, that does not count.
 LONGEST_TICK = 2.0
 # A bar that redraws itself changes only these while its script hangs.
@@ -54,7 +58,14 @@ def usual_silence(study: Snapshot) -> tuple[float, float]:
 
     Only a trial that has finished shows what a whole run needs, as for its last checkpoint.
     """
-    if not any(SILENCE in trial.user_attrs for trial in study.finished):
+    if not study.finished:
         return math.inf, TIMES
-    silences = [trial.user_attrs[SILENCE] for trial in study.trials if SILENCE in trial.user_attrs]
+    others = [trial for trial in study.counted if trial.state == TrialState.PRUNED]
+    silences = [_longest_silence(trial) for trial in [*study.finished, *others]]
     return max(silences), TIMES_WHILE_FEW if len(silences) < FEW else TIMES
+
+
+def _longest_silence(trial: FrozenTrial) -> float:
+    """Where it was not recorded, it was no longer than the trial."""
+    seconds = trial.duration.total_seconds() if trial.duration else 0.0
+    return trial.user_attrs.get(SILENCE, seconds)

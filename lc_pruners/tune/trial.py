@@ -224,18 +224,18 @@ class ScriptTrial:
     def _wait_for_signal(self) -> None:
         """A script that a batch system has signalled may exit with 0, moments before we are."""
         lengths = {len(trial.intermediate_values) for trial in self._context.records.now().finished}
-        expected = max(lengths, default=self._context.settings.options.max_step or math.inf)
+        shortest = min(lengths, default=self._context.settings.options.max_step or math.inf)
         seconds = halt.SIGNAL_LAG
-        if len(lengths) > 1:
+        if self._reading and len(self._reading.values) >= shortest:
+            if len(lengths) <= 1:
+                return
             seconds = min(seconds, WAITING_SHARE * self.run.stopwatch.elapsed)
-        elif self._reading and len(self._reading.values) >= expected:
-            return
         if self._context.halt.signal_follows(seconds):
             raise Interrupted(self._context.halt.cause)
 
     def _no_reading(self, cause: str) -> Exception:
         """Once other trials have reported, it is this one's fault, and no longer the metric's."""
-        if not self.run.reports.is_first:
+        if self._context.records.study.user_attrs.get(records.SOURCE):
             return Failed(cause)
         choices = self.run.reports.choices()
         if not choices:

@@ -70,7 +70,7 @@ def reports_of(mentions: Sequence[Mention], form: Form, ended: bool) -> list[Men
     reports: list[Mention] = []
     attempts = _attempts(mentions)
     for attempt in attempts:
-        later = _reports(attempt, form, ended or attempt is not attempts[-1])
+        later = _reports(attempt, form, ended and attempt is attempts[-1])
         if reports and later:
             del reports[_kept(reports, later) :]
         reports += later

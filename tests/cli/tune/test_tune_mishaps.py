@@ -97,8 +97,9 @@ def test_a_hang_is_ended_and_named_and_not_proposed_again(cli, monkeypatch):
 
 def test_no_silence_is_a_hang_until_a_trial_has_finished(cli, monkeypatch):
     monkeypatch.setattr(silence, "SHORTEST_HANG", 0.0)
+    monkeypatch.setattr(silence, "NOTEWORTHY", 0.0)
     write_script("curve 1 4; sleep 1; curve 5 8")
-    cli(*TUNE, "--trials=1", *SCRIPT)
+    assert "only --trial-timeout ends one that hangs" in cli(*TUNE, "--trials=1", *SCRIPT)
     assert states() == ["COMPLETE"]
 
 
