@@ -1,7 +1,7 @@
 """Records `tune-folders-1.tar.gz`.
 
-Run it in an empty folder, with the release 00aba61 on PYTHONPATH.
-The host's name is replaced, and the pages are left out for their size.
+Run it in an empty folder, with the release 00aba61 on PYTHONPATH. Use Optuna 4.0, whose
+journals every later version reads. The host's name is replaced, and the pages are left out.
 """
 
 import subprocess

@@ -27,7 +27,7 @@ def run(args: Namespace) -> None:
     warnings.simplefilter("ignore", optuna.exceptions.ExperimentalWarning)
     search = Search(settings, printing.say)
     printing.opening(settings)
-    with printing.progress_bar(settings.metric) as show:
+    with printing.each_warning_once(), printing.progress_bar(settings.metric) as show:
         search.run(show)
     halt = search.context.halt
     try:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import shlex
 import signal
@@ -23,6 +24,24 @@ def say(text: str) -> None:
     with suppress(OSError):  # A closed terminal or a full disk under its log ends no search.
         tqdm.write(text)
         sys.stdout.flush()
+
+
+@contextmanager
+def each_warning_once() -> Iterator[None]:
+    """Every worker has a pruner of its own, and each would give the same warning."""
+    seen = set()
+
+    def is_new(record: logging.LogRecord) -> bool:
+        is_repeat = record.getMessage() in seen
+        seen.add(record.getMessage())
+        return not is_repeat
+
+    logger = logging.getLogger("lc_pruners")
+    logger.addFilter(is_new)
+    try:
+        yield
+    finally:
+        logger.removeFilter(is_new)
 
 
 def opening(settings: Settings) -> None:

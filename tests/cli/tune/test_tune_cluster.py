@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import optuna
 import pytest
 from cli_runs import cli as cli
 from tune_runs import (
@@ -263,3 +264,13 @@ def test_the_guides_batch_script_requeues_its_job_and_the_next_job_finishes(monk
     assert first.returncode == 128 + signal.SIGTERM
     subprocess.run(["bash", "job.sh"], check=True)
     assert curve_of(trials()[1]) == expected_curve(0.5)
+
+
+def test_a_database_server_holds_the_study_and_the_folder_not_its_url(cli, postgresql):
+    write_script('[ -e "$dir/once" ] && curve 1 8 && exit\ntouch "$dir/once"; curve 1 3; kill $$')
+    cli(*TUNE, f"--storage={postgresql}", "--workers=2", "--trials=3", *SCRIPT)
+    study = optuna.load_study(study_name=OUT.name, storage=postgresql)
+    assert len([trial for trial in study.trials if trial.state.name != "FAIL"]) == 3
+    assert curve_of(study.best_trial) == expected_curve(study.best_params["x"])
+    assert "postgresql" not in (OUT / "tune.json").read_text()
+    assert "is on a database server" in cli.refusal("report", OUT)
