@@ -7,7 +7,7 @@ from lc_pruners.readers.printed.metric import Metric
 from lc_pruners.readers.printed.reports import ENOUGH
 from lc_pruners.readers.printed.words import TRAINING, VALIDATION
 from lc_pruners.tune.context import Context
-from lc_pruners.tune.reports import LOGS, Reading
+from lc_pruners.tune.reports import LOG_SOURCES, Reading
 from lc_pruners.tune.script_run import ScriptRun
 
 # A trial's reports are late if this share of them comes at once. So many in a row earn a message.
@@ -24,7 +24,7 @@ def note_source(context: Context, reading: Reading, run: ScriptRun) -> None:
             f"{verb} {context.settings.metric}. Its first report, {reading.values[0]:.6g}, "
             f"is from {reading.origin}",
         )
-    if run.reports.is_first and run.exit_code is not None and reading.source != LOGS:
+    if run.reports.is_first and run.exit_code is not None and reading.source not in LOG_SOURCES:
         _note_validation_twin(context, reading, run)
 
 
@@ -50,7 +50,7 @@ def note_lateness(context: Context, reading: Reading, first_batch: int) -> None:
     context.late_trials += 1
     if context.late_trials < LATE_TRIALS:
         return
-    if reading.source == LOGS:
+    if reading.source in LOG_SOURCES:
         cause = (
             "its logger buffers them. Print the metric as well, or flush sooner: `flush_secs` in "
             "TensorBoard, `flush_logs_every_n_steps` in Lightning's CSVLogger, `flush()` on a file"

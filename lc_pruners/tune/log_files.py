@@ -35,6 +35,11 @@ class LoggedCurve(NamedTuple):
     steps: list[float]
     path: Path
 
+    @property
+    def split(self) -> str | None:
+        """What the file's name says, as "val.csv" does."""
+        return split_of(split_word(words_of(self.path.stem)))
+
 
 class LogFiles:
     """Watches a folder. A script that was started again may have left several files of one kind.
@@ -59,12 +64,17 @@ class LogFiles:
     def has_wandb(self) -> bool:
         return any(_kind_of(path.name) == "W&B" for path in self._versions)
 
-    def curve(self, ended: bool) -> LoggedCurve | None:
+    def curve(self, ended: bool, split: str | None = None) -> LoggedCurve | None:
+        """With a `split`, only files that are named after it are read."""
         began = time.monotonic()
         if ended or began >= self._look_at:
             self._look()
             self._look_at = began + max(SHORTEST_PAUSE, (time.monotonic() - began) / EFFORT)
-        joined = [_joined(kind, list(own.values())) for kind, own in self._curves.items() if own]
+        joined = []
+        for kind, by_path in self._curves.items():
+            curves = [curve for curve in by_path.values() if split in (None, curve.split)]
+            if curves:
+                joined.append(_joined(kind, curves))
         return max(joined, key=lambda curve: len(curve.values), default=None)
 
     def _others_logs(self, folder: Path) -> set[str]:
@@ -123,7 +133,7 @@ def _kind_of(name: str) -> str | None:
 
 def _joined(kind: str, curves: list[LoggedCurve]) -> LoggedCurve:
     """Each later file carries on the earlier ones. "val.csv" goes before "train.csv"."""
-    validated = [curve for curve in curves if _is_of_validation(curve.path)]
+    validated = [curve for curve in curves if curve.split == VALIDATION]
     first, *others = validated or curves
     values, steps = first.values, first.steps
     for later in others:
@@ -134,7 +144,3 @@ def _joined(kind: str, curves: list[LoggedCurve]) -> LoggedCurve:
             kept = kept_before_resuming(values, later.values[0], steps, later.steps[0])
         values, steps = values[:kept] + later.values, steps[:kept] + later.steps
     return LoggedCurve(values, steps, first.path)
-
-
-def _is_of_validation(path: Path) -> bool:
-    return split_of(split_word(words_of(path.stem))) == VALIDATION

@@ -20,11 +20,13 @@ from lc_pruners.readers.printed.metric import Metric
 from lc_pruners.readers.printed.output import RESTART, PrintedOutput
 from lc_pruners.readers.printed.reports import ENOUGH, Steps
 from lc_pruners.readers.printed.terminal import lines_of
+from lc_pruners.readers.printed.words import TRAINING, VALIDATION
 from lc_pruners.tune.log_files import LogFiles, LoggedCurve
 from lc_pruners.tune.private_files import open_private
 from lc_pruners.tune.settings import Settings
 
-LOGS = "logs"
+# The sources that are not printed: any log files, or only those named like "val.csv".
+LOGS, VALIDATION_LOGS = LOG_SOURCES = "logs", "validation logs"
 # Working out the printed curve takes at most this share of the time.
 EFFORT = 0.2
 TAIL_BYTES, TAIL_LINES = 2**16, 15
@@ -76,11 +78,11 @@ class Reports:
         if self._log.exists():
             with open_private(self._log, "ab") as file:
                 file.write(f"\n{RESTART}\n".encode())
-            if source != LOGS:
+            if source not in LOG_SOURCES:
                 feed_file(self._output, self._log)
 
     def feed(self, chunk: bytes) -> None:
-        if self._source != LOGS:
+        if self._source not in LOG_SOURCES:
             self._output.feed(chunk)
 
     def so_far(self) -> Reading | None:
@@ -109,14 +111,15 @@ class Reports:
         return lines
 
     def _choose(self, ended: bool) -> Reading | None:
-        if self._source == LOGS:
-            logged = self._files.curve(ended)
-            return _from_logs(logged, is_known=True) if logged else None
+        if self._source in LOG_SOURCES:
+            split = VALIDATION if self._source == VALIDATION_LOGS else None
+            logged = self._files.curve(ended, split)
+            return self._from_logs(logged, is_known=True) if logged else None
         logged = self._files.curve(ended) if self._source is None else None
         # A sweep's metric is a key in W&B, and a printed number of that name may be another.
         is_wandbs = self._is_sweep and self._source is None and self._files.has_wandb
         if is_wandbs and (logged or not ended):
-            return _from_logs(logged, ended) if logged else None
+            return self._from_logs(logged, ended) if logged else None
         try:
             printed = self._read_printed(ended)
         except Unclear as error:
@@ -125,7 +128,7 @@ class Reports:
                 raise
             printed = None
         if logged and _logs_are_better(logged, printed, ended):
-            return _from_logs(logged, ended)
+            return self._from_logs(logged, ended)
         return self._from_printed(printed, ended)
 
     def _read_printed(self, ended: bool) -> PrintedCurve | None:
@@ -150,6 +153,15 @@ class Reports:
                 if whole and whole.choice.key.split == known.key.split:
                     return whole
         return read_curve(self._output, ended, known)
+
+    def _from_logs(self, logged: LoggedCurve, is_known: bool) -> Reading:
+        # A "loss" in "train.csv" may yet be joined by one in "val.csv".
+        may_be_outdone = logged.split == TRAINING and not Metric(self._metric).split
+        is_sure = is_known or (len(logged.values) >= ENOUGH and not may_be_outdone)
+        is_rising = logged.steps == sorted(set(logged.steps))
+        steps = Steps("step", logged.steps) if is_rising else None
+        source = VALIDATION_LOGS if logged.split == VALIDATION else LOGS
+        return Reading(logged.values, steps, source, source, None, str(logged.path), is_sure)
 
     def _from_printed(self, printed: PrintedCurve | None, ended: bool) -> Reading | None:
         if printed is None:
@@ -178,13 +190,6 @@ def _logs_are_better(logged: LoggedCurve, printed: PrintedCurve | None, ended: b
     if not ended:
         return len(logged.values) >= ENOUGH and not printed.is_sure
     return printed.is_bar or len(printed.values) < min(len(logged.values), ENOUGH)
-
-
-def _from_logs(logged: LoggedCurve, is_known: bool) -> Reading:
-    is_sure = is_known or len(logged.values) >= ENOUGH
-    is_rising = logged.steps == sorted(set(logged.steps))
-    steps = Steps("step", logged.steps) if is_rising else None
-    return Reading(logged.values, steps, LOGS, LOGS, None, str(logged.path), is_sure)
 
 
 def score_of(values: list[float], judge_by: JudgeBy, direction: Direction) -> float:

@@ -79,6 +79,7 @@ class Search:
         self._liveness = Liveness()
         self._beaten_at = self._shown_at = -math.inf
         self._idle_since: float | None = None
+        self._last_failure: list[str] = []
 
     def run(self, on_progress: Callable[[Progress], object] = lambda progress: None) -> None:
         """It leaves no process. What went wrong, if anything, is then in `context.halt`."""
@@ -101,6 +102,7 @@ class Search:
             try:
                 self._settle_failures()
                 self._clean()
+                self._check_outcome()
             except Exception as error:
                 ending.fail(error)
 
@@ -161,24 +163,33 @@ class Search:
 
     def _settle_failures(self) -> None:
         """Those for which the machine could not be checked."""
-        context, study = self.context, self.context.records.now()
+        context = self.context
         failures = [failure for worker in self.workers for failure in worker.failures]
-        signalled_at = context.halt.signalled_at
+        if not failures:
+            return
+        if not context.halt.error:
+            # A script that a batch system has signalled may fail moments before we are signalled.
+            latest = max(failure.ended_at for failure in failures)
+            context.halt.signal_follows(latest + halt.SIGNAL_LAG - time.monotonic())
         with context.turn:
+            study = context.records.now()
             for failure in failures:
-                if failure.ended_at > signalled_at - halt.SIGNAL_LAG:
+                if failure.ended_at > context.halt.signalled_at - halt.SIGNAL_LAG:
                     context.records.add_retry(study.trials[failure.number])
-            if failures and not context.halt.signal and not known_to_work(study, failures):
+            if not (context.halt.signal or known_to_work(study, failures)):
                 # The script or its command is at fault, and the user will mend that.
                 context.records.excuse(one.number for one in failures if not one.hung)
+        self._last_failure = failures[-1].details
         for worker in self.workers:
             worker.failures = []
+
+    def _check_outcome(self) -> None:
         if all(worker.fault for worker in self.workers):
             message = "Every worker has retired, since values that worked before now fail."
-            context.halt.fail(SearchError(message, self.workers[-1].fault or ()))
-        elif not (study.finished or study.in_state(TrialState.RUNNING) or context.halt.signal):
-            details = failures[-1].details if failures else ()
-            context.halt.fail(SearchError("No trial has finished.", details))
+            raise SearchError(message, self.workers[-1].fault or ())
+        study = self.context.records.now()
+        if not (study.finished or study.in_state(TrialState.RUNNING) or self.context.halt.signal):
+            raise SearchError("No trial has finished.", self._last_failure)
 
     def _clean(self) -> None:
         if self._cleaner:

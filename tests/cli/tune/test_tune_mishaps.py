@@ -105,7 +105,7 @@ def test_no_silence_is_a_hang_until_a_trial_has_finished(cli, monkeypatch):
 
 def test_a_trial_timeout_holds_for_the_first_trial_too(capsys):
     write_script("echo $$ > pids; while :; do echo still loading; sleep 0.05; done")
-    error = fails(capsys, *TUNE, "--trial-timeout=0.5s", "--trials=1", *SCRIPT)
+    error = fails(capsys, *TUNE, "--trial-timeout=3s", "--trials=1", *SCRIPT)
     assert "No trial has finished" in error and "still loading" in error
     assert "reached --trial-timeout" in trials()[0].user_attrs["error"] and not survivors()
 

@@ -127,6 +127,15 @@ def test_a_log_that_is_flushed_at_the_end_costs_no_result(cli):
     assert "its logger buffers them" in out and f"is from {OUT.resolve()}/trial-0/a.csv" in out
 
 
+def test_of_two_logs_with_one_column_name_that_of_validation_is_read(cli):
+    write_script(
+        'printf "step,loss\\n1,7\\n2,6\\n3,5\\n4,4\\n" > "$dir/train.csv"; sleep 0.5\n'
+        'printf "step,loss\\n2,${x}2\\n4,${x}1\\n" > "$dir/a"; mv "$dir/a" "$dir/val.csv"'
+    )
+    cli(*TUNE, "--metric=loss", *guesses(0.2, 0.1), "--trials=2", *SCRIPT)
+    assert [curve_of(trial) for trial in trials()] == [[0.22, 0.21], [0.12, 0.11]]
+
+
 def test_a_table_without_the_metric_is_not_taken_for_it(capsys):
     write_script('printf "epoch,train_loss\\n1,0.3\\n2,0.2\\n3,0.1\\n" > "$dir/log.csv"')
     assert "no report of val_loss" in fails(capsys, *TUNE, "--trials=1", *SCRIPT)
