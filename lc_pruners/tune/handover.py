@@ -1,0 +1,89 @@
+"""What a search ends with: the winner, its command, the files that it left, and the page."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from lc_pruners import analyze, recommend
+from lc_pruners.readers.choices import Wanted
+from lc_pruners.readers.sources import read_trials
+from lc_pruners.tune.command import Slot
+from lc_pruners.tune.context import Context
+from lc_pruners.tune.devices import free_port
+from lc_pruners.tune.left_files import Files, Stray, files_of, is_ours, stray_models
+from lc_pruners.tune.models import load_study
+from lc_pruners.tune.records import first_number
+
+PAGE, RERUN = "report.html", "rerun"
+
+
+@dataclass(frozen=True)
+class Handover:
+    """
+    Attributes:
+        recommendation: What `recommend` says.
+        words: The command that trains it again, in another folder.
+        elsewhere: If its folder has no model, those that it saved outside, with their sizes.
+        foreign: And those outside that are, or may be, another trial's.
+        fallback: If its model has been deleted, the files of the trial that scored best.
+        used_wandb: Whether its script logged to W&B.
+    """
+
+    recommendation: Any
+    words: list[str]
+    files: Files
+    elsewhere: dict[Path, int]
+    foreign: list[Stray]
+    fallback: Files | None
+    used_wandb: bool
+
+
+def hand_over(context: Context) -> Handover | None:
+    """None if no trial has finished."""
+    study, out = context.records.now(), context.settings.out
+    if not study.finished:
+        return None
+    folders = {}
+    for trial in study.trials:
+        # A retry takes over the folder of the trial that it carries on.
+        folders[context.records.folder_of(trial) or out / f"trial-{trial.number}"] = trial.number
+    by_number = {number: folder for folder, number in folders.items()}
+
+    recommendation = recommend(load_study(context, study.void))
+    winner, best = recommendation.trial, study.finished[0]
+    files, fallback, strays = files_of(winner.number, by_number[winner.number]), None, []
+    if files.were_deleted and best.number != winner.number:
+        fallback = files_of(best.number, by_number[best.number])
+    if not (files.models or files.were_deleted):
+        strays = stray_models(out, by_number)
+    used_wandb = (files.folder / "wandb").is_dir()
+    slot = Slot(_rerun_folder(out), first_number(winner), free_port())
+    return Handover(
+        recommendation=recommendation,
+        words=context.settings.command.write(winner.params, slot, for_wandb=used_wandb),
+        files=files,
+        elsewhere={one.path: one.size for one in strays if one.trials == [winner.number]},
+        foreign=[one for one in strays if one.trials != [winner.number]],
+        fallback=fallback,
+        used_wandb=used_wandb,
+    )
+
+
+def write_page(context: Context) -> Path:
+    void = {str(number) for number in context.records.now().void}
+    curves = read_trials(context.records.study, Wanted())
+    counted = curves.where(lambda curve: curve.name not in void)
+    path = context.settings.out / PAGE
+    analyze(counted, study=context.records.name).write_html(path)
+    return path
+
+
+def _rerun_folder(out: Path) -> Path:
+    """One in which nothing has been trained, or the script might resume another's checkpoint."""
+    folder, count = out / RERUN, 1
+    while any(not is_ours(path.name) for path in folder.glob("*")):
+        count += 1
+        folder = out / f"{RERUN}-{count}"
+    return folder
