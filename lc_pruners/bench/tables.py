@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from lc_pruners.analysis.sources import INDEX, listing, read_index, read_source, source_name
+from lc_pruners.bench.grids import is_grid, path_of, read_grid
 from lc_pruners.curves import Array, CurveSet, Direction, JudgeBy
 from lc_pruners.readers.choices import Wanted
 from lc_pruners.study.saved import scored_by
@@ -49,7 +50,7 @@ def load_tables(
 
     Other arguments are those of `read_curves`.
     """
-    entries = [pair for source in sources or [BUNDLED] for pair in _entries(source)]
+    entries = [pair for source in sources or [BUNDLED] for pair in _entries(path_of(source))]
     tables = [_load(p, entry, Wanted(**wanted)) for p, entry in entries if only in Path(p).name]
     if not tables:
         raise ValueError(f"No table has {only!r} in its name." if only else "No table is listed.")
@@ -65,6 +66,8 @@ def _entries(source: str | Path) -> list[tuple[str | Path, dict[str, Any]]]:
 
 
 def _load(source: str | Path, entry: dict[str, Any], wanted: Wanted) -> Table:
+    if is_grid(source):
+        return _load_grid(Path(source), entry, wanted)
     name = source_name(source)
     read, direction = read_source(source, wanted, entry)
     curves = read.where(lambda curve: curve.status == "finished")
@@ -79,3 +82,11 @@ def _load(source: str | Path, entry: dict[str, Any], wanted: Wanted) -> Table:
     if (usable := int((table.losses < math.inf).sum())) < 4:
         raise ValueError(f"{name} has {usable} finished runs with a score; at least 4 are needed.")
     return table
+
+
+def _load_grid(path: Path, entry: dict[str, Any], wanted: Wanted) -> Table:
+    if wanted.direction == "maximize":
+        raise ValueError(f"Lower is better for every metric of {path.name}; got --direction max.")
+    curves = read_grid(path, wanted.metric or entry.get("metric")).curves()
+    family = str(entry.get("family", path.stem))
+    return Table(path.stem, family, curves, "minimize", entry.get("objective") or "last")

@@ -1,4 +1,4 @@
-"""Finds the jobs that a user names: a clone of a public benchmark, or their own generator."""
+"""Finds the jobs that a user names: recorded grids, a public benchmark, or their own generator."""
 
 from __future__ import annotations
 
@@ -12,6 +12,8 @@ from pathlib import Path
 from optuna.trial import BaseTrial
 
 from lc_pruners._checks import check_integer
+from lc_pruners.bench.grids import path_of
+from lc_pruners.bench.race.grid_jobs import grid_jobs
 from lc_pruners.bench.race.job import Job
 from lc_pruners.bench.race.store import PACKAGE
 from lc_pruners.bench.race.taskset import TaskSet
@@ -20,9 +22,10 @@ from lc_pruners.bench.race.yahpo import SCENARIOS, Surrogate
 
 def find_jobs(source: str, steps: int | None = None) -> dict[str, Job]:
     """The jobs by name. `steps` is the length of a run of a user's generator."""
-    if not (folder := Path(source).resolve()).is_dir():
+    folder = Path(path_of(source)).resolve()
+    if not folder.is_dir():
         return {source: OwnJob(source, steps)}
-    jobs: dict[str, Job] = {}
+    jobs = grid_jobs(folder)
     for name in SCENARIOS:
         try:
             if (folder / name / "model.onnx").exists():
@@ -33,8 +36,8 @@ def find_jobs(source: str, steps: int | None = None) -> dict[str, Job]:
         jobs["taskset"] = TaskSet(tables)
     if not jobs:
         raise ValueError(
-            f"{source} is no clone of slds-lmu/yahpo_data, with {' or '.join(SCENARIOS)}, "
-            "nor of machinelearningnuremberg/DPL, with data/taskset."
+            f"{folder} is no clone of slds-lmu/yahpo_data, with {' or '.join(SCENARIOS)}, "
+            "nor of machinelearningnuremberg/DPL, with data/taskset, nor a folder of grids."
         )
     return jobs
 

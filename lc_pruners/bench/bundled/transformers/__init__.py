@@ -1,0 +1,1 @@
+"""Grids of real transformer training, recorded by benchmarks/transformer_grids."""
