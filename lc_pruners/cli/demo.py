@@ -17,9 +17,10 @@ from optuna.trial import TrialState
 from lc_pruners._checks import check_integer
 from lc_pruners.analysis.page import Section, print_report
 from lc_pruners.analysis.replay.search import quiet
-from lc_pruners.bench.race.entrants import DEFAULTS, ENTRANTS, OURS
+from lc_pruners.bench.race.conditions import Condition
+from lc_pruners.bench.race.entrants import DEFAULTS, ENTRANTS, OURS, defaults, rollout
 from lc_pruners.bench.race.jobs import JOBS
-from lc_pruners.bench.race.search import Outcome, search
+from lc_pruners.bench.race.search import Outcome, Search
 from lc_pruners.cli import options
 from lc_pruners.plot import BLUE, ORANGE, finish, plain_log_ticks, plot_study
 from lc_pruners.readers.optuna_endings import PREFIX
@@ -56,12 +57,14 @@ def run(args: argparse.Namespace) -> None:
         f"\nTwo searches get {each} each; a whole trial takes {JOB.steps} steps.\n",
         flush=True,
     )
-    budget = args.trials * JOB.steps if args.trials else BUDGET
+    condition = Condition(budget=args.trials or BUDGET / JOB.steps, trials=args.trials)
     studies, outcomes, warnings = {}, {}, list[str]()
     with quiet(warnings):
-        for name in (OURS, DEFAULTS):
-            study = studies[name] = ENTRANTS[name].study(args.seed, JOB.steps)
-            outcomes[name] = search(study, JOB, budget, seed=args.seed, trials=args.trials)
+        for name, build in ((OURS, rollout), (DEFAULTS, defaults)):
+            # The study is saved, so its trials must have their true times.
+            search = Search(JOB, condition, args.seed, real_time=True)
+            loop = build(search)
+            studies[name], outcomes[name] = loop.study, search.run(loop)
         _save(studies[OURS], database)
     _picture(outcomes, studies[OURS]).savefig(picture, dpi=110)
     for warning in warnings:
@@ -90,10 +93,14 @@ def _figures(name: str, study: optuna.Study, outcome: Outcome) -> dict[str, str]
         "search": ENTRANTS[name].label,
         "trials": str(outcome.trials),
         "stopped": str(len(study.get_trials(deepcopy=False, states=[TrialState.PRUNED]))),
-        "steps": f"{outcome.spent:,}",
+        "steps": f"{_steps(outcome):,}",
         "seconds": f"{outcome.seconds:.1f}",
         "best loss": f"{outcome.best():.4f}",
     }
+
+
+def _steps(outcome: Outcome) -> int:
+    return round(outcome.spent * JOB.steps)
 
 
 def _save(study: optuna.Study, database: Path) -> None:
@@ -108,7 +115,7 @@ def _picture(outcomes: Mapping[str, Outcome], study: optuna.Study) -> Figure:
     figure = Figure(figsize=(9, 7), layout="constrained")
     race, curves = figure.subplots(2)
     for (name, outcome), colour in zip(outcomes.items(), (BLUE, ORANGE), strict=True):
-        losses = [outcome.best(spent) for spent in range(outcome.spent + 1)]
+        losses = [outcome.best(step / JOB.steps) for step in range(_steps(outcome) + 1)]
         race.plot(losses, drawstyle="steps-post", c=colour, lw=2, label=ENTRANTS[name].label)
     race.set_yscale("log")
     plain_log_ticks(race.yaxis)

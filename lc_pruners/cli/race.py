@@ -1,27 +1,26 @@
-"""`lc-pruners race`: whole searches against each other, under one budget of steps."""
+"""`lc-pruners race`: whole searches against each other, under the same conditions."""
 
 from __future__ import annotations
 
 import argparse
 import sys
 from collections.abc import Mapping
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
 from lc_pruners._checks import check_integer
 from lc_pruners.analysis.page import Section
-from lc_pruners.bench.race.entrants import DEFAULTS, ENTRANTS
+from lc_pruners.bench.race.conditions import CONDITIONS, Condition
+from lc_pruners.bench.race.entrants import DEFAULTS, ENTRANTS, OURS
 from lc_pruners.bench.race.job import Benchmark, Job
 from lc_pruners.bench.race.jobs import JOBS
 from lc_pruners.bench.race.run import Race
-from lc_pruners.bench.race.scores import OVERALL, REGRET_FLOOR, Score, geometric_mean, scores_of
+from lc_pruners.bench.race.scores import OVERALL, REGRET_FLOOR, Scores, overall, scores_of
 from lc_pruners.bench.race.sources import find_jobs
 from lc_pruners.cli import options
-from lc_pruners.cli.race_picture import result_against_budget
-from lc_pruners.curves import Array
+from lc_pruners.cli.race_picture import ratios_by_condition, result_against_budget
+from lc_pruners.cli.race_tables import conditions_table, entrants_table, jobs_table, json_fields
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,8 +28,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "sources",
         nargs="*",
         metavar="SOURCE",
-        help="a clone of slds-lmu/yahpo_data or machinelearningnuremberg/DPL, or your own "
-        f"generator as module:function (default: the live jobs {', '.join(JOBS)})",
+        help="`transformers` for the bundled grids of transformer training, a clone of "
+        "slds-lmu/yahpo_data or machinelearningnuremberg/DPL, or your own generator as "
+        f"module:function (default: the live jobs {', '.join(JOBS)})",
     )
     parser.add_argument("--jobs", nargs="+", metavar="NAME", help="only these jobs")
     parser.add_argument(
@@ -41,13 +41,31 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help=f"among {', '.join(ENTRANTS)}; the defaults always run (default: those installed, "
         "the slow ones on few seeds or none)",
     )
-    for name, default, meaning in (
-        ("--budget", 20, "the steps of each search, in full runs"),
-        ("--seeds", 12, "searches by each entrant on each job"),
-        ("--workers", 1, "simulated trials at once in a search"),
-    ):
-        text = f"{meaning} (default: {default})"
-        parser.add_argument(name, type=options.count, default=default, metavar="N", help=text)
+    parser.add_argument(
+        "--under",
+        type=_named_conditions,
+        metavar="NAME,...",
+        help=f"`all`, or some of the conditions {', '.join(CONDITIONS)}",
+    )
+    parser.add_argument(
+        "--budget",
+        type=options.count,
+        metavar="N",
+        help=f"without --under: the time of a search, in full runs (default: {Condition.budget})",
+    )
+    parser.add_argument(
+        "--workers",
+        type=options.count,
+        metavar="N",
+        help=f"without --under: simulated trials at once (default: {Condition.workers})",
+    )
+    parser.add_argument(
+        "--seeds",
+        type=options.count,
+        default=12,
+        metavar="N",
+        help="searches by each entrant on each job (default: %(default)s)",
+    )
     parser.add_argument("--first-seed", type=int, default=0, metavar="N", help="(default: 0)")
     parser.add_argument(
         "--steps", type=options.count, metavar="N", help="in a full run of your own generator"
@@ -67,42 +85,99 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     check_integer("--first-seed", args.first_seed, 0)
-    jobs, (counts, absences) = _jobs(args), _seed_counts(args)
-    seeds = {x: range(args.first_seed, args.first_seed + n) for x, n in counts.items()}
-    race = Race(jobs, seeds, args.budget, args.workers, args.out / "cache")
-    cached = len(race.files) - len(race.waiting())
+    conditions, jobs = _conditions(args), _jobs(args)
+    counts, absences = _seed_counts(args)
+    seeds = {name: range(args.first_seed, args.first_seed + n) for name, n in counts.items()}
+    race = Race(jobs, seeds, conditions, args.out / "cache")
+    searches = len(race.cases())
     print(
         f"Racing on {', '.join(_described(name, job) for name, job in jobs.items())}.",
         *absences,
-        f"{len(race.files)} searches, of which {cached} are in {race.cache} already.\n",
+        f"{searches} searches, of which {searches - len(race.waiting())} are in {race.cache} "
+        "already.\n",
         sep="\n",
         file=sys.stderr,
     )
     race.run(args.processes)
-    scores, picture = scores_of(race), args.out / "race.png"
+
+    results = {name: scores_of(race, condition) for name, condition in conditions.items()}
     units = {name: "regret" if isinstance(job, Benchmark) else "loss" for name, job in jobs.items()}
     units[OVERALL] = " or ".join(sorted(set(units.values())))
-    result_against_budget(scores, units).savefig(picture, dpi=110)
+    if len(results) == 1:
+        [scores] = results.values()
+        figure = result_against_budget(scores, units)
+    else:
+        figure = ratios_by_condition(results, units[OVERALL])
+    picture = args.out / "race.png"
+    figure.savefig(picture, dpi=110)
+    sections = [*_tables(race, results, units), _notes(args.first_seed, units, picture)]
+    options.show(args, sections, _fields(args, conditions, results))
 
-    sections = [_section(name, units[name], rows) for name, rows in scores.items()]
+
+def _tables(race: Race, results: Mapping[str, Scores], units: Mapping[str, str]) -> list[Section]:
+    """One for each job under a lone condition, and else one for each condition."""
+    sections = []
+    for name, condition in race.conditions.items():
+        if len(results) > 1:
+            scores = overall(results[name])
+            sections.append(entrants_table(name, units[OVERALL], condition, scores, len(race.jobs)))
+            continue
+        for job, scores in results[name].items():
+            n_jobs = len(race.jobs) if job == OVERALL else 1
+            sections.append(entrants_table(job, units[job], condition, scores, n_jobs))
+    if OURS in race.seeds:
+        if len(results) > 1 and len(race.jobs) > 1:
+            sections.append(jobs_table(results, list(race.jobs)))
+        sections.append(conditions_table(results))
+    return sections
+
+
+def _notes(first_seed: int, units: Mapping[str, str], picture: Path) -> Section:
     notes = [
-        f"Each search had the steps of {args.budget} full runs. Figures are geometric means over "
-        f"seeds from {args.first_seed}, with 90% intervals; lower is better. A ratio compares the "
-        "same seeds, so use it for entrants that ran on fewer. Trials and processor seconds are "
-        "for one search."
+        f"Figures are geometric means over seeds from {first_seed}, with 90% intervals; lower is "
+        "better. A ratio compares the same seeds, so use it for entrants that ran on fewer. "
+        "Trials, runs spent and processor seconds are for one search."
     ]
     if "regret" in units.values():
         notes.append(
             f"Regret is {REGRET_FLOOR} at the best known configuration, and 1 more at the median "
             "one. Kept is the share of searches that did not stop their best trial."
         )
-    sections.append(Section("Notes", "\n".join([*notes, f"The picture is {picture}."])))
-    results = {
-        name: {entrant: _fields(score) for entrant, score in rows.items()}
-        for name, rows in scores.items()
-    }
-    settings = {key: vars(args)[key] for key in ("budget", "workers", "first_seed")}
-    options.show(args, sections, {**settings, "jobs": results})
+    return Section("Notes", "\n".join([*notes, f"The picture is {picture}."]))
+
+
+def _fields(
+    args: argparse.Namespace, conditions: Mapping[str, Condition], results: Mapping[str, Scores]
+) -> dict[str, Any]:
+    fields = {}
+    for name, condition in conditions.items():
+        fields[name] = {**asdict(condition), "jobs": json_fields(results[name])}
+    if args.under:
+        return {"first_seed": args.first_seed, "conditions": fields}
+    [only] = fields.values()
+    return {"first_seed": args.first_seed, **only}
+
+
+def _named_conditions(text: str) -> dict[str, Condition]:
+    if text == "all":
+        return CONDITIONS
+    names = [name.strip() for name in text.split(",")]
+    for name in names:
+        if name not in CONDITIONS:
+            known = ", ".join(CONDITIONS)
+            raise argparse.ArgumentTypeError(f"must be all, or among {known}; got {name!r}")
+    return {name: CONDITIONS[name] for name in names}
+
+
+def _conditions(args: argparse.Namespace) -> dict[str, Condition]:
+    if args.under and (args.budget or args.workers):
+        raise ValueError("--under sets the budget and the workers, so give neither beside it.")
+    if args.under:
+        return args.under
+    budget, workers = args.budget or Condition.budget, args.workers or Condition.workers
+    if budget < workers:
+        raise ValueError(f"{workers} workers need a --budget of {workers} to finish a run each.")
+    return {f"--budget {budget} --workers {workers}": Condition(budget, workers)}
 
 
 def _entrant(text: str) -> tuple[str, int | None]:
@@ -142,38 +217,3 @@ def _seed_counts(args: argparse.Namespace) -> tuple[dict[str, int], list[str]]:
 
 def _described(name: str, job: Job) -> str:
     return f"{name} ({len(job.tasks)} tasks, a seed each)" if isinstance(job, Benchmark) else name
-
-
-def _section(name: str, unit: str, scores: Mapping[str, Score]) -> Section:
-    rows, notes = [], []
-    for entrant, score in scores.items():
-        label, kept = ENTRANTS[entrant].label, score.kept.mean()
-        rows.append(
-            {
-                "search": label,
-                "seeds": len(score.logs),
-                unit: _with_interval(score.logs[:, -1], "#.3g"),
-                "over defaults": "" if entrant == DEFAULTS else _with_interval(score.log_ratios),
-                "trials": f"{score.trials.mean():.0f}",
-                "seconds": f"{score.seconds.mean():.1f}",
-            }
-            | ({} if np.isnan(kept) else {"kept": f"{kept:.0%}"})
-        )
-        if name != OVERALL and (empty := score.empty.sum()):
-            notes.append(f"{label} finished no trial in {empty} of its searches, counted as worst.")
-    return Section(name, "\n".join(notes), pd.DataFrame(rows))
-
-
-def _with_interval(logs: Array, form: str = ".2f") -> str:
-    mean, low, high = geometric_mean(logs)
-    return f"{mean:{form}}" + f" ({low:{form}} to {high:{form}})" * int(np.isfinite(low))
-
-
-def _fields(score: Score) -> dict[str, Any]:
-    fields = {
-        "by_seed": np.exp(score.logs[:, -1]),
-        "by_budget": geometric_mean(score.logs).T,
-        "over_defaults": geometric_mean(score.log_ratios),
-        **{key: vars(score)[key].mean() for key in ("trials", "seconds", "kept", "empty")},
-    }
-    return {key: np.where(np.isfinite(x), x, np.array(None)).tolist() for key, x in fields.items()}

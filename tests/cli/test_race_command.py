@@ -15,12 +15,15 @@ from cli_runs import cli as cli
 from joblib.externals.loky import get_reusable_executor
 from matplotlib.image import imread
 from optuna.trial import FixedTrial
+from scipy.stats import ttest_1samp
 
 from lc_pruners.bench.race import entrants
 from lc_pruners.bench.race.sources import find_jobs
 from lc_pruners.cli import main
 
 SMALL = ("--budget", 3, "--seeds", 3, "--processes", 1, "--entrants", "halving")
+UNDER = ("--seeds", 3, "--processes", 1, "--entrants", "rollout", "tpe-halving", "--under")
+SUMMARY = "Ours, under each condition"
 TRAIN = """
 def train(trial, seed):
     from my_level import LEVEL
@@ -57,7 +60,7 @@ def write_taskset(*names):
 def test_a_live_race_prints_who_ran_on_how_many_seeds_and_draws_it(cli):
     text = cli("race", "--jobs", "factors", "pipeline", *SMALL, "rollout:1")
     blocks = [block.splitlines() for block in text.split("\n\n")]
-    assert [block[0] for block in blocks] == ["factors", "pipeline", "all jobs", "Notes"]
+    assert [block[0] for block in blocks] == ["factors", "pipeline", "all jobs", SUMMARY, "Notes"]
     assert [row[32:].split()[0] for row in blocks[2][1:]] == ["seeds", "1", "3", "3"]
     assert imread("lc-pruners-race/race.png").std() > 0
 
@@ -85,8 +88,67 @@ def test_the_cache_serves_until_the_job_the_settings_or_our_code_change(cli, mon
     assert [cached(), cached(), cached("--seeds", 2), cached("--workers", 2)] == [0, 3, 3, 0]
     weights.write_text("new")
     assert cached() == 2
+    Path("package/table.json").write_text("[]")
+    assert [cached(), cached()] == [2, 3]
     Path("my_level.py").write_text("LEVEL = 2")
     assert cached() == 0
+
+
+def test_each_condition_has_its_own_results_in_the_cache(cli):
+    words = "race", "my_job:train", "--steps", 5, "--seeds", 1, "--processes", 1
+    for under in ("small", "nameless", "serial", "4-reports", "set-up", "20-trials"):
+        cli(*words, "--entrants", "defaults", "--under", under, "--json")
+        assert "of which 0 " in cli.stderr
+
+
+def test_every_module_of_the_package_counts_as_our_entrants_code():
+    watched = set(entrants.ENTRANTS["rollout"].files())
+    assert {*entrants.PACKAGE.rglob("*.py"), *entrants.PACKAGE.rglob("*.npz")} <= watched
+    assert Path(sys.modules["lc_pruners"].__file__) in watched
+
+
+def test_a_search_is_not_stored_if_our_code_changes_during_the_race(capsys, monkeypatch):
+    Path("package").mkdir()
+    Path("package/sampler.py").touch()
+    monkeypatch.setattr(entrants, "PACKAGE", Path("package").resolve())
+    editing = (
+        "import os\ndef train(trial):\n    os.utime('package/sampler.py', (1, 1))\n    yield 1"
+    )
+    Path("my_job.py").write_text(editing)
+    words = ["race", "my_job:train", "--steps", "1", *map(str, SMALL), "rollout"]
+    assert main(words) == 1
+    assert "sampler.py changed during the race" in capsys.readouterr().err
+    assert not list(Path("lc-pruners-race/cache").iterdir())
+    assert main(words) == 0
+
+
+def test_one_table_has_every_condition_against_the_defaults_and_the_best_peer(cli):
+    words = "race", "transformers", "--jobs", "finetune", "vision", *UNDER, "small,20-trials"
+    blocks = {block.splitlines()[0]: block for block in cli(*words).split("\n\n")}
+    assert list(blocks) == ["small", "20-trials", "Ours, on each job", SUMMARY, "Notes"]
+    assert "runs spent" in blocks["20-trials"] and "runs spent" not in blocks["small"]
+    assert imread("lc-pruners-race/race.png").std() > 0
+
+    conditions = cli.json(*words)["conditions"]
+    for (name, found), row in zip(
+        conditions.items(), blocks[SUMMARY].splitlines()[2:4], strict=True
+    ):
+        scores = found["jobs"]["all jobs"]
+        ours = scores.pop("rollout")
+        peer = min(scores, key=lambda x: np.prod(scores[x]["by_seed"]))
+        assert (row.split()[0], ours["best_peer"]) == (name, peer)
+        for field, other in (("over_defaults", "defaults"), ("over_best_peer", peer)):
+            logs = np.log(ours["by_seed"]) - np.log(scores[other]["by_seed"])
+            ends = ttest_1samp(logs, 0).confidence_interval(0.9)
+            assert ours[field] == pytest.approx(np.exp([logs.mean(), *ends]))
+            assert "{:.2f} ({:.2f} to {:.2f})".format(*ours[field]) in row
+        assert f"{ours['spent']:.1f}; {scores['defaults']['spent']:.1f}" in row
+    assert found["trials"] == ours["trials"] == 20
+    assert scores["tpe-halving"]["spent"] < 15
+
+
+def test_an_unknown_condition_is_refused_with_the_known_ones(cli):
+    assert "8-workers, 32-workers" in cli.usage_error("race", "--under", "small,tiny")
 
 
 @pytest.mark.slow
@@ -104,13 +166,14 @@ def test_processes_give_the_same_results(cli):
 
 def test_slow_and_missing_peers_are_limited_and_named(cli, monkeypatch):
     peers = entrants.ENTRANTS
-    monkeypatch.delitem(peers, "asha-cqr")
-    monkeypatch.setitem(peers, "asha-cqr", replace(peers["halving"], most_seeds=0))
+    for slow in ("asha-cqr", "priorband", "smac"):
+        monkeypatch.setitem(peers, slow, replace(peers["halving"], most_seeds=0))
     monkeypatch.setitem(peers, "bohb", replace(peers["halving"], most_seeds=1))
     monkeypatch.setitem(peers, "gp", replace(peers["gp"], needs=["not_there"]))
     words = "race", "my_job:train", "--steps", 2, "--budget", 2, "--seeds", 2, "--processes", 1
     seeds = {x: len(row["by_seed"]) for x, row in cli.json(*words)["jobs"]["my_job:train"].items()}
-    assert seeds == {"rollout": 2, "defaults": 2, "hyperband": 2, "halving": 2, "bohb": 1}
+    quick = "rollout", "defaults", "hyperband", "tpe-halving", "halving"
+    assert seeds == dict.fromkeys(quick, 2) | {"bohb": 1}
     assert "--entrants asha-cqr" in cli.stderr
     assert "pip install not_there" in cli.stderr
     assert "pip install not_there" in cli.refusal(*words, "--entrants", "gp")
@@ -146,6 +209,8 @@ def test_a_search_that_finishes_nothing_counts_as_the_worst(cli):
         (TRAIN, ["nowhere/DPL"], "neither a folder"),
         (TRAIN, ["."], "no clone of"),
         (TRAIN, ["--jobs", "typo"], "There are: factors"),
+        (TRAIN, ["--under", "small"], "--under sets the budget"),
+        (TRAIN, ["--workers", 4], "need a --budget of 4"),
         ("def train(trial): return 1", ["my_job:train"], "must be a generator"),
         ("def train(trial): yield 1 / 0", ["my_job:train", "--steps", 1], "my_job.py, line 1"),
         ("def train(trial): yield -1", ["my_job:train", "--steps", 1], "above zero"),

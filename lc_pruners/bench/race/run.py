@@ -6,74 +6,95 @@ import inspect
 import logging
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
+from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from lc_pruners.analysis.replay.jobs import run_all
-from lc_pruners.analysis.replay.simulator import simulate
+from lc_pruners.bench.race.clock import Clock
+from lc_pruners.bench.race.conditions import Condition
 from lc_pruners.bench.race.entrants import ENTRANTS
 from lc_pruners.bench.race.job import Benchmark, Job
-from lc_pruners.bench.race.search import Outcome, search
-from lc_pruners.bench.race.store import digest, stored
+from lc_pruners.bench.race.ordinary_loop import OrdinaryLoop
+from lc_pruners.bench.race.search import Outcome, Search
+from lc_pruners.bench.race.store import Snapshot, digest, stored
+
+
+class Case(NamedTuple):
+    """One search of a race."""
+
+    condition: Condition
+    job: str
+    entrant: str
+    seed: int
 
 
 @dataclass
 class Race:
-    """`seeds` holds each entrant's, and `budget` is in full runs."""
+    """`seeds` holds each entrant's."""
 
     jobs: Mapping[str, Job]
     seeds: Mapping[str, range]
-    budget: int
-    workers: int
+    conditions: Mapping[str, Condition]
     cache: Path
 
     def __post_init__(self) -> None:
         # Worker processes outlive a race, and keep the folder in which they began.
         self.cache = self.cache.resolve()
-        loop = digest(files=[Path(inspect.getfile(x)) for x in (Race, Job, search, simulate)])
-        entrants = {entrant: ENTRANTS[entrant].digest() for entrant in self.seeds}
-        self._digests = {
-            name: digest(name, x.steps, files=x.files) for name, x in self.jobs.items()
-        }
-        # Seed by seed, so that progress is even, and an interrupted race holds a smaller one.
-        cases = [(seed, x) for x, seeds in self.seeds.items() for seed in seeds]
-        self.files = {
-            (name, x, seed): self._file(loop, job, entrants[x], seed, self.budget, self.workers)
-            for seed, x in sorted(cases)
-            for name, job in self._digests.items()
-        }
+        loop = [Path(inspect.getfile(part)) for part in (Race, Job, Search, Clock, OrdinaryLoop)]
+        self._code = {name: Snapshot([*loop, *ENTRANTS[name].files()]) for name in self.seeds}
+        self._entrant_digests = {}
+        for name in self.seeds:
+            self._entrant_digests[name] = digest(ENTRANTS[name].digest(), files=loop)
+        self._job_digests = {}
+        for name, job in self.jobs.items():
+            self._job_digests[name] = digest(name, job.steps, files=job.files)
 
-    def waiting(self) -> list[tuple[str, str, int]]:
-        """The job, entrant and seed of each search that is still to run."""
-        return [case for case, file in self.files.items() if not file.exists()]
+    def cases(self) -> list[Case]:
+        cases = []
+        for condition, job, entrant in product(self.conditions.values(), self.jobs, self.seeds):
+            cases += [Case(condition, job, entrant, seed) for seed in self.seeds[entrant]]
+        # Seed by seed, so that progress is even, and an interrupted race holds a smaller one.
+        return sorted(cases, key=lambda case: case.seed)
+
+    def waiting(self) -> list[Case]:
+        return [case for case in self.cases() if not self._file_of(case).exists()]
 
     def run(self, processes: int | None) -> None:
         self.cache.mkdir(parents=True, exist_ok=True)
-        run_all(self._complete, self.waiting(), processes, "Racing")
+        run_all(self._complete, [(case,) for case in self.waiting()], processes, "Racing")
 
-    def outcome(self, name: str, entrant: str, seed: int) -> Outcome:
-        file = self.files[name, entrant, seed]
-        return Outcome(**stored(file, lambda: self._search(self.jobs[name], entrant, seed)))
+    def outcome(self, case: Case) -> Outcome:
+        return Outcome(**stored(self._file_of(case), lambda: self._search(case)))
 
     def reference(self, name: str, seed: int) -> tuple[float, float] | None:
         """The best and the median loss of this seed's task, if the job is a benchmark."""
-        if not isinstance(job := self.jobs[name], Benchmark):
+        job = self.jobs[name]
+        if not isinstance(job, Benchmark):
             return None
         task = job.task(seed)
-        return stored(self._file(self._digests[name], task), lambda: job.reference(task))
+        return stored(self._file(self._job_digests[name], task), lambda: job.reference(task))
 
-    def _complete(self, name: str, entrant: str, seed: int) -> None:
-        self.reference(name, seed)
-        self.outcome(name, entrant, seed)
+    def _complete(self, case: Case) -> None:
+        self.reference(case.job, case.seed)
+        self.outcome(case)
 
-    def _search(self, job: Job, entrant: str, seed: int) -> dict[str, Any]:
+    def _search(self, case: Case) -> dict[str, Any]:
+        search = Search(self.jobs[case.job], case.condition, case.seed)
         # Notes on single trials, from hundreds of studies, would bury the progress bar.
         logging.disable(logging.WARNING)
         try:
-            study, budget = ENTRANTS[entrant].study(seed, job.steps), self.budget * job.steps
-            return asdict(search(study, job, budget, seed=seed, workers=self.workers))
+            outcome = search.run(ENTRANTS[case.entrant].build(search))
         finally:
             logging.disable(logging.NOTSET)
+        # This process may have imported the new code, and would store its result as the old one's.
+        if changed := self._code[case.entrant].changed():
+            raise ValueError(f"{changed[0]} changed during the race. Run the command again.")
+        return asdict(outcome)
+
+    def _file_of(self, case: Case) -> Path:
+        job, entrant = self._job_digests[case.job], self._entrant_digests[case.entrant]
+        return self._file(job, entrant, case.seed, case.condition)
 
     def _file(self, *parts: object) -> Path:
         return self.cache / f"{digest(*parts)}.json"

@@ -24,3 +24,18 @@ def stored(file: Path, compute: Callable[[], Any]) -> Any:
         draft.write_text(json.dumps(compute()))
         draft.replace(file)
     return json.loads(file.read_text())
+
+
+class Snapshot:
+    """When some files were last written."""
+
+    def __init__(self, files: Iterable[Path]) -> None:
+        self._times = {str(file): _written_at(file) for file in files}
+
+    def changed(self) -> list[str]:
+        """Those that have been written or removed since."""
+        return [name for name, then in self._times.items() if _written_at(Path(name)) != then]
+
+
+def _written_at(file: Path) -> int | None:
+    return file.stat().st_mtime_ns if file.exists() else None
