@@ -17,9 +17,10 @@ import optuna
 
 from lc_pruners import RolloutPruner, RolloutSampler
 from lc_pruners.analysis.replay.jobs import run_all
-from lc_pruners.bench.race.entrants import DEFAULTS, ENTRANTS
+from lc_pruners.bench.race.conditions import Condition
+from lc_pruners.bench.race.ordinary_loop import OrdinaryLoop
 from lc_pruners.bench.race.scores import geometric_mean, regret
-from lc_pruners.bench.race.search import search
+from lc_pruners.bench.race.search import Search
 from lc_pruners.bench.race.sources import find_jobs
 
 OLD_TRIALS = 40
@@ -58,12 +59,12 @@ def earlier_study(job, task, misleading):
                 raise optuna.TrialPruned
         return value
 
-    study = ENTRANTS[DEFAULTS].study(task, job.steps)
+    study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=task))
     study.optimize(objective, OLD_TRIALS)
     return study
 
 
-def warm_study(job, seed, start):
+def warm_search(job, seed, start, budget):
     places = np.random.default_rng(seed).permutation(len(job.tasks)).tolist()
     others = [place for place in places if job.tasks[place] != job.task(seed)][: STARTS[start]]
     history, guesses = [earlier_study(job, task, start == "misleading") for task in others], []
@@ -74,18 +75,18 @@ def warm_study(job, seed, start):
     elif "guess" in start:
         history, guesses = [], [old.best_params for old in history]
     sampler = RolloutSampler(seed=seed, history=history or None)
-    study = optuna.create_study(sampler=sampler, pruner=RolloutPruner(max_step=job.steps))
+    search = Search(job, Condition(budget), seed)
+    loop = OrdinaryLoop(search, sampler, RolloutPruner(max_step=job.steps))
     for guess in guesses:
-        study.enqueue_trial(guess)
-    return study
+        loop.study.enqueue_trial(guess)
+    return search.run(loop)
 
 
 def log_regrets(sources, name, seed, budget):
     """One for each start."""
     logging.disable(logging.WARNING)
     job = jobs_in(sources)[name]
-    studies = (warm_study(job, seed, start) for start in STARTS)
-    losses = [search(study, job, budget * job.steps, seed=seed).best() for study in studies]
+    losses = [warm_search(job, seed, start, budget).best() for start in STARTS]
     return np.log(regret(np.array(losses), *reference(job, job.task(seed))).clip(None, WORST))
 
 
