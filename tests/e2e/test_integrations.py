@@ -10,7 +10,9 @@ from scripted import (
 )
 
 FOLDER = Path(__file__).parents[2] / "integrations"
-EXAMPLES = sorted(path for path in FOLDER.glob("*.py") if not path.name.startswith("ray_"))
+# These need more than one process, and have tests of their own.
+ELSEWHERE = {*FOLDER.glob("ray_*.py"), *FOLDER.glob("*_ddp.py")}
+EXAMPLES = sorted(set(FOLDER.glob("*.py")) - ELSEWHERE)
 
 
 @pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.stem)
