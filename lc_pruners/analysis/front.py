@@ -45,12 +45,6 @@ class ParetoFront:
     stops: dict[str, Decision]
 
     @property
-    def goal(self) -> str:
-        pairs = zip(self.directions, self.names, strict=True)
-        *first, last = (f"{direction} {name}" for direction, name in pairs)
-        return f"{', '.join(first)} and {last}"
-
-    @property
     def kept(self) -> int:
         return sum(member.kept for member in self.members)
 

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Collection
+from collections.abc import Sequence
 from functools import partial
 from itertools import combinations
 
@@ -22,24 +21,20 @@ KEY = (
 )
 
 
-def sections_of(front: ParetoFront | None, fixed: Collection[str]) -> list[Section]:
-    """The front's table and pictures, and the stops that came closest."""
+def sections_of(front: ParetoFront | None, params: Sequence[str]) -> list[Section]:
+    """The front's table with these parameters, its pictures, and the stops that came closest."""
     if not (front and front.members):
         return []
-    pairs = list(combinations(range(len(front.names)), 2))
-    note = "A trial on the front may look dominated in a picture of two objectives."
-    pictures = [
-        Section(f"{front.names[y]} against {front.names[x]}", draw=partial(draw_pair, front, x, y))
-        for y, x in pairs
-    ]
+    sections = [members(front, params)]
+    for y, x in combinations(range(len(front.names)), 2):
+        heading = f"{front.names[y]} against {front.names[x]}"
+        sections.append(Section(heading, draw=partial(draw_pair, front, x, y)))
     # Stops without a forecast come last.
     closest = min(MOST_CLOSEST, sum(bool(stop.objectives) for stop in front.stops.values()))
-    table = stops_table(front).head(closest).drop(columns=["reason", "threshold"])
-    return [
-        members(front, fixed, note * (len(pairs) > 1)),
-        *pictures,
-        *[Section("Stopped trials that came closest", KEY, table)] * bool(closest),
-    ]
+    if closest:
+        table = stops_table(front).head(closest).drop(columns=["reason", "threshold"])
+        sections.append(Section("Stopped trials that came closest", KEY, table))
+    return sections
 
 
 def size(front: ParetoFront) -> str:
@@ -59,21 +54,25 @@ def fate(front: ParetoFront) -> str:
     )
 
 
-def members(front: ParetoFront, fixed: Collection[str], note: str = "") -> Section:
-    counts = Counter(name for one in front.members for name in one.params if name not in fixed)
-    names = [name for name, _ in counts.most_common(MOST_COLUMNS)]
-    lost = front.kept < len(front.members)
-    rows = [
-        [one.trial, *(f"{value:.6g}" for value in one.values)]
-        + ["kept" if one.kept else "STOPPED"] * lost
-        + [shorten(setting(one.params.get(name, "-")), 40) for name in names]
-        for one in front.members
-    ]
-    # An objective, such as a size, may share its name with a parameter.
-    labels = [name + " (parameter)" * (name in front.names) for name in names]
-    table = pd.DataFrame(rows, columns=["trial", *front.names, *["if pruned"] * lost, *labels])
-    text = f"These are the finished trials that no other dominates. {note}"
-    return Section("The Pareto front", text.strip(), table)
+def members(front: ParetoFront, params: Sequence[str]) -> Section:
+    used = {name for one in front.members for name in one.params}
+    names = [name for name in params if name in used][:MOST_COLUMNS]
+    has_lost_some = front.kept < len(front.members)
+    header, rows = ["trial", *front.names], []
+    if has_lost_some:
+        header.append("if pruned")
+    for name in names:
+        # An objective, such as a size, may share its name with a parameter.
+        header.append(f"{name} (parameter)" if name in front.names else name)
+    for one in front.members:
+        row = [one.trial, *(f"{value:.6g}" for value in one.values)]
+        if has_lost_some:
+            row.append("kept" if one.kept else "STOPPED")
+        rows.append(row + [shorten(setting(one.params.get(name, "-")), 40) for name in names])
+    text = "These are the finished trials that no other dominates."
+    if len(front.names) > 2:
+        text += " A trial on the front may look dominated in a picture of two objectives."
+    return Section("The Pareto front", text, pd.DataFrame(rows, columns=header))
 
 
 def stops_table(front: ParetoFront) -> pd.DataFrame:

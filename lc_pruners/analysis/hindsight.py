@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from lc_pruners.analysis.trials import Trial, Trials, finite
 from lc_pruners.cache import Cache
-from lc_pruners.curves import Curve
+from lc_pruners.curves import SIGNS, Curve, as_trace
 from lc_pruners.decision import Decision
 from lc_pruners.forecast import Forecast
 from lc_pruners.predictors.base import Evidence, Predictor
@@ -22,6 +22,9 @@ from lc_pruners.study.forecaster import BEST, LATEST
 MOST_TESTED, SEEN = 100, 1 / 3
 # The trials that we stopped are forecast in this many groups, each from all the other trials.
 FOLDS = 8
+# Under this chance, stops are ranked by their forecasts. A forecast's far tail is too rough to rank
+# them, and is widest for a run that has gone wrong.
+REAL_CHANCE = 0.05
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,8 @@ class Stop:
         interval: The range that holds that score with 90% probability.
         chance: That it would have beaten the search's best trial.
         decision: What our pruner stored when it stopped the trial.
+        diverged: Whether its last report is not finite, or is further behind the usual first report
+            than the best trial is ahead of that.
     """
 
     trial: str
@@ -43,6 +48,7 @@ class Stop:
     interval: tuple[float, float] | None = None
     chance: float | None = None
     decision: Decision | None = None
+    diverged: bool = False
 
 
 @dataclass(frozen=True)
@@ -96,7 +102,28 @@ def stops_of(trials: Trials) -> list[Stop]:
             forecast = _forecast(predictor, t.curve, trials.horizon(t)) if t in hidden else None
             forecasts[t] = forecast.as_losses() if forecast else None
     stops = [_stop(trials, trial, forecast) for trial, forecast in forecasts.items()]
-    return sorted(stops, key=lambda stop: 1.0 if stop.chance is None else -stop.chance)
+    sign, limit = SIGNS[trials.reports_direction], _divergence_limit(trials)
+    for place, stop in enumerate(stops):
+        if stop.last_report is None or sign * stop.last_report > limit:
+            stops[place] = replace(stop, diverged=True)
+    return sorted(stops, key=lambda stop: _distance(stop, sign))
+
+
+def _divergence_limit(trials: Trials) -> float:
+    """As a loss. The first reports of folds are no start, and so no guide."""
+    traces = [as_trace(trial.curve, trials.reports_direction) for trial in trials.reported]
+    firsts = [trace.losses[0] for trace in traces if len(trace.losses)]
+    if trials.bar is None or trials.on_folds or not firsts:
+        return math.inf
+    start = float(np.quantile(firsts, 0.5, method="lower"))
+    return start + abs(start - SIGNS[trials.reports_direction] * trials.bar)
+
+
+def _distance(stop: Stop, sign: float) -> tuple[bool, float, float]:
+    if stop.chance is None or stop.forecast is None:
+        return stop.diverged, 0.0, math.inf
+    real_chance = stop.chance if stop.chance >= REAL_CHANCE else 0.0
+    return stop.diverged, -real_chance, sign * stop.forecast
 
 
 def _stop(trials: Trials, trial: Trial, forecast: Forecast | None) -> Stop:

@@ -12,6 +12,7 @@ from lc_pruners.analysis.trials import Trial, Trials
 from lc_pruners.analysis.words import MOST_COLUMNS, counted, rough, settings
 
 ONE_RUN = "This is one run, and no search. To see where it will end, use `lc-pruners forecast`."
+NO_RESULT = "No trial finished with a score, so there is none to recommend yet."
 NO_MODEL = (
     "It takes more results, from trials whose parameters differ, to say what more would gain."
 )
@@ -21,20 +22,20 @@ def next_steps(found: Findings) -> list[str]:
     """What to use, whether to search on, which ranges to widen, and how long to train."""
     trials, chosen = found.trials, found.chosen
     if found.front:
-        choose = " Choose the one whose trade-off suits you." * (len(found.front.members) > 1)
-        return [front_sections.size(found.front) + choose]
-    lone = [ONE_RUN] * (len(trials) == len(trials.reported) == 1)
+        line = front_sections.size(found.front)
+        if len(found.front.members) > 1:
+            line += " Choose the one whose trade-off suits you."
+        return [line]
+    is_one_run = len(trials) == len(trials.reported) == 1
     if chosen is None or found.recommendation is None:
-        return ["No trial finished with a score, so there is none to recommend yet.", *lone]
-    own = {k: value for k, value in chosen.curve.params.items() if k not in found.fixed_params}
-    return [
-        # Only the parameters that varied are given here, and the ties come with the best trials.
-        str(replace(found.recommendation, params={}, ties=[])),
-        *[f"Its parameters are {settings(own)}."] * (0 < len(own) <= MOST_COLUMNS),
-        *(lone or [str(found.prospect or NO_MODEL)]),
-        *_widen(found.ranges),
-        *_length(trials, chosen),
-    ]
+        return [NO_RESULT, ONE_RUN] if is_one_run else [NO_RESULT]
+    # Only the parameters that varied are given here, and the ties come with the best trials.
+    lines = [str(replace(found.recommendation, params={}, ties=[]))]
+    own = found.own_params(chosen)
+    if 0 < len(own) <= MOST_COLUMNS:
+        lines.append(f"Its parameters are {settings(own)}.")
+    lines.append(ONE_RUN if is_one_run else str(found.prospect or NO_MODEL))
+    return [*lines, *_widen(found.ranges), *_length(trials, chosen)]
 
 
 def _widen(ranges: list[Widening]) -> list[str]:

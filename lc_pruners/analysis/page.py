@@ -7,18 +7,56 @@ import io
 import re
 import textwrap
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 import jinja2
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from lc_pruners.analysis.whole_file import write_whole
+
 # In inches. A page holds each drawn picture twice, so that its text can be read on a phone.
 WIDE, NARROW = (8, 4.2), (4, 4.6)
 PANEL = 3.5, 2.5
+DOTS_AN_INCH = 160
+# A legend with a longer label than this has one column on a phone.
+SHORT_LABEL = 26
 COMMAND = re.compile(r"`(lc-pruners \w+)`")
+LIVE_MARKS = re.compile(r'<meta http-equiv="refresh" content="\d+">|<span class="live">Live</span>')
+Draw = Callable[[Axes], object]
+
+
+@dataclass(frozen=True)
+class Tile:
+    """One figure at the top of a page. `share`, from 0 to 1, is drawn as a bar under it."""
+
+    label: str
+    value: str
+    detail: str = ""
+    share: float | None = None
+
+
+@dataclass(frozen=True)
+class Head:
+    """The top of a page. With `reload`, the browser reads the page again after so many seconds."""
+
+    title: str
+    subtitle: str = ""
+    tiles: Sequence[Tile] = ()
+    notice: str = ""
+    reload: int | None = None
+
+
+@dataclass(frozen=True)
+class Picture:
+    png: str
+    width: int
+    height: int
 
 
 @dataclass
@@ -27,6 +65,7 @@ class Section:
 
     Attributes:
         answer: A sentence that comes before all else.
+        code: A command, to be copied as it stands.
         draw: Draws a picture on the axes that it is given, when a page is written.
         panels: Draw small pictures, which go side by side under these captions.
         key: Says how to read the pictures, and so is left out of a terminal.
@@ -37,11 +76,12 @@ class Section:
     text: str = ""
     table: pd.DataFrame | None = None
     figure: Figure | None = None
-    draw: Callable[[Axes], object] | None = None
+    draw: Draw | None = None
     folded: bool = False
     answer: str = ""
     key: str = ""
-    panels: list[tuple[str, Callable[[Axes], object]]] = field(default_factory=list)
+    panels: list[tuple[str, Draw]] = field(default_factory=list)
+    code: str = ""
 
 
 def print_report(sections: Sequence[Section]) -> None:
@@ -51,12 +91,22 @@ def print_report(sections: Sequence[Section]) -> None:
 def as_text(sections: Sequence[Section]) -> str:
     blocks = []
     for section in sections:
-        lines = textwrap.wrap(_printable(section.answer), 100)
-        lines += [] if section.table is None else _aligned(section.table)
-        lines += [textwrap.fill(_printable(line), 100) for line in section.text.splitlines()]
+        lines = _lines_of(section)
         if lines and not section.folded:
-            blocks.append("\n".join([section.heading, *(textwrap.indent(x, "  ") for x in lines)]))
+            indented = [textwrap.indent(line, "  ") for line in lines]
+            blocks.append("\n".join([_printable(section.heading), *indented]))
     return "\n\n".join(blocks)
+
+
+def _lines_of(section: Section) -> list[str]:
+    lines = textwrap.wrap(_printable(section.answer), 100)
+    if section.code:
+        lines.append(_printable(section.code))
+    if section.table is not None:
+        lines += _aligned(section.table)
+    for line in section.text.splitlines():
+        lines.append(textwrap.fill(_printable(line), 100))
+    return lines
 
 
 def skipped_line(skipped: list[str], most: int = 5) -> str:
@@ -68,8 +118,9 @@ def _aligned(table: pd.DataFrame) -> list[str]:
     columns = []
     for place, (name, cells) in enumerate(table.items()):
         texts = [_printable(text) for text in (name, *cells)]
+        width = max(map(len, texts))
         pad = str.ljust if place == 0 else str.rjust
-        columns.append([pad(text, max(map(len, texts))) for text in texts])
+        columns.append([pad(text, width) for text in texts])
     return ["  ".join(row).rstrip() for row in zip(*columns, strict=True)]
 
 
@@ -79,19 +130,50 @@ def _printable(text: object) -> str:
 
 
 def write_report(path: str | Path, title: str, sections: Sequence[Section]) -> None:
-    environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    template = environment.from_string(PAGE)
-    page = template.render(
-        title=title, sections=sections, png=_png, drawn=_drawn, panel=_panel, parts=COMMAND.split
+    write_page(path, Head(title), [as_html(sections)])
+
+
+def write_page(path: str | Path, head: Head, parts: Sequence[str]) -> None:
+    """`parts` are HTML that a template has given."""
+    write_whole(Path(path), render("page.html", head=head, parts=parts))
+
+
+def stop_reloading(path: Path) -> None:
+    """Leave a live page as it is otherwise. Nothing is done if it cannot be read or written."""
+    with suppress(OSError, ValueError):
+        page, count = LIVE_MARKS.subn("", path.read_text(encoding="utf-8"))
+        if count:
+            write_whole(path, page)
+
+
+def as_html(sections: Sequence[Section]) -> str:
+    return render("sections.html", sections=sections, drawn=_drawn, panel=_panel)
+
+
+def render(template: str, **values: Any) -> str:
+    return _templates().get_template(template).render(values)
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("lc_pruners.analysis"),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
-    Path(path).write_text(page, encoding="utf-8", errors="replace")
+    environment.globals.update(picture_of=picture_of, split_at_commands=COMMAND.split)
+    return environment
 
 
-def _drawn(draw: Callable[[Axes], object], narrow: bool) -> Figure:
+def _drawn(draw: Draw, narrow: bool) -> Figure:
     figure = Figure(figsize=NARROW if narrow else WIDE, layout="constrained")
-    draw(ax := figure.subplots())
-    if narrow and (beside := ax.get_legend()):
-        columns = 2 if max(len(text.get_text()) for text in beside.get_texts()) <= 26 else 1
+    ax = figure.subplots()
+    draw(ax)
+    beside = ax.get_legend()
+    if narrow and beside:
+        longest = max(len(text.get_text()) for text in beside.get_texts())
+        columns = 2 if longest <= SHORT_LABEL else 1
         beside.remove()
         below = figure.legend(loc="outside lower center", ncols=columns, frameon=False, fontsize=8)
         for text in below.get_texts():
@@ -99,106 +181,15 @@ def _drawn(draw: Callable[[Axes], object], narrow: bool) -> Figure:
     return figure
 
 
-def _panel(draw: Callable[[Axes], object]) -> Figure:
-    draw((figure := Figure(figsize=PANEL, layout="constrained")).subplots())
+def _panel(draw: Draw) -> Figure:
+    figure = Figure(figsize=PANEL, layout="constrained")
+    draw(figure.subplots())
     return figure
 
 
-def _png(figure: Figure) -> str:
+def picture_of(figure: Figure) -> Picture:
+    """With its size, so that a page that reloads does not jump while its pictures are decoded."""
     buffer = io.BytesIO()
-    figure.savefig(buffer, format="png", dpi=160, metadata={"Software": None})
-    return base64.b64encode(buffer.getvalue()).decode()
-
-
-PAGE = """\
-<!doctype html>
-<html lang="en">
-<head>
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy"
-      content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
-<title>{{ title }}</title>
-<style>
-body { font: 16px/1.5 system-ui, sans-serif; color: #1a1a1a; background: #fff;
-       max-width: 66rem; margin: 2rem auto; padding: 0 1rem; }
-h1 { font-size: 1.6rem; }
-h2 { font-size: 1.15rem; margin: 2rem 0 .5rem; }
-summary { margin-top: 2rem; cursor: pointer; }
-summary h2 { display: inline; }
-h1, p { overflow-wrap: anywhere; }
-p { margin: .4rem 0; }
-.key { font-size: .9rem; color: #555; }
-img { width: 100%; }
-picture img { max-width: 56rem; }
-.panels { display: grid; grid-template-columns: repeat(auto-fill, minmax(18rem, 1fr));
-          gap: 1rem; margin: 1rem 0; align-items: end; }
-figure { margin: 0; }
-figcaption { font-size: .9rem; font-weight: 600; text-align: center; overflow-wrap: anywhere; }
-.table { overflow-x: auto; margin-bottom: .8rem; }
-table { border-collapse: collapse; font-size: .9rem; font-variant-numeric: tabular-nums; }
-th, td { padding: .3rem .7rem; border-bottom: 1px solid #ddd; vertical-align: top;
-         text-align: right; white-space: nowrap; }
-th { border-bottom: 2px solid #1a1a1a; white-space: normal; vertical-align: bottom; }
-th:first-child, td:first-child { text-align: left; padding-left: 0;
-                                 position: sticky; left: 0; background: #fff; }
-@media (max-width: 600px) {
-  table { font-size: .85rem; }
-  th, td { padding: .3rem .45rem; }
-  td:first-child { white-space: normal; overflow-wrap: break-word; max-width: 8.5rem; }
-}
-</style>
-</head>
-<body>
-<h1>{{ title }}</h1>
-{% for section in sections %}
-{% if section.folded %}
-<details><summary><h2>{{ section.heading }}</h2></summary>
-{% else %}
-<h2>{{ section.heading }}</h2>
-{% endif %}
-{% if section.answer %}
-<p><strong>{{ section.answer }}</strong></p>
-{% endif %}
-{% if section.draw is not none %}
-<picture>
-<source media="(max-width: 600px)"
-        srcset="data:image/png;base64,{{ png(drawn(section.draw, true)) }}">
-<img alt="{{ section.heading }}" src="data:image/png;base64,{{ png(drawn(section.draw, false)) }}">
-</picture>
-{% endif %}
-{% if section.figure is not none %}
-<img alt="{{ section.heading }}" src="data:image/png;base64,{{ png(section.figure) }}">
-{% endif %}
-{% if section.table is not none %}
-<div class="table"><table>
-<tr>{% for name in section.table.columns %}<th>{{ name }}</th>{% endfor %}</tr>
-{% for row in section.table.values %}
-<tr>{% for cell in row %}<td>{{ cell }}</td>{% endfor %}</tr>
-{% endfor %}
-</table></div>
-{% endif %}
-{% for line in section.text.splitlines() %}
-<p>{% for part in parts(line) %}
-{% if loop.index is even %}<code>{{ part }}</code>{% else %}{{ part }}{% endif %}
-{% endfor %}</p>
-{% endfor %}
-{% if section.key %}
-<p class="key">{{ section.key }}</p>
-{% endif %}
-{% if section.panels %}
-<div class="panels">
-{% for caption, draw in section.panels %}
-<figure><figcaption>{{ caption }}</figcaption>
-<img alt="The objective against {{ caption }}" src="data:image/png;base64,{{ png(panel(draw)) }}">
-</figure>
-{% endfor %}
-</div>
-{% endif %}
-{% if section.folded %}
-</details>
-{% endif %}
-{% endfor %}
-</body>
-</html>
-"""
+    figure.savefig(buffer, format="png", dpi=DOTS_AN_INCH, metadata={"Software": None})
+    width, height = (round(DOTS_AN_INCH * inches) for inches in figure.get_size_inches())
+    return Picture(base64.b64encode(buffer.getvalue()).decode(), width, height)

@@ -6,14 +6,18 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from lc_pruners.analysis.activity import Activity
 from lc_pruners.analysis.findings import Findings
 from lc_pruners.analysis.next_steps import next_steps
-from lc_pruners.analysis.page import Section, as_text, write_report
+from lc_pruners.analysis.notes import read_notes
+from lc_pruners.analysis.page import Head, Section, as_html, as_text, write_page
 from lc_pruners.analysis.results import plain_params
+from lc_pruners.analysis.running_section import RunningSection
 from lc_pruners.analysis.sections import sections_of
 from lc_pruners.analysis.sources import read_source, source_name
-from lc_pruners.analysis.trials import Trials, finite
-from lc_pruners.curves import Direction
+from lc_pruners.analysis.tiles import final_tiles
+from lc_pruners.analysis.trials import Trial, Trials, finite
+from lc_pruners.curves import CurveSet, Direction
 from lc_pruners.decision import to_fields
 from lc_pruners.readers.choices import Wanted
 
@@ -55,7 +59,9 @@ class Analysis(Findings):
         if Path(path).suffix.lower() not in (".html", ".htm"):
             # No source of curves has such a suffix, so none can be overwritten by a slip.
             raise ValueError(f"path must end in .html or .htm; got {str(path)!r}.")
-        write_report(path, f"Report on {self.name}", self.sections())
+        activity = Activity()
+        activity.update(self.trials.curves, now=0.0)
+        write_final_page(self, Path(path), activity.live(self.trials, now=0.0))
 
     def __str__(self) -> str:
         return as_text(self.sections())
@@ -96,6 +102,7 @@ class Analysis(Findings):
             "another": self.another and asdict(self.another),
             "skipped": self.trials.curves.skipped,
             "warnings": self.warnings,
+            "winner": self.notes.winner and asdict(self.notes.winner),
         }
         if self.front:
             facts |= dict.fromkeys(["metric", "direction", "judge_by", "bar"])
@@ -139,11 +146,27 @@ def analyze(
         study: Which study or experiment to read, where there are several.
         step: What counts the steps in a log or a table, if the default is not wanted.
     """
-    curves, way = read_source(source, Wanted(metric, direction, study, step), need_reports=False)
-    if curves.objectives and direction:
+    trials = Trials(*read_search(source, Wanted(metric, direction, study, step)))
+    return Analysis(study or source_name(source), trials, read_notes(source))
+
+
+def read_search(source: Any, wanted: Wanted) -> tuple[CurveSet, Direction]:
+    """A curve for each trial, and the direction of the objective."""
+    curves, way = read_source(source, wanted, need_reports=False)
+    if curves.objectives and wanted.direction:
         raise ValueError("With several objectives, leave out direction.")
     # An empty curve stands for a trial only if it has a name or a result.
     curves = curves.where(lambda curve: len(curve) or curve.name or curve.objective is not None)
     if not curves:
         raise ValueError("There is nothing to analyze: no curve has a report.")
-    return Analysis(study or source_name(source), Trials(curves, way))
+    return curves, way
+
+
+def write_final_page(found: Analysis, path: Path, live: list[Trial]) -> None:
+    """It does not reload. It shows these trials as running, unless the search is over."""
+    parts = [as_html(found.sections())]
+    if live and found.notes.ended is None:
+        running = RunningSection().as_html(found.trials, live, found.notes, found.importances)
+        parts.insert(0, running)
+    head = Head(f"Report on {found.name}", f"A search to {found.trials.goal}.", final_tiles(found))
+    write_page(path, head, parts)

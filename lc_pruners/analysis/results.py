@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import accumulate
 from numbers import Integral, Real
 from typing import Any, Literal
 
 import numpy as np
 
+from lc_pruners.analysis.activity import was_interrupted
 from lc_pruners.analysis.trials import Trial, Trials
 
 MOST_BEST = 10
+Clock = Literal["elapsed", "training", "steps", "trials"]
 
 
 @dataclass(frozen=True)
@@ -46,7 +51,7 @@ class Progress:
         end: When the last trial ended.
     """
 
-    clock: Literal["elapsed", "training", "steps", "trials"]
+    clock: Clock
     end: float
     finishes: list[Finish]
 
@@ -58,32 +63,66 @@ def best_of(trials: Trials) -> list[Best]:
     ]
 
 
+def counts_of(trials: Trials, is_over: bool = False) -> dict[str, int]:
+    """How many trials are in each state, the commonest first."""
+    counts = Counter[str]()
+    for trial in trials:
+        is_cut_off = trial.state == "running" and (is_over or was_interrupted(trial.curve))
+        if is_cut_off or not trial.curve.status_known:
+            counts["unfinished"] += 1
+        else:
+            counts[trial.state] += 1
+    return dict(counts.most_common())
+
+
 def fixed_params(trials: Trials) -> dict[str, Any]:
-    """Those that are the same in every trial."""
-    fixed = plain_params(trials[0]) if len(trials) > 1 else {}
-    for trial in trials[1:]:
-        own = plain_params(trial) if fixed else {}
+    """Those that are the same in every trial that has any. One may have only just begun."""
+    begun = [trial for trial in trials if trial.curve.params]
+    if len(begun) < 2:
+        return {}
+    fixed = plain_params(begun[0])
+    for trial in begun[1:]:
+        if not fixed:
+            break
+        own = plain_params(trial)
         fixed = {name: value for name, value in fixed.items() if own.get(name, ...) == value}
     return fixed
 
 
+def varied_params(trials: Trials, importances: Mapping[str, float]) -> list[str]:
+    """The names of those that a page shows: the most important first, and then the most used."""
+    uses = Counter(str(name) for trial in trials for name in trial.curve.params)
+    left_out = trials.secret_params.union(fixed_params(trials))
+    names = [name for name in uses if name not in left_out]
+    return sorted(names, key=lambda name: (-importances.get(name, 0.0), -uses[name]))
+
+
 def progress_of(trials: Trials) -> Progress:
-    clock: Any
+    clock, ends = _clock_of(trials)
+    finishes, lowest = [], math.inf
+    for trial in sorted(ends, key=ends.__getitem__):
+        if trial.loss < math.inf:
+            is_record = trial.loss < lowest
+            finishes.append(Finish(trial.name, ends[trial], trials.value(trial), is_record))
+            lowest = min(lowest, trial.loss)
+    return Progress(clock, max(ends.values()), finishes)
+
+
+def _clock_of(trials: Trials) -> tuple[Clock, dict[Trial, float]]:
+    """The best clock that the source allows, and when each trial ended by it."""
     timed = [trial for trial in trials if trial.seconds is not None]
     if not any(t.seconds for t in timed) or any(t.seconds is None for t in trials.ranked):
-        clock, timed = "steps" if trials.reported else "trials", trials
-        ends = np.cumsum([trial.steps if trials.reported else 1 for trial in trials]).tolist()
-    elif any(trial.curve.started is None for trial in timed):
-        clock, ends = "training", np.cumsum([trial.seconds or 0.0 for trial in timed]).tolist()
-    else:
-        timed.sort(key=lambda trial: trial.curve.started or 0.0)
-        clock, ends = "elapsed", _busy_times(timed)
-    finishes, lowest = [], math.inf
-    for at, trial in sorted(zip(ends, timed, strict=True), key=lambda pair: pair[0]):
-        if trial.loss < math.inf:
-            finishes.append(Finish(trial.name, at, trials.value(trial), trial.loss < lowest))
-            lowest = min(lowest, trial.loss)
-    return Progress(clock, max(ends), finishes)
+        if trials.reported:
+            return "steps", _added_up(trials, [trial.steps for trial in trials])
+        return "trials", _added_up(trials, [1] * len(trials))
+    if any(trial.curve.started is None for trial in timed):
+        return "training", _added_up(timed, [trial.seconds or 0.0 for trial in timed])
+    timed.sort(key=lambda trial: trial.curve.started or 0.0)
+    return "elapsed", dict(zip(timed, _busy_times(timed), strict=True))
+
+
+def _added_up(trials: list[Trial], costs: list[float]) -> dict[Trial, float]:
+    return dict(zip(trials, accumulate(costs), strict=True))
 
 
 def _busy_times(trials: list[Trial]) -> list[float]:

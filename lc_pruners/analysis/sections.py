@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-from collections import Counter
+import re
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import pandas as pd
-from matplotlib.axes import Axes
+from tqdm import tqdm
 
 from lc_pruners.analysis import front_sections, pictures
 from lc_pruners.analysis.findings import Findings
 from lc_pruners.analysis.hindsight import stored_checks
 from lc_pruners.analysis.next_steps import next_steps
-from lc_pruners.analysis.page import Section, skipped_line
+from lc_pruners.analysis.page import Draw, Section, skipped_line
 from lc_pruners.analysis.parameter_picture import draw_parameter
-from lc_pruners.analysis.results import MOST_BEST
+from lc_pruners.analysis.redaction import HIDDEN
+from lc_pruners.analysis.results import MOST_BEST, Best
 from lc_pruners.analysis.spending import seconds_a_report
 from lc_pruners.analysis.trials import Trial
 from lc_pruners.analysis.words import (
@@ -37,6 +39,7 @@ from lc_pruners.plot import shorten
 
 # So many parameters are drawn, and so many are named as mattering.
 MOST_DRAWN, MOST_NAMED = 48, 5
+MOST_FILES = 8
 # A parameter with less than this share of the effect hardly matters.
 SLIGHT = 0.05
 PARAMETERS_KEY = (
@@ -47,117 +50,179 @@ PARAMETERS_KEY = (
 
 
 def what_next(found: Findings) -> Section:
-    answer, *lines = next_steps(found)
+    first, *lines = next_steps(found)
+    answer, *more = re.split(r"(?<=\.) (?=[A-Z])", first, maxsplit=1)
+    lines = more + lines
     lines += [f"Warning: {line}" for line in found.warnings]
     return Section("What to do next", "\n".join(lines), answer=answer)
 
 
+def winner(found: Findings) -> Section | None:
+    known = found.notes.winner
+    if known is None:
+        return None
+    lines, table = [], None
+    if known.files:
+        files = list(known.files.items())[:MOST_FILES]
+        rows = [[name, tqdm.format_sizeof(size, "B")] for name, size in files]
+        table = pd.DataFrame(rows, columns=["It left", "size"])
+    if len(known.files) > MOST_FILES:
+        lines.append(f"It left {counted(len(known.files) - MOST_FILES, 'more file')}.")
+    if known.remark:
+        lines.append(known.remark)
+    if HIDDEN in known.command:
+        lines.append(f"{HIDDEN} stands for a value that may be a token or a password.")
+    heading = f"To train trial {known.trial} again"
+    return Section(heading, "\n".join(lines), table, code=known.command)
+
+
 def summary(found: Findings) -> Section:
-    trials, spent = found.trials, found.spending
+    trials = found.trials
     states = ", ".join(f"{count:,} {state}" for state, count in found.counts.items())
-    goal = f"{trials.direction} {trials.curves.metric or 'the objective'}"
-    goal = found.front.goal if found.front else goal
-    lines = [f"{counted(len(trials), 'trial')} to {goal}: {states}."]
-    costs = [counted(spent.steps_spent, "step")] * bool(trials.reported)
-    costs += [f"{duration(spent.seconds_spent)} of training"] if spent.seconds_spent else []
-    lines[0] += f" It took {' and '.join(costs)}." * bool(costs)
-    if silent := len(trials) - len(trials.reported):
-        lines.append(f"{counted(silent, 'trial')} made no report along the way.")
-    if unsure := found.counts.get("unfinished"):
+    lines = [f"{counted(len(trials), 'trial')} to {trials.goal}: {states}.{_costs(found)}"]
+    n_silent = len(trials) - len(trials.reported)
+    if n_silent:
+        lines.append(f"{counted(n_silent, 'trial')} made no report along the way.")
+    n_unsure = sum(not trial.curve.status_known for trial in trials)
+    if n_unsure:
         lines.append(
-            f"For {counted(unsure, 'unfinished trial')}, the logs do not tell a pruner's stop from "
-            "an error or other cause."
+            f"For {counted(n_unsure, 'unfinished trial')}, the logs do not tell a pruner's stop "
+            "from an error or other cause."
         )
     lines += _savings(found)
-    lines += [skipped_line(trials.curves.skipped)] if trials.curves.skipped else []
+    if trials.curves.skipped:
+        lines.append(skipped_line(trials.curves.skipped))
     return Section("The search", "\n".join(lines))
+
+
+def _costs(found: Findings) -> str:
+    costs = []
+    if found.trials.reported:
+        costs.append(counted(found.spending.steps_spent, "step"))
+    if found.spending.seconds_spent:
+        costs.append(f"{duration(found.spending.seconds_spent)} of training")
+    return f" It took {' and '.join(costs)}." if costs else ""
 
 
 def _savings(found: Findings) -> list[str]:
     trials, spent = found.trials, found.spending
     if spent.dry_stops:
-        fate = {True: " Its best trial would have finished.", None: ""}
-        return [
-            f"This was a dry run. It would have stopped {counted(spent.dry_stops, 'trial')}, and "
-            f"saved {counted(spent.dry_steps_saved, 'step')} "
-            f"({spent.dry_steps_saved / spent.steps_spent:.0%})."
-            + fate.get(spent.dry_best_kept, " Its best trial would have been STOPPED."),
-            *([front_sections.fate(found.front)] if found.front else []),
-        ]
+        return _dry_savings(found)
     if spent.steps_saved:
         share = spent.steps_saved / (spent.steps_spent + spent.steps_saved)
         time = f", and {duration(spent.seconds_saved)} of training" if spent.seconds_saved else ""
-        return [
+        lines = [
             f"Ending {counted(len(trials.stopped), 'trial')} early saved about "
-            f"{counted(spent.steps_saved, 'step')} ({share:.0%}){time}.",
-            *quick_steps(seconds_a_report(trials, spent.setup_seconds))
-            * trials.curves.from_database,
+            f"{counted(spent.steps_saved, 'step')} ({share:.0%}){time}."
         ]
-    replay = "The source records no stop. `lc-pruners replay` shows what pruning would have saved."
-    return [replay] * (len(trials.reported) > 1 and not {"stopped", "unfinished"} & {*found.counts})
+        if trials.curves.from_database:
+            lines += quick_steps(seconds_a_report(trials, spent.setup_seconds))
+        return lines
+    if len(trials.reported) < 2 or {"stopped", "unfinished", "running"} & set(found.counts):
+        return []
+    return ["The source records no stop. `lc-pruners replay` shows what pruning would have saved."]
+
+
+def _dry_savings(found: Findings) -> list[str]:
+    spent = found.spending
+    line = (
+        f"This was a dry run. It would have stopped {counted(spent.dry_stops, 'trial')}, and "
+        f"saved {counted(spent.dry_steps_saved, 'step')} "
+        f"({spent.dry_steps_saved / spent.steps_spent:.0%})."
+    )
+    if found.front:
+        return [line, front_sections.fate(found.front)]
+    if spent.dry_best_kept is None:
+        return [line]
+    fate = "finished" if spent.dry_best_kept else "been STOPPED"
+    return [f"{line} Its best trial would have {fate}."]
 
 
 def parameters(found: Findings) -> Section | None:
-    if not (panels := _panels(found)):
+    panels = _panels(found)
+    if not panels:
         return None
-    text, shares = "The trials do not yet show which parameters matter.", found.importances
-    if shares:
-        names = [name for name in shares if shares[name] >= SLIGHT][:MOST_NAMED] or [*shares][:1]
-        named = ", ".join(f"{shorten(name, 60)} {shares[name]:.0%}" for name in names)
-        text = f"Shares of the effect on the objective: {named}"
-        if rest := [share for name, share in shares.items() if name not in names]:
-            text += f"; {counted(len(rest), 'other parameter')} {sum(rest):.0%}"
-        text += "."
-    heading = "Which parameters matter"
-    return Section(heading, text, key=PARAMETERS_KEY, panels=panels[:MOST_COLUMNS])
+    text = _shares(found.importances)
+    return Section(
+        "Which parameters matter", text, key=PARAMETERS_KEY, panels=panels[:MOST_COLUMNS]
+    )
+
+
+def _shares(shares: dict[str, float]) -> str:
+    if not shares:
+        return "The trials do not yet show which parameters matter."
+    names = [name for name in shares if shares[name] >= SLIGHT][:MOST_NAMED] or list(shares)[:1]
+    text = ", ".join(f"{shorten(name, 60)} {shares[name]:.0%}" for name in names)
+    rest = [share for name, share in shares.items() if name not in names]
+    if rest:
+        text += f"; {counted(len(rest), 'other parameter')} {sum(rest):.0%}"
+    return f"Shares of the effect on the objective: {text}."
 
 
 def other_parameters(found: Findings) -> Section | None:
     rest = _panels(found)[MOST_COLUMNS:]
-    drawn = rest[: MOST_DRAWN - MOST_COLUMNS]
-    heading = f"{len(drawn)} of the other {len(rest):,}" if drawn != rest else "The other"
-    return Section(f"{heading} parameters", panels=drawn, folded=True) if rest else None
+    if not rest:
+        return None
+    drawn, heading = rest[: MOST_DRAWN - MOST_COLUMNS], "The other parameters"
+    if len(drawn) < len(rest):
+        heading = f"{len(drawn)} of the other {len(rest):,} parameters"
+    return Section(heading, panels=drawn, folded=True)
 
 
-def _panels(found: Findings) -> list[tuple[str, Callable[[Axes], object]]]:
-    """Those to widen come first, then those that matter most."""
+def _panels(found: Findings) -> list[tuple[str, Draw]]:
     if not found.best:
         return []
-    shares, wider, panels = found.importances, {one.name for one in found.ranges}, []
-    for one in sorted(
-        found.dimensions, key=lambda d: (d.name not in wider, -shares.get(str(d.name), 0))
-    ):
-        share = f" ({shares[one.name]:.0%})" if one.name in shares else ""
-        panels.append((shorten(one.name, 200) + share, partial(draw_parameter, found, one)))
-    return [*panels]
+    dimensions = {str(dimension.name): dimension for dimension in found.dimensions}
+    panels: list[tuple[str, Draw]] = []
+    for name in found.varied_params:
+        if name not in dimensions:
+            continue
+        caption = shorten(name, 200)
+        if name in found.importances:
+            caption += f" ({found.importances[name]:.0%})"
+        panels.append((caption, partial(draw_parameter, found, dimensions[name])))
+    return panels
 
 
 def best_trials(found: Findings) -> Section | None:
     if not found.best:
         return None
-    names = [n for best in found.best for n in best.params if n not in found.fixed_params]
-    counts = Counter(names)
-    names = sorted(counts, key=lambda name: (-found.importances.get(name, 0), -counts[name]))
-    timed = any(best.seconds is not None for best in found.best)
-    stepped = len({best.steps for best in found.best}) > 1
-    rows = [
-        [best.trial, f"{best.value:.6g}"]
-        + [shorten(setting(best.params.get(name, "-")), 40) for name in names[:MOST_COLUMNS]]
-        + [amount(best.steps) if best.steps else "-"] * stepped
-        + ["-" if best.seconds is None else duration(best.seconds)] * timed
-        for best in found.best
-    ]
-    header = ["trial", "value", *names[:MOST_COLUMNS], *["steps"] * stepped, *["time"] * timed]
-    lines = _in_full(found, found.chosen) if found.chosen and len(names) > MOST_COLUMNS else []
-    if found.chosen and (ties := found.ties):
-        more = f" and {len(ties) - MOST_BEST:,} more" * (len(ties) > MOST_BEST)
+    used = {name for best in found.best for name in best.params}
+    names, lines = [name for name in found.varied_params if name in used], []
+    if found.chosen and len(names) > MOST_COLUMNS:
+        lines += _in_full(found, found.chosen)
+    if found.chosen and found.ties:
+        ties = ", ".join(found.ties[:MOST_BEST])
+        if len(found.ties) > MOST_BEST:
+            ties += f" and {len(found.ties) - MOST_BEST:,} more"
         lines.append(
             f"Scores include luck. These trials cannot be told from trial {found.chosen.name}, "
-            f"which is recommended: {', '.join(ties[:MOST_BEST])}{more}."
+            f"which is recommended: {ties}."
         )
     if any(trial.curve.objective is None for trial in found.trials.ranked):
         lines.append("With no objective to go by, each trial is scored by its last report.")
-    return Section("Best trials", "\n".join(lines), pd.DataFrame(rows, columns=header))
+    table = _best_table(found.best, found.trials.curves.metric, names[:MOST_COLUMNS])
+    return Section("Best trials", "\n".join(lines), table)
+
+
+def _best_table(trials: list[Best], metric: str | None, names: list[str]) -> pd.DataFrame:
+    header = ["trial", shorten(metric or "objective", 40), *names]
+    has_steps = len({best.steps for best in trials}) > 1
+    has_times = any(best.seconds is not None for best in trials)
+    if has_steps:
+        header.append("steps")
+    if has_times:
+        header.append("time")
+    rows = []
+    for best in trials:
+        row = [best.trial, f"{best.value:.6g}"]
+        row += [shorten(setting(best.params.get(name, "-")), 40) for name in names]
+        if has_steps:
+            row.append(amount(best.steps) if best.steps else "-")
+        if has_times:
+            row.append("-" if best.seconds is None else duration(best.seconds))
+        rows.append(row)
+    return pd.DataFrame(rows, columns=header)
 
 
 def progress(found: Findings) -> Section | None:
@@ -177,22 +242,23 @@ def curves(found: Findings) -> Section | None:
 
 
 def closest(found: Findings) -> Section | None:
-    bar, rows, trials = found.trials.bar, [], {trial.name: trial for trial in found.trials}
+    bar, rows = found.trials.bar, []
+    trials = {trial.name: trial for trial in found.trials}
     for stop in found.stops[:MOST_CLOSEST]:
-        if bar is not None and stop.interval and stop.chance is not None:
-            digits = digits_for(bar, *stop.interval)
-            run = trials[stop.trial].steps
-            at = f"{amount(run)} of {amount(run + (stop.horizon or 0) - stop.step)}"
-            forecast = ranged(stop.forecast, stop.interval, digits)
-            report = setting(stop.last_report, digits)
-            rows.append([stop.trial, chance(stop.chance), forecast, at, report])
+        if bar is None or stop.interval is None or stop.chance is None or stop.diverged:
+            continue
+        digits, steps = digits_for(bar, *stop.interval), trials[stop.trial].steps
+        at = f"{amount(steps)} of {amount(steps + (stop.horizon or 0) - stop.step)}"
+        forecast = ranged(stop.forecast, stop.interval, digits)
+        report = setting(stop.last_report, digits)
+        rows.append([stop.trial, forecast, chance(stop.chance), at, report])
     if not rows:
         return None
     lines = [
         f"The chance is that of beating trial {found.best[0].trial}'s {bar:.6g}, with a whole run."
     ]
-    lines += _in_full(found, trials[found.stops[0].trial])
-    header = ["trial", "chance", "forecast [90%]", "steps run", "last report"]
+    lines += _in_full(found, trials[rows[0][0]])
+    header = ["trial", "forecast [90%]", "chance", "steps run", "last report"]
     table = pd.DataFrame(rows, columns=header)
     return Section("Stopped trials that came closest", "\n".join(lines), table)
 
@@ -203,9 +269,8 @@ def decisions(found: Findings) -> Section | None:
         return None
     heading = "Each stop, as it was decided"
     if found.front:
-        return Section(
-            heading, front_sections.KEY, front_sections.stops_table(found.front), folded=True
-        )
+        table = front_sections.stops_table(found.front)
+        return Section(heading, front_sections.KEY, table, folded=True)
     text, tally = STOPS_KEY, stored_checks(found.trials)
     if tally.checked:
         text += (
@@ -219,7 +284,10 @@ def decisions(found: Findings) -> Section | None:
 def fixed(found: Findings) -> Section | None:
     if not found.fixed_params:
         return None
-    return Section("The same in every trial", f"{settings(found.fixed_params)}.", folded=True)
+    shown = dict(found.fixed_params)
+    for name in found.trials.secret_params.intersection(shown):
+        shown[name] = HIDDEN
+    return Section("The same in every trial", f"{settings(shown)}.", folded=True)
 
 
 SECTIONS: list[Callable[[Findings], Section | None]] = [
@@ -235,11 +303,22 @@ SECTIONS: list[Callable[[Findings], Section | None]] = [
 
 
 def sections_of(found: Findings) -> list[Section]:
-    front = front_sections.sections_of(found.front, found.fixed_params)
-    rest = [section for make in SECTIONS if (section := make(found))]
-    return [what_next(found), summary(found), *front, *rest]
+    sections = [what_next(found), winner(found), summary(found), *_front(found)]
+    sections += [make(found) for make in SECTIONS]
+    return [section for section in sections if section]
+
+
+def interim_sections(found: Findings, when: str) -> list[Section]:
+    """For a page that reloads, where a folded section would close again each time."""
+    first = replace(what_next(found), heading=f"The findings at {when}")
+    sections = [first, *_front(found), best_trials(found), parameters(found), progress(found)]
+    return [section for section in sections if section]
+
+
+def _front(found: Findings) -> list[Section]:
+    return front_sections.sections_of(found.front, found.varied_params)
 
 
 def _in_full(found: Findings, trial: Trial) -> list[str]:
-    own = {k: value for k, value in trial.curve.params.items() if k not in found.fixed_params}
-    return [f"Trial {trial.name} in full: {settings(own)}."] * bool(own)
+    own = found.own_params(trial)
+    return [f"Trial {trial.name} in full: {settings(own)}."] if own else []

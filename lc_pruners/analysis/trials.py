@@ -11,6 +11,7 @@ from statistics import fmean
 
 import numpy as np
 
+from lc_pruners.analysis.redaction import is_secret
 from lc_pruners.curves import (
     SIGNS,
     Array,
@@ -22,7 +23,9 @@ from lc_pruners.curves import (
     origin_of,
 )
 from lc_pruners.predictors.params import ParamSpace, tabulate
+from lc_pruners.study.forecaster import Forecaster
 from lc_pruners.study.records import Record
+from lc_pruners.study.run import Run
 from lc_pruners.study.saved import forecaster_of, scored_by
 from lc_pruners.study.scoring import loss_of, objective_losses
 
@@ -71,7 +74,6 @@ class Trials(list[Trial]):
         reported: Those that made a report.
         ranked: Those that finished with a score, best first.
         judge_by: The report that the objective follows.
-        forecaster: The search as a live study would be read. `runs` has each trial's run in it.
     """
 
     def __init__(
@@ -89,9 +91,36 @@ class Trials(list[Trial]):
         self.reported = [trial for trial in self if len(trial.curve)]
         self.stopped = [trial for trial in self.reported if trial.state == "stopped"]
         self._finished = [trial for trial in self.reported if trial.state == "finished"]
-        self.forecaster = forecaster_of(curves, direction)
-        self.runs = dict(zip(self, self.forecaster.ledger.runs.values(), strict=True))
         self._time()
+
+    @cached_property
+    def forecaster(self) -> Forecaster:
+        """The search as a live study would be read."""
+        return forecaster_of(self.curves, self.direction)
+
+    @cached_property
+    def runs(self) -> dict[Trial, Run]:
+        """Each trial's run in the forecaster's ledger."""
+        return dict(zip(self, self.forecaster.ledger.runs.values(), strict=True))
+
+    @property
+    def goal(self) -> str:
+        """Such as "minimize val_loss"."""
+        if not self.curves.objectives:
+            return f"{self.direction} {self.curves.metric or 'the objective'}"
+        *first, last = (f"{part.direction} {part.metric}" for part in self.curves.objectives)
+        return f"{', '.join(first)} and {last}"
+
+    @cached_property
+    def secret_params(self) -> set[str]:
+        """Loggers record a run's whole configuration, with any token. A searched choice is none."""
+        texts = set()
+        for trial in self:
+            for name, value in trial.curve.params.items():
+                is_searched = len(trial.curve.ranges.get(name, {}).get("choices", ())) > 1
+                if not (is_searched or isinstance(value, int | float | None)):
+                    texts.add((str(name), str(value)))
+        return {name for name, text in texts if is_secret(name, text)}
 
     def _time(self) -> None:
         """A paused trial's wait is no training, so it is timed by its pace, or the rest's."""

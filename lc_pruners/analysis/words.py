@@ -52,17 +52,26 @@ def duration(seconds: float) -> str:
     return f"{seconds / 60:.1f} minutes" if seconds >= 60 else f"{seconds:.3g} seconds"
 
 
+def rough_duration(seconds: float) -> str:
+    if seconds < 90:
+        return counted(max(1, round(seconds)), "second")
+    if seconds < 90 * 60:
+        return counted(round(seconds / 60), "minute")
+    return counted(seconds / 3600, "hour")
+
+
 def quick_steps(seconds: float) -> list[str]:
     """A warning, if a report comes this often."""
-    warning = (
+    if seconds >= QUICK_STEP:
+        return []
+    return [
         f"A step here takes only {1000 * seconds:.2g} ms, and a database such as SQLite takes "
         "milliseconds for each report and decision. With one, pruning may save no time."
-    )
-    return [warning] * (seconds < QUICK_STEP)
+    ]
 
 
 def counted(count: float, noun: str) -> str:
-    return f"{amount(count)} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{amount(count)} {noun}s"
 
 
 def amount(steps: float) -> str:
@@ -75,7 +84,11 @@ def rough(number: float) -> str:
 
 
 def chance(share: float) -> str:
-    return "under 0.1%" if share < 0.001 else f"{share:.1%}" if share < 0.1 else f"{share:.0%}"
+    if share < 0.001:
+        return "under 0.1%"
+    if share > 0.995:
+        return "over 99%"
+    return f"{share:.1%}" if share < 0.0995 else f"{share:.0%}"
 
 
 def settings(params: Mapping[str, Any]) -> str:

@@ -17,7 +17,7 @@ from lc_pruners.analysis.replay.outcomes import Outcome, replay
 from lc_pruners.analysis.replay.pruners import OPTUNA, Contender
 from lc_pruners.analysis.replay.search import Attempt
 from lc_pruners.analysis.report import Analysis
-from lc_pruners.analysis.results import fixed_params
+from lc_pruners.analysis.results import varied_params
 from lc_pruners.analysis.sources import direction_warning
 from lc_pruners.analysis.spending import spending_of
 from lc_pruners.analysis.trials import Trial, Trials
@@ -54,19 +54,18 @@ class Replayed:
         self.infeasible = sum(curve.infeasible for curve in curves)
 
     def summary(self) -> Section:
-        ours, metric = self.ours, self.curves.metric or "the reports"
-        given = {
-            "risk": ours.risk,
-            "top_k": ours.top_k * (ours.top_k > 1),
-            "min_delta": ours.min_delta,
-        }
-        goal = self.front.goal if self.front else f"{self.trials.direction} {metric}"
-        arguments = ", ".join(f"{name}={value:g}" for name, value in given.items() if value)
-        lines = [*self._savings(), *self._times(), *self._fate(), *self._caveats()]
-        lines = lines if len(self.curves) > 1 else [ONE_RUN]
-        lines += [skipped_line(self.curves.skipped)] if self.curves.skipped else []
+        arguments = f"risk={self.ours.risk:g}"
+        if self.ours.top_k > 1:
+            arguments += f", top_k={self.ours.top_k}"
+        if self.ours.min_delta:
+            arguments += f", min_delta={self.ours.min_delta:g}"
+        lines = [ONE_RUN]
+        if len(self.curves) > 1:
+            lines = [*self._savings(), *self._times(), *self._fate(), *self._caveats()]
+        if self.curves.skipped:
+            lines.append(skipped_line(self.curves.skipped))
         lines += [f"Warning: {line}" for line in self.warnings]
-        return Section(f"RolloutPruner({arguments}), to {goal}", "\n".join(lines))
+        return Section(f"RolloutPruner({arguments}), to {self.trials.goal}", "\n".join(lines))
 
     def _savings(self) -> Iterator[str]:
         chosen, before = self.chosen, self.before
@@ -163,7 +162,7 @@ class Replayed:
         return tables if len(self.curves) > 1 else []
 
     def _front_sections(self) -> list[Section]:
-        return front_sections.sections_of(self.front, fixed_params(self.trials))
+        return front_sections.sections_of(self.front, varied_params(self.trials, {}))
 
     def trade_off(self) -> Section:
         rows = [
