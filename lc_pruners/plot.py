@@ -147,9 +147,9 @@ def finish(ax: Axes, x_label: str, y_label: str) -> Axes:
 def _mark_stops(ax: Axes, points: Sequence[tuple[float, float]], label: str) -> None:
     if points:
         x, y = np.transpose(points)
-        size = 24 if len(points) < 200 else 9
+        size, alpha = (24, 1.0) if len(points) < 200 else (7, 0.5)
         style: dict[str, Any] = {"lw": 0.9, "zorder": 3, "clip_on": False, "label": label}
-        ax.scatter(x, y.clip(*ax.get_ylim()), size, RED, marker="x", **style)
+        ax.scatter(x, y.clip(*ax.get_ylim()), size, RED, marker="x", alpha=alpha, **style)
 
 
 def plain_log_ticks(axis: Axis) -> None:

@@ -10,7 +10,7 @@ from lc_pruners.analysis.findings import Findings
 from lc_pruners.curves import LARGEST, Array
 from lc_pruners.plot import BLUE, GREY, INK, RED, finish, plot_study, set_value_range, shorten
 
-MOST_FORECASTS = 100
+MOST_FORECASTS = 20
 
 
 def has_curves(found: Findings) -> bool:

@@ -76,11 +76,13 @@ def counts_of(trials: Trials, is_over: bool = False) -> dict[str, int]:
 
 
 def fixed_params(trials: Trials) -> dict[str, Any]:
-    """Those that are the same in every trial that has any. One may have only just begun."""
+    """Those that were not searched, and are the same in every trial that has any."""
     begun = [trial for trial in trials if trial.curve.params]
     if len(begun) < 2:
         return {}
     fixed = plain_params(begun[0])
+    for name in filter(begun[0].searches, begun[0].curve.params):
+        del fixed[str(name)]
     for trial in begun[1:]:
         if not fixed:
             break

@@ -39,6 +39,8 @@ from lc_pruners.plot import shorten
 
 # So many parameters are drawn, and so many are named as mattering.
 MOST_DRAWN, MOST_NAMED = 48, 5
+# The pictures of fewer trials show nothing, and are folded away.
+FEWEST_DRAWN = 6
 MOST_FILES = 8
 # A parameter with less than this share of the effect hardly matters.
 SLIGHT = 0.05
@@ -142,9 +144,12 @@ def parameters(found: Findings) -> Section | None:
     panels = _panels(found)
     if not panels:
         return None
-    text = _shares(found.importances)
     return Section(
-        "Which parameters matter", text, key=PARAMETERS_KEY, panels=panels[:MOST_COLUMNS]
+        "Which parameters matter",
+        _shares(found.importances),
+        key=PARAMETERS_KEY,
+        panels=panels[:MOST_COLUMNS],
+        folded=len(found.endings) < FEWEST_DRAWN,
     )
 
 
@@ -291,9 +296,9 @@ def fixed(found: Findings) -> Section | None:
 
 
 SECTIONS: list[Callable[[Findings], Section | None]] = [
+    best_trials,
     parameters,
     other_parameters,
-    best_trials,
     progress,
     curves,
     closest,
@@ -312,7 +317,7 @@ def interim_sections(found: Findings, when: str) -> list[Section]:
     """For a page that reloads, where a folded section would close again each time."""
     first = replace(what_next(found), heading=f"The findings at {when}")
     sections = [first, *_front(found), best_trials(found), parameters(found), progress(found)]
-    return [section for section in sections if section]
+    return [section for section in sections if section and not section.folded]
 
 
 def _front(found: Findings) -> list[Section]:

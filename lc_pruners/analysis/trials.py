@@ -60,6 +60,11 @@ class Trial:
         """How many it trained for: 20, whether its epochs are 1 to 20 or 0 to 19."""
         return self.last_step - origin_of(self.curve.steps) if len(self.curve) else 0.0
 
+    def searches(self, name: str) -> bool:
+        """Whether the parameter is known to have had a choice of values."""
+        declared = self.curve.ranges.get(name, {})
+        return len(declared.get("choices", ())) > 1 or declared.get("low") != declared.get("high")
+
     @property
     def span(self) -> float | None:
         """The seconds from its start to its end."""
@@ -117,8 +122,7 @@ class Trials(list[Trial]):
         texts = set()
         for trial in self:
             for name, value in trial.curve.params.items():
-                is_searched = len(trial.curve.ranges.get(name, {}).get("choices", ())) > 1
-                if not (is_searched or isinstance(value, int | float | None)):
+                if not (isinstance(value, int | float | None) or trial.searches(name)):
                     texts.add((str(name), str(value)))
         return {name for name, text in texts if is_secret(name, text)}
 
