@@ -29,14 +29,13 @@ MISSED_CHANGES, LEAST_MISSED = 3, 30.0
 class _Sighting:
     """Attributes:
     at: When it was first seen with this many reports.
-    wait: The longest that it has taken to report again; None if it has not been seen to.
+    is_witnessed: Whether that was a change, and not merely the first reading.
     """
 
     reports: int
     status: str
     at: float
-    is_new: bool
-    wait: float | None = None
+    is_witnessed: bool
 
 
 class Activity:
@@ -52,7 +51,7 @@ class Activity:
         self._seen: dict[str | None, _Sighting] = {}
         self._is_status_guessed = False
         self._timing = _Timing(())
-        self._longest_wait = 0.0
+        self._witnessed_wait = 0.0
 
     def update(self, curves: Sequence[Curve], now: float) -> None:
         """Take in a reading. Runs that are under way are marked, if their logs do not say so."""
@@ -73,7 +72,7 @@ class Activity:
             return False
         sighting = self._seen[curve.name]
         silence = now - sighting.at
-        if sighting.wait is None and not sighting.is_new:
+        if not sighting.is_witnessed:
             silence = max(silence, self._timing.left_behind(curve))
         return silence < self._longest_silence()
 
@@ -85,7 +84,7 @@ class Activity:
         least = LEAST_QUIET if is_optuna else LEAST_QUIET_IN_LOGS
         quiet = max(least, self._timing.longest_trial, QUIET_PAUSES * self._timing.longest_pause)
         if not is_optuna:
-            quiet = max(quiet, SILENT_REPORTS * self._longest_wait)
+            quiet = max(quiet, SILENT_REPORTS * self._longest_wait())
         end = self.changed_at + quiet
         for curve in self._curves:
             # One that seemed dead at first sight may only be far slower than the rest.
@@ -97,7 +96,7 @@ class Activity:
         before = self._seen.get(curve.name)
         if before is None:
             self.changed_at = now
-            return _Sighting(len(curve), curve.status, now, is_new=bool(self._seen))
+            return _Sighting(len(curve), curve.status, now, is_witnessed=bool(self._seen))
         if curve.status != before.status:
             self.changed_at = now
         if len(curve) == before.reports:
@@ -105,18 +104,18 @@ class Activity:
             return before
         if before.status != "running" and len(curve) > before.reports:
             self._is_status_guessed = True
-        wait = max(before.wait or 0.0, now - before.at)
-        self.changed_at, self._longest_wait = now, max(self._longest_wait, wait)
-        return _Sighting(len(curve), curve.status, now, before.is_new, wait)
+        if before.is_witnessed:
+            self._witnessed_wait = max(self._witnessed_wait, now - before.at)
+        self.changed_at = now
+        return _Sighting(len(curve), curve.status, now, is_witnessed=True)
 
     def _mark_growing_runs(self, now: float) -> None:
         """A run has grown after its reader took it to have ended, so no such ending is trusted."""
-        patience = max(LEAST_MISSED, MISSED_CHANGES * self._longest_wait)
+        patience = max(LEAST_MISSED, MISSED_CHANGES * (self._witnessed_wait or math.inf))
         recent, ends = [], []
         for curve in filter(len, self._curves):
             sighting = self._seen[curve.name]
-            has_moved = sighting.is_new or sighting.wait is not None
-            if has_moved and now - sighting.at < patience:
+            if sighting.is_witnessed and now - sighting.at < patience:
                 recent.append(curve)
             elif curve.status == "finished":
                 ends.append(curve.steps[-1])
@@ -127,13 +126,13 @@ class Activity:
             if curve.steps[-1] != max(ends, default=None):
                 curve.status = "running"
 
-    def _longest_silence(self) -> float:
+    def _longest_wait(self) -> float:
         """Infinite until something shows how long a report takes. A first epoch may take hours."""
-        wait = max(self._longest_wait, self._timing.longest_wait)
-        if not wait:
-            return math.inf
+        return max(self._witnessed_wait, self._timing.longest_wait) or math.inf
+
+    def _longest_silence(self) -> float:
         trial = self._timing.longest_trial
-        return max(LEAST_SILENCE, SILENT_REPORTS * wait, SILENT_TRIALS * trial)
+        return max(LEAST_SILENCE, SILENT_REPORTS * self._longest_wait(), SILENT_TRIALS * trial)
 
 
 class _Timing:
@@ -166,8 +165,9 @@ class _Timing:
 
 
 def was_interrupted(curve: Curve) -> bool:
-    """`tune` marks such a trial, and runs another in its place."""
-    return bool(curve.stored.get("left_out"))
+    """`tune` runs another in its place. Until then it is read as running, though it has an end."""
+    has_ended = bool(curve.ranges) and curve.seconds is not None
+    return bool(curve.stored.get("left_out")) or (curve.status == "running" and has_ended)
 
 
 def _is_running(curve: Curve) -> bool:

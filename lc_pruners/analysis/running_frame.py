@@ -53,9 +53,9 @@ class Frame:
             even = MaxNLocator(count, steps=[1, 2, 5]).tick_values(self.low, self.high)
             return [tick for tick in even if self.low <= tick <= self.high]
         bottom, top = self._stretched([self.low, self.high])
-        edges = self.centre + self.unit * np.sinh(np.linspace(bottom, top, 5 * count + 1))
-        # Each lies in the middle three fifths of its stretch, so that no two are close.
-        return [_roundest(edges[i + 1], edges[i + 4]) for i in range(0, 5 * count, 5)]
+        edges = self.centre + self.unit * np.sinh(np.linspace(bottom, top, 4 * count + 1))
+        # Each lies in the middle half of its stretch, so that no two are close.
+        return [_roundest(edges[i + 1], edges[i + 3]) for i in range(0, 4 * count, 4)]
 
     def _stretched(self, values: ArrayLike) -> Array:
         clipped = np.asarray(values, float).clip(-LARGEST, LARGEST)

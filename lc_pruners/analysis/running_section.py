@@ -62,7 +62,7 @@ class RunningSection:
 
 def _answer(running: Running) -> str:
     if not running.outlooks:
-        return "No trial is running just now."
+        return "None just now."
     first = running.outlooks[0]
     name = shorten(first.trial.name, 60)
     if running.incumbent is None or running.bar is None:

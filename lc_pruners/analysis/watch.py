@@ -30,6 +30,8 @@ TOP_SHARE, REST_SHARE = 0.028, 0.012
 # In seconds: the least wait between two readings, the browser's between two reloads, and the
 # longest that a page keeps the same time at its top.
 LEAST_WAIT, RELOAD, STALE = 2.0, 5, 30.0
+# A search with notes says when it ends. After this many quiet seconds, it was probably killed.
+UNANNOUNCED = 3600.0
 # A source may be missing or half written for a while. A refusal that names an option will stand.
 NEEDS_AN_OPTION = re.compile(r"--(study|metric|direction)\b|leave out")
 
@@ -91,7 +93,13 @@ class Watcher:
 
     def has_ended(self) -> bool:
         """As of the latest `refresh`."""
-        return self._notes.ended is not None or self._activity.ends_in(self._read_at) <= 0
+        return self._notes.ended is not None or self._ends_in(self._read_at) <= 0
+
+    def _ends_in(self, now: float) -> float:
+        left = self._activity.ends_in(now)
+        if self._notes.began is None:
+            return left
+        return max(left, self._activity.changed_at + UNANNOUNCED - now)
 
     def refresh(self, now: float) -> None:
         """Read the source, and draw again what has changed."""
@@ -193,15 +201,16 @@ class Watcher:
             return line
         if self._problem:
             return f"This is the last reading that worked. {self._problem}"
-        is_quiet = now >= self._activity.changed_at + LEAST_WAIT
-        left = self._activity.ends_in(now)
-        if n_live or not is_quiet or self._given_notes or math.isinf(left):
+        if n_live or self._given_notes or now < self._activity.changed_at + LEAST_WAIT:
             return ""
-        line = (
-            "No trial is running. The search counts as ended if nothing changes for another "
-            f"{rough_duration(left)}."
-        )
-        self._say_once(f"quiet since {self._activity.changed_at}", line)
+        left = self._ends_in(now)
+        line = "No trial is seen to run. The source does not show when the search has ended."
+        if left < math.inf:
+            line = (
+                "No trial is seen to run. The search counts as ended if nothing changes for "
+                f"another {rough_duration(left)}."
+            )
+        self._say_once("quiet", line)
         return line
 
     def _say_once(self, topic: str, line: str) -> None:

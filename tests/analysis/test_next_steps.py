@@ -196,7 +196,7 @@ def test_of_many_parameters_those_that_matter_come_first(tmp_path):
     page = Page(tmp_path / "page.html")
     assert next(text for text in page.texts if text.endswith("%)")).startswith("p13 ")
     assert len(page.addresses) == 14 + 1 and "The other parameters" in page.texts
-    assert f"Trial {found.recommendation.name} in full: p0=" in str(found)
+    assert f"Trial {found.recommendation.name} in full: p13=" in str(found)
 
 
 def test_what_is_missing_is_said():
