@@ -1,6 +1,8 @@
-"""Draw the live page's picture, part of the way through a real search with four workers.
+"""Draw the live page's picture, part of the way through a real search with several workers.
 
 python benchmarks/draw_live.py docs/images/live.png
+
+The default seed and moment were chosen for a clear picture.
 """
 
 import argparse
@@ -14,46 +16,44 @@ from lc_pruners.analysis.notes import Notes
 from lc_pruners.analysis.running import running_of
 from lc_pruners.analysis.running_frame import frame_of
 from lc_pruners.analysis.running_picture import colours_of, draw_running, featured_of
-from lc_pruners.bench.tables import load_tables
+from lc_pruners.bench.race.jobs import JOBS
 
-WORKERS = 4
+WORKERS = 3
 
 
-def train(trial, curve, curves):
-    """Replays a recorded run, and pauses after each report."""
-    for name in curve.params:
-        trial.suggest_categorical(name, list(dict.fromkeys(c.params[name] for c in curves)))
-    for step, loss in enumerate(curve.values, 1):
+def train(study, job):
+    """One trial, which pauses after each report."""
+    trial = study.ask()
+    for step, loss in enumerate(job(trial, 0), 1):
         trial.report(loss, step)
         if trial.should_prune():
-            trial.study.tell(trial, state=optuna.trial.TrialState.PRUNED)
+            study.tell(trial, state=optuna.trial.TrialState.PRUNED)
             return
         yield True
-    trial.study.tell(trial, curve.values[-1])
+    study.tell(trial, loss)
 
 
-def search(curves, n_reports, seed):
-    """Random search over the table, in which a worker drawn at random makes each report."""
-    rng, study = np.random.default_rng(seed), optuna.create_study(pruner=RolloutPruner())
-    order, workers = iter(rng.permutation(len(curves))), [iter(())] * WORKERS
-    for turn in rng.integers(WORKERS, size=n_reports):
+def search(job, n_reports, seed):
+    """A worker drawn at random makes each report."""
+    sampler = optuna.samplers.TPESampler(seed=seed)
+    study = optuna.create_study(sampler=sampler, pruner=RolloutPruner(max_step=job.steps))
+    workers = [train(study, job) for _ in range(WORKERS)]
+    for turn in np.random.default_rng(seed).integers(WORKERS, size=n_reports):
         while not next(workers[turn], False):
-            curve = curves[next(order)]
-            study.enqueue_trial(curve.params)
-            workers[turn] = train(study.ask(), curve, curves)
+            workers[turn] = train(study, job)
     return study
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("picture", type=Path)
-    parser.add_argument("--table", default="mlp_digits")
-    parser.add_argument("--reports", type=int, default=300, help="the moment that is drawn")
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--job", choices=JOBS, default="factors")
+    parser.add_argument("--reports", type=int, default=333, help="the moment that is drawn")
+    parser.add_argument("--seed", type=int, default=3)
     args = parser.parse_args()
     optuna.logging.set_verbosity(optuna.logging.WARNING)
-    curves = load_tables(only=args.table)[0].curves
-    trials = analyze(search(curves, args.reports, args.seed), metric=curves.metric).trials
+    study = search(JOBS[args.job], args.reports, args.seed)
+    trials = analyze(study, metric="validation loss").trials
     running = running_of(trials, [t for t in trials if t.state == "running"], Notes())
     frame = frame_of(running, featured_of(running))
     draw_running(running, frame, colours_of(running, {})).savefig(args.picture, dpi=150)

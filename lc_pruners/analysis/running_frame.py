@@ -19,6 +19,8 @@ STEEP = 0.08
 EVEN = 0.18
 # A fan may draw the axis this many such distances past the bar.
 BEYOND = 2.0
+# The logarithmic part goes up to this many times as far, to show poor trials and the usual stop.
+FAR = 15.0
 MARGIN = 0.05
 
 
@@ -98,6 +100,8 @@ def frame_of(running: Running, featured: list[Outlook]) -> Frame | None:
         best = min(best, max(hope, centre - BEYOND * unit))
     if min(lowest) >= 0:
         best = max(best, 0.0)
+    behind = [loss - centre for loss in [*highest, *_usual_stop(running, sign)]]
+    reach = max([reach, *(gap for gap in behind if gap <= FAR * reach)])
     low, high = sorted([sign * best, sign * (centre + reach)])
     return Frame(first, last, sign * centre, unit, low, high)
 
@@ -114,6 +118,13 @@ def _extremes(
         # A spike would flatten the rest.
         highest.append(max(np.quantile(settled, 0.95, method="higher"), trace.losses[-1]))
     return lowest, highest
+
+
+def _usual_stop(running: Running, sign: float) -> list[float]:
+    """The median loss at which trials were stopped, if any was."""
+    losses = [sign * trial.curve.values[-1] for trial in running.trials.stopped]
+    finite = sorted(filter(math.isfinite, losses))
+    return finite[len(finite) // 2 :][:1]
 
 
 def _steps(running: Running, curves: list[Curve]) -> tuple[float, float]:

@@ -19,17 +19,17 @@ from lc_pruners.analysis.running_frame import Frame
 from lc_pruners.analysis.trials import Trial
 from lc_pruners.analysis.words import chance, setting
 from lc_pruners.curves import Array
-from lc_pruners.plot import BLUE, GREY, INK, RED, line_of, shorten
+from lc_pruners.plot import BLUE, INK, RED, line_of, shorten
 
 COLOURS = BLUE, RED, "#00875F", "#A8479A"
 # More fans would hide one another. Each trial has its own small picture below this one.
 MOST_FANS = len(COLOURS)
-SLATE = "#56657A"
+SLATE, STOP, LABEL = "#56657A", "#6e6e6e", "#444444"
 # So many of the latest stopped trials, and of the best finished ones, are drawn behind.
 MOST_STOPPED, MOST_FINISHED = 24, 4
 # In inches: the size, and the margins at the left, bottom, right and top.
-WIDE = (10.0, 4.7), (0.72, 0.5, 1.95, 0.42)
-NARROW = (4.0, 4.5), (0.52, 0.48, 1.05, 0.62)
+WIDE = (10.0, 4.7), (0.72, 0.5, 1.85, 0.46)
+NARROW = (4.0, 4.5), (0.56, 0.48, 1.05, 0.66)
 
 
 def featured_of(running: Running) -> list[Outlook]:
@@ -82,14 +82,14 @@ def _draw_axes(ax: Axes, running: Running, frame: Frame, size: float, narrow: bo
     ax.set_yticks(frame.up(ticks), [f"{tick:.8g}" for tick in ticks])
     is_whole = frame.last_step - frame.first_step >= 2
     ax.xaxis.set_major_locator(MaxNLocator(4 if narrow else 8, steps=[1, 2, 5], integer=is_whole))
-    ax.tick_params(labelsize=size - 1, length=0, pad=4, labelcolor="#444444")
+    ax.tick_params(labelsize=size - 1, length=0, pad=4, labelcolor=LABEL)
     ax.grid(axis="y", color="#ececec", lw=0.8)
     ax.set_axisbelow(True)
     ax.spines[["top", "right", "left"]].set_visible(False)
     ax.spines["bottom"].set_color("#bbbbbb")
-    ax.set_xlabel("step", size=size - 1, color="#444444")
+    ax.set_xlabel("step", size=size - 1, color=LABEL)
     metric = shorten(running.trials.curves.metric or "reported value", 36)
-    ax.figure.text(0.005, 0.99, metric, size=size, weight="bold", va="top", parse_math=False)
+    ax.figure.text(0.008, 0.978, metric, size=size, weight="bold", va="top", parse_math=False)
 
 
 def _line(trial: Trial, frame: Frame) -> Array:
@@ -100,10 +100,10 @@ def _line(trial: Trial, frame: Frame) -> Array:
 def _draw_background(ax: Axes, running: Running, frame: Frame, featured: Mapping[str, str]) -> None:
     stopped = [_line(trial, frame) for trial in running.trials.stopped[-MOST_STOPPED:]]
     finished = [_line(t, frame) for t in running.trials.ranked[:MOST_FINISHED] if len(t.curve)]
-    ax.add_collection(LineCollection(stopped + finished, color="#d2d2d2", lw=0.7, zorder=1))
+    ax.add_collection(LineCollection(stopped + finished, color="#cbcbcb", lw=0.7, zorder=1))
     if stopped:
         stops = [line[-1] for line in stopped]
-        ax.plot(*np.transpose(stops), "x", color=GREY, ms=4.5, mew=1.0, label="stopped")
+        ax.plot(*np.transpose(stops), "x", color=STOP, ms=5, mew=1.1, label="stopped")
     others = []
     for outlook in running.outlooks:
         if len(outlook.trial.curve) and outlook.trial.name not in featured:
@@ -163,6 +163,9 @@ def _draw_margin(
         ax.plot([x, x], ends, c=colour, lw=3.5, alpha=0.45, solid_capstyle="butt", **outside)
         ax.plot(x, height, "o", c=colour, ms=5.5, mec="white", mew=0.6, zorder=5, **outside)
         labels.append((height, colour, _name(outlook.trial, narrow), _verdict(outlook, narrow), x))
+    if not narrow and any(outlook.decision.chance is not None for outlook in featured):
+        caption = "chance of beating\nthe best" if running.incumbent else "chance of\nleading"
+        ax.text(names_at, 1.005, caption, size=size - 1, color=LABEL, va="bottom", **outside)
     labels.sort()
     heights = _spread([label[0] for label in labels], 0.115)
     for y, (height, colour, name, verdict, x) in zip(heights, labels, strict=True):
@@ -181,9 +184,7 @@ def _name(trial: Trial, narrow: bool) -> str:
 
 def _verdict(outlook: Outlook, narrow: bool) -> str:
     label = chance_label(outlook)
-    if outlook.decision.chance is None or narrow:
-        return label
-    return f"{label} to win"
+    return label if narrow or outlook.decision.chance is None else f"{label} chance"
 
 
 def _spread(heights: list[float], gap: float) -> list[float]:
@@ -208,11 +209,11 @@ def _draw_legend(figure: Figure, running: Running, size: float, narrow: bool) ->
     if running.incumbent:
         handles.append(Line2D([], [], c=INK, lw=2.1, label="best so far"))
     if running.trials.stopped:
-        handles.append(Line2D([], [], c=GREY, lw=0.7, marker="x", ms=4.5, label="stopped"))
+        handles.append(Line2D([], [], c=STOP, lw=0.7, marker="x", ms=4.5, label="stopped"))
     figure.legend(
         handles=handles,
         loc="upper left" if narrow else "upper right",
-        bbox_to_anchor=(0, 0.955) if narrow else (0.8, 0.995),
+        bbox_to_anchor=(0, 0.94) if narrow else (0.8, 0.982),
         ncols=2 if narrow else 4,
         frameon=False,
         fontsize=size,
@@ -220,5 +221,5 @@ def _draw_legend(figure: Figure, running: Running, size: float, narrow: bool) ->
         borderpad=0.1,
         labelspacing=0.2,
         handlelength=1.6,
-        labelcolor="#444444",
+        labelcolor=LABEL,
     )
