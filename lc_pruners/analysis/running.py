@@ -112,8 +112,10 @@ def _fan(forecaster: Forecaster, run: Run, decision: Decision, until: float) -> 
     if decision.cause == "failed":
         return None
     forecast = None
-    if decision.forecast is not None or (ranking.ranked and until == forecaster.horizon(run)):
-        forecast = _guided_forecast(forecaster, run, until, decision.forecast)
+    # A stored decision, of an audit or a dry run, is from an earlier step.
+    judged = decision.forecast if decision.recomputed else None
+    if judged is not None or (ranking.ranked and until == forecaster.horizon(run)):
+        forecast = _guided_forecast(forecaster, run, until, judged)
     is_trend = forecast is None
     if forecast is None:
         if len(run.steps) < FEWEST_FOR_A_TREND:
@@ -121,6 +123,8 @@ def _fan(forecaster: Forecaster, run: Run, decision: Decision, until: float) -> 
         curve, direction = run.curve(len(run.steps)), forecaster.ledger.reports.direction
         forecast = forecast_run(curve, until, direction=direction).as_losses()
     median, interval = forecaster.described(forecast.score(ranking.judge_by))
+    if judged is not None and decision.interval and not is_trend:
+        median, interval = judged, decision.interval
     steps, quantiles = _from_latest_report(forecaster, run, forecast)
     return Fan(steps, quantiles, median, interval, is_trend)
 

@@ -163,11 +163,11 @@ def _draw_margin(
         ax.plot([x, x], ends, c=colour, lw=3.5, alpha=0.45, solid_capstyle="butt", **outside)
         ax.plot(x, height, "o", c=colour, ms=5.5, mec="white", mew=0.6, zorder=5, **outside)
         labels.append((height, colour, _name(outlook.trial, narrow), _verdict(outlook, narrow), x))
-    if not narrow and any(outlook.decision.chance is not None for outlook in featured):
-        caption = "chance of beating\nthe best" if running.incumbent else "chance of\nleading"
-        ax.text(names_at, 1.005, caption, size=size - 1, color=LABEL, va="bottom", **outside)
     labels.sort()
     heights = _spread([label[0] for label in labels], 0.115)
+    if labels and not narrow and any(one.decision.chance is not None for one in featured):
+        caption = "chance of beating\nthe best:" if running.incumbent else "chance of\nleading:"
+        ax.text(names_at, heights[-1] + 0.06, caption, size=size - 1, color=LABEL, **outside)
     for y, (height, colour, name, verdict, x) in zip(heights, labels, strict=True):
         leader = [x, names_at - gap, names_at - gap / 4], [height, height, y]
         ax.plot(*leader, c=colour, lw=0.6, alpha=0.6, **outside)

@@ -74,7 +74,11 @@ class Watcher:
         self._given_notes, self._notes = notes, notes or Notes()
         self.trials: Trials | None = None
         self._activity, self._running = Activity(), RunningSection()
-        self._top, self._rest = _Part(TOP_SHARE), _Part(REST_SHARE)
+        # The page has two parts: the running trials, and the slower findings on those that ended.
+        self._top_pace, self._rest_pace = Pace(TOP_SHARE), Pace(REST_SHARE)
+        self._top = self._rest = ""
+        self._top_shows: object = None
+        self._ended_in_rest: set[str] = set()
         self._importances: dict[str, float] = {}
         self._problem = ""
         self._said: set[str] = set()
@@ -83,7 +87,7 @@ class Watcher:
     def run(self, stop: threading.Event | None = None) -> None:
         """Until the search has ended; or, if there is a `stop`, until that is set."""
         while stop is not None or not self.has_ended():
-            due_at = max(self._read_at + LEAST_WAIT, self._top.pace.due_at)
+            due_at = max(self._read_at + LEAST_WAIT, self._top_pace.due_at)
             wait = max(0.0, due_at - time.time())
             if stop is None:
                 time.sleep(wait)
@@ -104,15 +108,18 @@ class Watcher:
     def refresh(self, now: float) -> None:
         """Read the source, and draw again what has changed."""
         with one_thread():
-            with self._top.pace.spending(now):
+            with self._top_pace.spending(now):
                 self._read(now)
                 if self._notes.ended is not None:
                     return
+                if not self._ended_in_rest <= self._ended():
+                    # The findings took a run for finished that has turned out to go on.
+                    self._rest, self._ended_in_rest = "", set()
                 live = self._live(now)
                 is_new = self._draw_top(live)
                 self._write(now, len(live), is_new)
-            if now >= self._rest.pace.due_at and self._is_rest_stale():
-                with self._rest.pace.spending(now):
+            if now >= self._rest_pace.due_at and self._is_rest_stale():
+                with self._rest_pace.spending(now):
                     self._draw_rest(now)
                     self._write(now, len(live), is_new=True)
 
@@ -155,23 +162,23 @@ class Watcher:
 
     def _draw_top(self, live: list[Trial]) -> bool:
         shown = self._activity.changed_at, [trial.name for trial in live], self._importances
-        if self.trials is None or shown == self._top.shown:
+        if self.trials is None or shown == self._top_shows:
             return False
-        self._top.html = self._running.as_html(self.trials, live, self._notes, self._importances)
-        self._top.shown = shown
+        self._top = self._running.as_html(self.trials, live, self._notes, self._importances)
+        self._top_shows = shown
         return True
 
-    def _n_ended(self) -> int:
-        return sum(trial.state != "running" for trial in self.trials or ())
+    def _ended(self) -> set[str]:
+        return {trial.name for trial in self.trials or () if trial.state != "running"}
 
     def _is_rest_stale(self) -> bool:
-        return bool(self.trials and self.trials.ranked) and self._n_ended() != self._rest.shown
+        return bool(self.trials and self.trials.ranked) and self._ended() != self._ended_in_rest
 
     def _draw_rest(self, now: float) -> None:
         assert self.trials is not None
-        found, n_ended = Analysis(self._name, self.trials), self._n_ended()
-        when = f"{time_of_day(now, now)}, when {counted(n_ended, 'trial')} had ended"
-        self._rest.html, self._rest.shown = as_html(interim_sections(found, when)), n_ended
+        found, ended = Analysis(self._name, self.trials), self._ended()
+        when = f"{time_of_day(now, now)}, when {counted(len(ended), 'trial')} had ended"
+        self._rest, self._ended_in_rest = as_html(interim_sections(found, when)), ended
         self._importances = found.importances
 
     def _write(self, now: float, n_live: int, is_new: bool) -> None:
@@ -185,7 +192,7 @@ class Watcher:
             tiles = live_tiles(self.trials, n_live, self._notes, now)
             head = replace(head, subtitle=f"A search to {self.trials.goal}. {stamp}", tiles=tiles)
         try:
-            write_page(self._page, head, [self._top.html, self._rest.html])
+            write_page(self._page, head, [self._top, self._rest])
         except OSError as error:
             # A disk may be full for a while, and Windows replaces no file that is being read.
             if math.isinf(self._written_at):
@@ -217,12 +224,3 @@ class Watcher:
         if topic not in self._said:
             self._said.add(topic)
             self._say(line)
-
-
-class _Part:
-    """A part of the page as it was last drawn, with what it then showed."""
-
-    def __init__(self, share: float) -> None:
-        self.pace = Pace(share)
-        self.html = ""
-        self.shown: object = None

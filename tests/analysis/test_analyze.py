@@ -323,3 +323,21 @@ def test_bad_arguments_are_named(tmp_path):
         analyze(optuna.create_study())
     with pytest.raises(ValueError, match=r"must end in \.html"):
         of([Curve(FALL)]).write_html(tmp_path / "study.db")
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_near_misses_come_before_runs_that_diverged(sign):
+    curves = [Curve(sign * (FALL + level), name=f"whole {level}") for level in (0.2, 0.6, 0.9)]
+    stopped_runs = {
+        "blown up": [1.5, 1e3, 1e13],
+        "not a number": [1.2, 0.8, np.nan],
+        "wild from the start": [1e6],
+        "far": FALL[:15] + 0.8,
+        "near": FALL[:15] + 0.3,
+    }
+    for name, values in stopped_runs.items():
+        curves.append(Curve(sign * np.array(values), name=name, status="stopped"))
+    found = of(curves, "minimize" if sign > 0 else "maximize")
+    assert [stop.trial for stop in found.stops[:2]] == ["near", "far"]
+    assert [stop.diverged for stop in found.stops] == [False, False, True, True, True]
+    assert "near" in str(found) and "blown up" not in str(found)

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 
 import numpy as np
 import optuna
@@ -207,3 +208,20 @@ def test_what_is_missing_is_said():
     found = analyze([Curve([x]) for x in range(8)], direction="minimize")
     assert found.advice[0].startswith("Use trial 0") and found.advice[1].startswith("It takes more")
     assert found.another.chance is None and not found.importances
+
+
+def test_the_metric_is_named_and_parameters_come_in_order_of_importance():
+    found = harshly_pruned()
+    assert re.match(r"Its parameters are fatal=a, slight=\S+ idle=", found.advice[1])
+    assert list(panels(found)) == ["fatal", "slight", "idle"]
+    named = analyze(found.trials.curves, metric="val_loss")
+    (table,) = [one.table for one in named.sections() if one.heading == "Best trials"]
+    assert list(table) == ["trial", "val_loss", "fatal", "slight", "idle"]
+
+
+def test_a_searched_parameter_is_given_though_all_trials_had_one_value():
+    study = optuna.create_study()
+    for _ in range(2):
+        study.enqueue_trial({"layers": 2})
+    study.optimize(lambda trial: trial.suggest_int("layers", 1, 4), 2)
+    assert analyze(study).advice[1] == "Its parameters are layers=2."

@@ -1,12 +1,16 @@
 """`lc-pruners report`."""
 
 import io
+import signal
+import subprocess
+import sys
 
 import optuna
 import pytest
 from cli_runs import Page, write_table
 from cli_runs import cli as cli
-from scripted import easy, new_study, play, stopped
+from live_pages import journal_study, reloads, text_of, wait_for
+from scripted import add_finished, begin, easy, new_study, play, stopped
 
 from lc_pruners.analysis import analyze
 from lc_pruners.cli import main
@@ -77,3 +81,44 @@ def test_a_greek_name_does_not_cost_the_page_on_a_windows_pipe(tmp_path, monkeyp
     assert main(["report", "runs.csv"]) == 0
     assert rb"\u03b7=0.1" in pipe.buffer.getvalue()
     assert "η" in Page(tmp_path / "report.html").texts
+
+
+def test_watch_refuses_what_waiting_cannot_mend(cli, tmp_path):
+    path = write_table(tmp_path / "runs.csv", SCRIPTS)
+    assert "--direction" in cli.refusal("report", path, "--watch")
+    for name in "ab":
+        study = optuna.create_study(storage="sqlite:///two.db", study_name=name)
+        begin(study, [1.0])
+    assert "--study" in cli.refusal("report", "two.db", "--watch")
+    assert not (tmp_path / "report.html").exists()
+
+
+@pytest.mark.slow
+def test_watch_ends_by_itself_and_then_reports(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr("lc_pruners.analysis.activity.LEAST_QUIET", 0.1)
+    monkeypatch.setattr("lc_pruners.analysis.watch.TOP_SHARE", 1)
+    add_finished(journal_study("study.log"), SCRIPTS[7:8])
+    assert cli.json("report", "study.log", "--watch")["counts"] == {"finished": 1}
+    assert "Watching" in cli.stderr and not reloads(tmp_path / "report.html")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_watch_leaves_a_page_that_does_not_reload(number, tmp_path):
+    begin(journal_study("study.log"), [0.9, 0.8, 0.7])
+    # A shell starts its background jobs with Ctrl-C ignored.
+    code = (
+        "import signal, sys; from lc_pruners.cli import main\n"
+        "signal.signal(signal.SIGINT, signal.default_int_handler); sys.exit(main())"
+    )
+    command = [sys.executable, "-c", code, "report", "study.log", "--watch"]
+    page = tmp_path / "report.html"
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as watcher:
+        try:
+            wait_for(page.exists)
+            assert reloads(page)
+        finally:
+            watcher.send_signal(number)
+        assert "Traceback" not in watcher.stderr.read()
+    assert watcher.returncode == 130
+    assert not reloads(page) and "0.7 at step 3" in text_of(page)
