@@ -63,7 +63,7 @@ def _counts_reports(steps: Array) -> bool:
         return True
     # A log may have been resumed, or sorted by another column.
     gaps = np.diff(np.sort(steps))
-    return _is_even(moves) or (gaps.all() and _is_even(gaps))
+    return _is_even(moves) or (bool(gaps.all()) and _is_even(gaps))
 
 
 def _is_even(gaps: Array) -> bool:
