@@ -63,6 +63,12 @@ class Activity:
             self._mark_growing_runs(now)
         self._timing = _Timing(curves)
 
+    def pass_over(self, seconds: float) -> None:
+        """This time is no silence of the search's, which may have been asleep too."""
+        self.changed_at += seconds
+        for sighting in self._seen.values():
+            sighting.at += seconds
+
     def live(self, trials: Sequence[Trial], now: float) -> list[Trial]:
         """Of the latest reading's trials, those that are running and show signs of life."""
         return [trial for trial in trials if self._is_live(trial.curve, now)]

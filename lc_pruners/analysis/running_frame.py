@@ -60,7 +60,8 @@ class Frame:
         return [_roundest(edges[i + 1], edges[i + 3]) for i in range(0, 4 * count, 4)]
 
     def _stretched(self, values: ArrayLike) -> Array:
-        clipped = np.asarray(values, float).clip(-LARGEST, LARGEST)
+        # The frame itself may reach a little past the largest report.
+        clipped = np.asarray(values, float).clip(-100 * LARGEST, 100 * LARGEST)
         return np.arcsinh((clipped - self.centre) / self.unit)
 
 

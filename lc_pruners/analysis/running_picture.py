@@ -167,7 +167,7 @@ def _draw_margin(
     heights = _spread([label[0] for label in labels], 0.115)
     if labels and not narrow and any(one.decision.chance is not None for one in featured):
         caption = "chance of beating\nthe best:" if running.incumbent else "chance of\nleading:"
-        ax.text(names_at, heights[-1] + 0.06, caption, size=size - 1, color=LABEL, **outside)
+        ax.text(names_at, heights[-1] + 0.075, caption, size=size - 1, color=LABEL, **outside)
     for y, (height, colour, name, verdict, x) in zip(heights, labels, strict=True):
         leader = [x, names_at - gap, names_at - gap / 4], [height, height, y]
         ax.plot(*leader, c=colour, lw=0.6, alpha=0.6, **outside)
@@ -196,7 +196,7 @@ def _spread(heights: list[float], gap: float) -> list[float]:
     # Pushed up and pushed down, each keeps its gaps, and so does their mean.
     pushed_up = np.maximum.accumulate(wanted)
     pushed_down = np.minimum.accumulate(wanted[::-1])[::-1]
-    between = ((pushed_up + pushed_down) / 2).clip(gap / 3, 1 - gap / 3 - offsets[-1])
+    between = ((pushed_up + pushed_down) / 2).clip(gap / 3, 1 - gap / 2 - offsets[-1])
     return (between + offsets).tolist()
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 
 import pandas as pd
@@ -54,9 +53,11 @@ PARAMETERS_KEY = (
 def what_next(found: Findings) -> Section:
     first, *lines = next_steps(found)
     answer, *more = re.split(r"(?<=\.) (?=[A-Z])", first, maxsplit=1)
-    lines = more + lines
-    lines += [f"Warning: {line}" for line in found.warnings]
-    return Section("What to do next", "\n".join(lines), answer=answer)
+    return Section("What to do next", "\n".join([*more, *lines, *_warnings(found)]), answer=answer)
+
+
+def _warnings(found: Findings) -> list[str]:
+    return [f"Warning: {line}" for line in found.warnings]
 
 
 def winner(found: Findings) -> Section | None:
@@ -315,7 +316,7 @@ def sections_of(found: Findings) -> list[Section]:
 
 def interim_sections(found: Findings, when: str) -> list[Section]:
     """For a page that reloads, where a folded section would close again each time."""
-    first = replace(what_next(found), heading=f"The findings at {when}")
+    first = Section(f"The findings at {when}", "\n".join([*next_steps(found), *_warnings(found)]))
     sections = [first, *_front(found), best_trials(found), parameters(found), progress(found)]
     return [section for section in sections if section and not section.folded]
 

@@ -30,6 +30,8 @@ TOP_SHARE, REST_SHARE = 0.028, 0.012
 # In seconds: the least wait between two readings, the browser's between two reloads, and the
 # longest that a page keeps the same time at its top.
 LEAST_WAIT, RELOAD, STALE = 2.0, 5, 30.0
+# A wait that runs over by this many seconds means that the machine was suspended.
+SUSPENDED = 30.0
 # A search with notes says when it ends. After this many quiet seconds, it was probably killed.
 UNANNOUNCED = 3600.0
 # A source may be missing or half written for a while. A refusal that names an option will stand.
@@ -87,12 +89,15 @@ class Watcher:
     def run(self, stop: threading.Event | None = None) -> None:
         """Until the search has ended; or, if there is a `stop`, until that is set."""
         while stop is not None or not self.has_ended():
-            due_at = max(self._read_at + LEAST_WAIT, self._top_pace.due_at)
-            wait = max(0.0, due_at - time.time())
+            now = time.time()
+            wait = max(now, self._read_at + LEAST_WAIT, self._top_pace.due_at) - now
             if stop is None:
                 time.sleep(wait)
             elif stop.wait(wait):
                 return
+            overslept = time.time() - now - wait
+            if overslept > SUSPENDED:
+                self._activity.pass_over(overslept)
             self.refresh(time.time())
 
     def has_ended(self) -> bool:

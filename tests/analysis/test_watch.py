@@ -239,3 +239,20 @@ def test_if_the_search_is_killed_its_page_stops_reloading(tmp_path):
             search.kill()
     wait_for(lambda: not reloads(path))
     assert "1 unfinished" in text_of(path)
+
+
+def test_a_night_with_the_lid_closed_does_not_end_the_watch(page, monkeypatch):
+    study, clock, waits = new_study(), [0.0], []
+    study.optimize(lambda trial: trial.suggest_float("x", 0, 1), 1)
+
+    def sleep(seconds):
+        clock[0] += seconds if waits else 36_000
+        waits.append(seconds)
+
+    monkeypatch.setattr(time, "time", lambda: clock[0])
+    monkeypatch.setattr(time, "sleep", sleep)
+    monkeypatch.setattr(time, "process_time", lambda: 0.0)
+    watcher = Watcher(study, Wanted(), page)
+    watcher.refresh(0.0)
+    watcher.run()
+    assert sum(waits) == 60
