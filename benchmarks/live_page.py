@@ -67,12 +67,13 @@ def grown_study(path, kind, n_trials):
     return study
 
 
-def search_for(seconds, workers, page):
-    """The decisions' times, and the moments at which the page was seen to be new."""
-    times, updates = [], set()
+def search_for(seconds, workers, page, drawer):
+    """The decisions' times by what the other process was doing, and when the page was new."""
+    times, updates = {"sleeps": [], "draws": []}, set()
     end = time.monotonic() + seconds
     while time.monotonic() < end:
-        times.append(workers.step())
+        doing = "sleeps" if drawer.status() == psutil.STATUS_SLEEPING else "draws"
+        times[doing].append(workers.step())
         if page.exists():
             updates.add(page.stat().st_mtime)
         time.sleep(SECONDS_A_REPORT)
@@ -89,7 +90,7 @@ def main():
     parser.add_argument("--trials", type=int, default=30, help="how many the study begins with")
     parser.add_argument("--workers", type=int, default=1)
     parser.add_argument("--storage", choices=["journal", "sqlite"], default="journal")
-    parser.add_argument("--seconds", type=float, default=900, help="with the page")
+    parser.add_argument("--seconds", type=float, default=900)
     args = parser.parse_args()
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     with tempfile.TemporaryDirectory() as folder:
@@ -98,21 +99,22 @@ def main():
         for _ in range(3 * args.workers):
             workers.step()
         page = BackgroundPage(Path(folder), str(path))
-        before, _ = search_for(args.seconds / 4, workers, page.path)
         page.start(Notes(began=time.time()))
         (drawer,) = psutil.Process().children()
-        beside, updates = search_for(args.seconds, workers, page.path)
+        times, updates = search_for(args.seconds, workers, page.path, drawer)
         share = processor_seconds(drawer) / args.seconds
         began = time.process_time()
         page.finish()
         last_page = time.process_time() - began
-        after, _ = search_for(args.seconds / 4, workers, page.path)
     print(f"Drawing took {share:.1%} of one core, its start included.")
     print(f"The page was new every {np.median(np.diff(updates)):.0f} s.")
     print(f"The last page took {last_page:.1f} s.")
-    for name, times in ("without the page", before + after), ("beside it", beside):
-        median, tail = 1000 * np.quantile(times, [0.5, 0.99])
-        print(f"Storing and judging a report {name}: median {median:.1f} ms, 99% {tail:.0f} ms.")
+    for doing, seconds in times.items():
+        median, tail, longest = 1000 * np.quantile(seconds, [0.5, 0.9, 1])
+        print(
+            f"Storing and judging {len(seconds)} reports while it {doing}: "
+            f"median {median:.0f} ms, 90% {tail:.0f} ms, longest {longest:.0f} ms."
+        )
 
 
 if __name__ == "__main__":
