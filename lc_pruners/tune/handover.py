@@ -6,9 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from lc_pruners import analyze, recommend
-from lc_pruners.readers.choices import Wanted
-from lc_pruners.readers.sources import read_trials
+from lc_pruners import recommend
 from lc_pruners.tune.command import Slot
 from lc_pruners.tune.context import Context
 from lc_pruners.tune.devices import free_port
@@ -16,7 +14,7 @@ from lc_pruners.tune.left_files import Files, Stray, files_of, is_ours, stray_mo
 from lc_pruners.tune.models import load_study
 from lc_pruners.tune.records import first_number
 
-PAGE, RERUN = "report.html", "rerun"
+RERUN = "rerun"
 
 
 @dataclass(frozen=True)
@@ -69,15 +67,6 @@ def hand_over(context: Context) -> Handover | None:
         fallback=fallback,
         used_wandb=used_wandb,
     )
-
-
-def write_page(context: Context) -> Path:
-    void = {str(number) for number in context.records.now().void}
-    curves = read_trials(context.records.study, Wanted())
-    counted = curves.where(lambda curve: curve.name not in void)
-    path = context.settings.out / PAGE
-    analyze(counted, study=context.records.name).write_html(path)
-    return path
 
 
 def _rerun_folder(out: Path) -> Path:
