@@ -11,7 +11,7 @@ import numpy as np
 
 from lc_pruners._checks import as_number
 from lc_pruners.predictors.params import looks_logarithmic
-from lc_pruners.sampling.regularisers import is_penalty
+from lc_pruners.sampling.roles import PENALTY, role_of
 from lc_pruners.sampling.space import Dimension, Space
 from lc_pruners.study.run import Run
 
@@ -100,7 +100,7 @@ def _below(scale: Dimension) -> float:
     if not scale.log:
         beyond = low - (high - low) / 2
         return max(beyond, low / 2) if low >= 0 else beyond
-    if low <= (NEGLIGIBLE_PENALTY if is_penalty(scale) else NEGLIGIBLE):
+    if low <= (NEGLIGIBLE_PENALTY if role_of(scale) is PENALTY else NEGLIGIBLE):
         return low
     return low / _factor(scale)
 

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import erfcx, log_ndtr
 
 from lc_pruners.curves import Array
-from lc_pruners.sampling.cost import Spending, price_model, price_power
+from lc_pruners.sampling.cost import LEAST, Spending, price_model, price_power
 from lc_pruners.sampling.gp import GaussianProcess
 from lc_pruners.sampling.guesses import near_a_guess
 from lc_pruners.sampling.surrogate import Surrogate
@@ -34,6 +34,11 @@ TRUSTED = 0.5
 # Hypervolume counts up to this many deviations beyond the front's worst, or the median trial.
 # With less, the front grows only from the end that was found first.
 MARGIN = 0.5
+# A squared step away from the best trial lowers the log acquisition by this much. The pull fades
+# once there are more trials than the second figure.
+PULL, PULL_FADES = 2.0, 4
+# It is whole where a clear loser makes this share of a run, and absent where losers cost least.
+DEAR = 0.24
 
 Term = Callable[[Array, Array], Array]
 
@@ -112,8 +117,19 @@ def low_price(surrogate: Surrogate) -> Term | None:
     return lambda _, x: -power * model.mean(x)
 
 
+def near_the_best(surrogate: Surrogate) -> Term | None:
+    """Where long shots are dear, the first trials change few things at a time."""
+    if not surrogate.has_model or len(surrogate.forecasters) > 1:
+        return None
+    best = surrogate.features(surrogate.known)[surrogate.means[:, 0].argmin()]
+    dearness = min(1.0, (Spending.of(surrogate).least - LEAST) / (DEAR - LEAST))
+    pull = PULL * dearness * min(1.0, PULL_FADES / len(surrogate.runs))
+    return lambda _, x: -pull * ((x - best) ** 2).sum(axis=1)
+
+
 TERMS = (
     spread,
+    near_the_best,
     improvement_per_step,
     hypervolume_improvement,
     feasibility,

@@ -117,13 +117,18 @@ def slopes_and_bends(x: Array) -> Array:
     return np.concatenate([x, 4 * x * x - 1 / 3], axis=1)
 
 
-def tune(data: Data, noise: Prior = NOISE_PRIOR) -> Array:
-    """The likeliest `theta`, under the priors."""
+def tune(data: Data, noise: Prior = NOISE_PRIOR, weights: Array | None = None) -> Array:
+    """The likeliest `theta`, under the priors.
+
+    A parameter with more weight is expected to have a shorter length, and more slope and bend.
+    """
     d = data.sources[-1] + 1
     counts = [d, d, d, 1, 1]
     medians, widths = np.array([LENGTH, SLOPE, BEND, SIZE, noise]).T
     medians *= [d**0.5, d**-0.5, d**-0.5, 1, 1]
     centre, width = np.log(medians).repeat(counts), widths.repeat(counts)
+    if weights is not None:
+        centre[: 3 * d] += np.log(np.concatenate([1 / weights, weights, weights]))
 
     def loss(z: Array) -> tuple[float, Array]:
         model = GaussianProcess(data, centre + width * z)

@@ -1,4 +1,4 @@
-"""The first trials of a search that has history or a guess."""
+"""The first trials: the earlier best or a guess, or else a sweep of the learning rate."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import numpy as np
 from lc_pruners.curves import Array
 from lc_pruners.sampling.guesses import guesses_of
 from lc_pruners.sampling.matching import matching_point
-from lc_pruners.sampling.regularisers import starting_point
+from lc_pruners.sampling.roles import rates, starting_point
 from lc_pruners.sampling.surrogate import Surrogate
 from lc_pruners.study.run import Run
 
@@ -17,6 +17,10 @@ from lc_pruners.study.run import Run
 OPENING = 6
 # It takes this many of them to refute the earlier best.
 FEWEST = 3
+# With neither, the trials after the first differ from it in the learning rate alone, which takes
+# these places in its range. The last two are only for workers that would have no result to go by.
+SWEEP = (0.72, 0.28, 0.9, 0.1)
+SWEEP_IN_TURN = 2
 
 
 def opening(surrogate: Surrogate, pinned: Array) -> Array:
@@ -24,9 +28,12 @@ def opening(surrogate: Surrogate, pinned: Array) -> Array:
 
     Each point gets one trial. Where one range depends on another value, it may never be hit.
     """
-    if len(tried := surrogate.tried) > OPENING:
+    tried = surrogate.tried
+    if len(tried) > OPENING:
         return pinned
     guessed = [r for r in tried if r.given]
+    if not (guessed or surrogate.earlier):
+        return _sweep(surrogate, pinned)
     points = [x for x in _points(surrogate) if not _among(x, guessed, surrogate)]
     untried = [_filled(pinned, x) for x in points if not _among(x, tried, surrogate)]
     untried = [x for x in untried if not _among(x, tried, surrogate)]
@@ -49,6 +56,19 @@ def unless_misled(surrogate: Surrogate) -> Surrogate:
         return surrogate
     others = [s for s in surrogate.earlier if s.scores(surrogate.space, best[None])[0] > 0]
     return surrogate.without(run, earlier=others)
+
+
+def _sweep(surrogate: Surrogate, pinned: Array) -> Array:
+    space, tried = surrogate.space, surrogate.tried
+    any_running = any(run.status == "running" for run in tried)
+    places = SWEEP if any_running else SWEEP[:SWEEP_IN_TURN]
+    if not (rates(space).any() and 1 <= len(tried) <= len(places)):
+        return pinned
+    first = space.to_unit(surrogate.points(tried[:1]))
+    units = np.where(rates(space), places[len(tried) - 1], first)
+    point = _filled(pinned, space.rounded(space.from_unit(units)[0]))
+    # A range of few steps may have no other value there.
+    return pinned if _among(point, tried, surrogate) else point
 
 
 def _points(surrogate: Surrogate) -> Array:

@@ -10,7 +10,7 @@ from numpy.random import Generator
 
 from lc_pruners.curves import Array
 from lc_pruners.sampling.acquisition import log_acquisition
-from lc_pruners.sampling.regularisers import starting_point
+from lc_pruners.sampling.roles import starting_point
 from lc_pruners.sampling.space import DIGITS, Conditions, Mask, Space
 from lc_pruners.sampling.surrogate import Surrogate
 from lc_pruners.study.dominance import on_front

@@ -12,6 +12,7 @@ from lc_pruners.cache import Cache
 from lc_pruners.curves import Array
 from lc_pruners.sampling.gp import NOISE_PRIOR, Data, GaussianProcess, Prior, tune
 from lc_pruners.sampling.history import EarlierStudy
+from lc_pruners.sampling.roles import weights
 from lc_pruners.sampling.space import Mask, Space
 from lc_pruners.sampling.targets import Estimates, Targets, has_result, objectives
 from lc_pruners.study.dominance import on_front
@@ -24,7 +25,7 @@ BEST, LATEST, OTHERS = 60, 50, 50
 # Its lengths and noise are tuned again each time the ended trials have grown by this factor.
 RETUNE = 1.3
 # It takes this many results or forecasts to model the objective, and fewer beside earlier studies.
-ENOUGH, ENOUGH_WITH_HISTORY = 4, 2
+ENOUGH, ENOUGH_WITH_HISTORY = 3, 2
 # An objective is modelled well if leave-one-out errors are under this share of its variance.
 SMOOTH = 0.35
 
@@ -141,7 +142,7 @@ class Surrogate:
 def _tuned(space: Space, table: bytes, rows: int, noise: Prior) -> tuple[Array, float]:
     columns = np.frombuffer(table).reshape(rows, -1)
     data = Data(columns[:, :-2], space.sources, columns[:, -2], columns[:, -1])
-    theta = tune(data, noise)
+    theta = tune(data, noise, weights(space))
     return theta, GaussianProcess(data, theta).leave_one_out_error
 
 

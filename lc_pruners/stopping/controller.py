@@ -119,7 +119,7 @@ class Controller:
                 return rules.keep(run, "exempt")
             decision = self._judge.decide(run, in_full)
             if not self.front:
-                self._warn_about(decision)
+                self._warn()
         except Exception as error:
             logger.debug("Forecasting failed.", exc_info=True)
             cause = f"{type(error).__name__}: {error}"
@@ -150,9 +150,9 @@ class Controller:
         if len(self.ledger.running) > 1:
             run.state.seen = self.ledger.progress()
 
-    def _warn_about(self, decision: Decision) -> None:
+    def _warn(self) -> None:
         seen = self.forecaster.state, self._judge.doubts()
-        if self._diagnosed != seen or decision.cause == "no_horizon":
+        if self._diagnosed != seen:
             self._diagnosed = seen
             found = diagnoses(self.forecaster, self._judge.doubts(), self._horizon_argument)
             for topic, message in found.items():

@@ -12,16 +12,13 @@ from lc_pruners.study.run import Run
 HEIGHT = 25.0
 # The first trials are judged as if this many had come before. Each is likely to be the best of a
 # short study, and little is known when they run.
-HEAD_START = 10
+HEAD_START = 5
 # Even a bold setting keeps a trial that is as likely to win as not.
 CEILING = 0.5
 # Lowers the threshold until a trial has finished, as no one has yet seen how these curves end.
 UNPROVEN = 0.3
 # Lowers it with several objectives, since a front is read from few like trials.
 ON_A_FRONT = 0.3
-# Our sampler seeks trials that can only just be stopped, so each stop risks more. Its trials are
-# judged as if this many times as many had come before.
-PROPOSED_CAUTION = 2
 # The threshold is halved for a trial with this lag, and is 0 for one with none.
 SLIGHT_LAG = 0.1
 # A run counts as at least this many reports, since one of a few is no fluke. More loses the best
@@ -65,6 +62,4 @@ def threshold_for(run: Run, forecaster: Forecaster, improvement: Improvement) ->
         risk /= 1 + VARIED * float(np.log(ends.clip(1)).var()) + UNFORESEEN * model.noise**2
         reports = min(reports, by_share)
     trials = forecaster.ledger.n_reporting()
-    if run.planned:
-        trials *= PROPOSED_CAUTION
     return threshold(risk, trials, improvement.places, improvement.spent, reports)

@@ -45,7 +45,8 @@ def known_estimate(run: Run, forecaster: Forecaster, j: int = 0) -> Estimate | N
     if run.status != "stopped" or run.stop is None:
         return None
     grounds = run.stop.objectives[j] if run.stop.objectives else vars(run.stop)
-    if not grounds["interval"]:
+    # A stop with no horizon was forecast to an assumed one, so that forecast is not kept.
+    if not grounds["interval"] or run.stop.horizon is None:
         return None
     reports = forecaster.ledger.reports
     low, high = reports.loss_interval(*grounds["interval"])

@@ -10,7 +10,7 @@ from operator import attrgetter
 import numpy as np
 
 from lc_pruners.cache import Cache
-from lc_pruners.curves import Curve, JudgeBy
+from lc_pruners.curves import Curve, JudgeBy, origin_of
 from lc_pruners.forecast import Forecast
 from lc_pruners.predictors.base import Evidence, Predictor
 from lc_pruners.predictors.bounds import customary_bounds
@@ -29,6 +29,11 @@ LATEST, BEST = 64, 16
 # Reading the context takes as long as two forecasts. So stopped trials join it in batches: when the
 # ended trials have grown by this factor, or by this many.
 CONTEXT_GROWTH, BATCH = 1.12, 8
+# Until a trial has finished, runs are taken to last this many times as long as the furthest has,
+# and for at least this many reports. Longer runs leave more time to catch up, so fewer stop.
+ASSUMED_STRETCH, ASSUMED_REPORTS = 3, 24
+# It takes this many running trials to judge them by one another when their length is unknown.
+FIRST_WAVE = 3
 
 
 class Forecaster:
@@ -58,6 +63,17 @@ class Forecaster:
         """The step at which a run ends, or would have, if that can be known."""
         return self.state.horizons.end_of(run)
 
+    def until(self, run: Run) -> float | None:
+        """The step to forecast a run to: its horizon, or an assumed one while none is known."""
+        horizon = self.horizon(run)
+        if horizon is not None or not self.state.horizons.unknown:
+            return horizon
+        runs = [other for other in self.ledger.running.values() if other.steps]
+        furthest = max([*runs, run], key=lambda other: other.steps[other.n_read - 1])
+        steps = furthest.steps[: furthest.n_read]
+        origin = origin_of(steps)
+        return origin + (steps[-1] - origin) * max(ASSUMED_STRETCH, ASSUMED_REPORTS / len(steps))
+
     def score(self, run: Run) -> tuple[float, float, float] | None:
         """The 5%, 50% and 95% points of any unfinished run's score."""
         forecast = self.ending(run)
@@ -71,12 +87,18 @@ class Forecaster:
         ranking = self.state.ranking
         if ranking.folds:
             return self.state.mean_of(run)
-        if run.status == "finished" or not (ranking.ranked and run.has_finite_report):
+        if run.status == "finished" or not run.has_finite_report:
             return None
-        horizon = self.horizon(run)
-        if horizon is None or run.steps[-1] >= horizon:
+        if ranking.ranked:
+            guides, until = self._cache(_steady_guides, ranking), self.horizon(run)
+        elif self.settings.template.reads_context and len(self.ledger.running) >= FIRST_WAVE:
+            running = [other for other in self.ledger.running.values() if other.steps]
+            guides, until = self.context(running, set()), self.until(run)
+        else:
             return None
-        return self.forecast(self._cache(_steady_guides, ranking), run.curve(), horizon)
+        if until is None or run.steps[-1] >= until:
+            return None
+        return self.forecast(guides, run.curve(), until)
 
     def forecast(self, guides: list[Run], curve: Curve, until: float) -> Forecast | None:
         """None if the guides or the curve have no finite report."""
@@ -111,7 +133,8 @@ class Forecaster:
 
     def _fitted_on(self, runs: list[Run]) -> Predictor | None:
         state, curves = self.state, tuple(run.curve() for run in runs)
-        ends = tuple(max(state.horizons.end_of(run) or 0.0, run.steps[-1]) for run in runs)
+        assumed = self.until(runs[0]) if runs and state.horizons.unknown else None
+        ends = tuple(max(self.horizon(run) or assumed or 0.0, run.steps[-1]) for run in runs)
         fitted = self._cache(self._fit, curves, ends, state.ranking.judge_by)
         if isinstance(fitted, Exception):
             raise fitted.with_traceback(None)

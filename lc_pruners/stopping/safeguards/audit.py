@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from lc_pruners.decision import Decision
 from lc_pruners.predictors.rungs import latest_rung
-from lc_pruners.stopping.threshold import PROPOSED_CAUTION
 from lc_pruners.study.forecaster import Forecaster
 from lc_pruners.study.goals.goal import Goal, Improvement
 from lc_pruners.study.results import Result
@@ -20,6 +19,8 @@ PATIENCE = 8
 # A trial that once had this probability of improvement is audited at once. Its curve took an odd
 # turn, as before a second descent. Lower finishes more near misses.
 FAVOURITE = 0.2
+# It takes this many times as many stops to audit a trial that our sampler proposed.
+PROPOSED_PATIENCE = 2
 # After a pause of this many seconds, the number of epochs may have been edited.
 PAUSE = 20.0
 
@@ -69,7 +70,7 @@ def audit_due(run: Run, goal: Goal, stop: Decision) -> bool:
     rate = 0.5 / (PATIENCE + len(ledger.ended) - len(spell))
     # Our sampler seeks near misses and long shots, so neither is a sign that forecasts are wrong.
     if run.planned:
-        rate /= PROPOSED_CAUTION
+        rate /= PROPOSED_PATIENCE
     else:
         rate += (max(stop.chance or 0.0, _earlier_chance(run, goal)) / FAVOURITE) ** 2
     audits = Audits.of(goal.forecaster)

@@ -12,14 +12,6 @@ from lc_pruners.study.forecaster import Forecaster
 def diagnoses(forecaster: Forecaster, doubts: Doubts, horizon_argument: str) -> dict[str, str]:
     """`horizon_argument` is what the adapter calls `max_step`."""
     state, ledger, found = forecaster.state, forecaster.ledger, {}
-    running = ledger.running.values()
-    if state.horizons.unknown and (
-        sum(len(run.steps) > 1 and not forecaster.horizon(run) for run in running) > 1
-    ):
-        found["no_horizon"] = (
-            "trials are running in parallel and none has finished, so their length is unknown. "
-            f"Pass {horizon_argument} to have them judged against one another meanwhile."
-        )
     if state.horizons.given_too_small:
         found["max_step"] = (
             f"{horizon_argument} is too small: finished trials ran well past it. Forecasts run to "

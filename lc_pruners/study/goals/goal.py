@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from lc_pruners.curves import share
 from lc_pruners.decision import Cause
 from lc_pruners.predictors.rungs import latest_rung
-from lc_pruners.study.forecaster import Forecaster
+from lc_pruners.study.forecaster import FIRST_WAVE, Forecaster
 from lc_pruners.study.results import Result
 from lc_pruners.study.run import Run
 
@@ -56,8 +56,11 @@ class Goal(ABC):
             return cause
         horizons = self.forecaster.state.horizons
         horizon = horizons.end_of(run)
+        if horizon is None and horizons.unknown:
+            # Running trials can still be compared with one another.
+            return None if len(self.forecaster.ledger.running) >= FIRST_WAVE else "no_horizon"
         if horizon is None:
-            return "no_horizon" if horizons.unknown else "untested_length"
+            return "untested_length"
         return "past_horizon" if run.steps[-1] >= horizon else None
 
     def unreadable(self) -> Cause | None:
@@ -71,7 +74,7 @@ class Goal(ABC):
 
     def spent(self, run: Run, count: int) -> float:
         """The share of the run that its first `count` reports cover."""
-        return share(run.steps, count - 1, self.forecaster.horizon(run) or run.steps[-1])
+        return share(run.steps, count - 1, self.forecaster.until(run) or run.steps[-1])
 
     def improvement(self, run: Run, count: int) -> Improvement | Cause:
         """From the run's first `count` reports; or else what is missing."""
@@ -86,7 +89,7 @@ class Goal(ABC):
         return count in self._answers(run)
 
     def _answers(self, run: Run) -> dict[int, Improvement | Cause]:
-        inputs = run.revision, self.forecaster.horizon(run), self._inputs(run)
+        inputs = run.revision, self.forecaster.until(run), self._inputs(run)
         if run not in self._known or self._known[run][0] != inputs:
             self._known = {r: known for r, known in self._known.items() if r.status == "running"}
             self._known[run] = inputs, {}

@@ -27,7 +27,7 @@ class Incumbent(Goal):
     def _work_out(self, run: Run, count: int) -> Improvement | Cause:
         forecaster = self.forecaster
         settings, state = forecaster.settings, forecaster.state
-        ranking, horizon = state.ranking, forecaster.horizon(run) or 0.0
+        ranking, horizon = state.ranking, forecaster.until(run) or 0.0
         spent = self.spent(run, count)
         if self._is_too_early(spent):
             return "too_early"
@@ -73,7 +73,7 @@ class Incumbent(Goal):
 
     def _median_score(self, run: Run, guides: list[Run]) -> float:
         forecaster, curve = self.forecaster, run.curve()
-        horizon, judge_by = forecaster.horizon(run) or 0, forecaster.state.ranking.judge_by
+        horizon, judge_by = forecaster.until(run) or 0, forecaster.state.ranking.judge_by
         if curve.steps[-1] < horizon and (forecast := forecaster.forecast(guides, curve, horizon)):
             return forecast.score(judge_by)[1]
         return score_of(run.losses[: run.n_read], judge_by)
@@ -95,6 +95,8 @@ class Incumbent(Goal):
             notes.append(f"or coming within {ranking.allowance:.2g}, as the objective differs")
         if holder.status == "running":
             notes.append("as forecast, since it is still running")
+        if forecaster.state.horizons.unknown:
+            notes.append(f"both by step {forecast.steps[-1]:.0f}, as no trial has finished")
         if against_all:
             notes.append("other rivals count too")
         elif min_delta:
