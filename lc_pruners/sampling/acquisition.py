@@ -118,8 +118,11 @@ def low_price(surrogate: Surrogate) -> Term | None:
 
 
 def near_the_best(surrogate: Surrogate) -> Term | None:
-    """Where long shots are dear, the first trials change few things at a time."""
-    if not surrogate.has_model or len(surrogate.forecasters) > 1:
+    """Where long shots are dear, the first trials change few things at a time.
+
+    Not beside earlier studies, whose best is judged against trials that are far from it.
+    """
+    if not surrogate.has_model or len(surrogate.forecasters) > 1 or surrogate.earlier:
         return None
     best = surrogate.features(surrogate.known)[surrogate.means[:, 0].argmin()]
     dearness = min(1.0, (Spending.of(surrogate).least - LEAST) / (DEAR - LEAST))

@@ -116,7 +116,7 @@ class Forecaster:
         n_joined = max(refit_size(n_ended, CONTEXT_GROWTH), n_ended // BATCH * BATCH)
         chosen = {result.run for result in state.ranking.ranked[:BEST]}
         latest = state.ended[max(0, n_joined - LATEST) : n_joined]
-        chosen.update([run for run in latest if run.status != "failed"])
+        chosen.update([run for run in latest if _can_guide(run)])
         chosen.update(self.counted(running[-LATEST:]))
         chosen -= hidden | state.gave_up | self._cache(_false_guides, state.ranking)
         return sorted(chosen, key=attrgetter("number"))
@@ -162,6 +162,13 @@ class Forecaster:
             return predictor.fit(evidence)
         except Exception as error:
             return error
+
+
+def _can_guide(run: Run) -> bool:
+    """A run that diverged and ran on is failed in Optuna and finished in Ray. Neither guides."""
+    if run.status == "finished" and run.losses:
+        return math.isfinite(run.losses[-1])
+    return run.status != "failed"
 
 
 def _forecast(predictor: Predictor, curve: Curve, until: float) -> Forecast:

@@ -96,10 +96,10 @@ def test_32_workers_are_judged_against_one_another_given_max_t(caplog):
     assert not warnings(caplog)
 
 
-def test_32_workers_without_max_t_are_told_once_that_it_would_help(caplog):
-    assert len(first_wave(new_scheduler(), STEPS // 2)) == 32
-    (message,) = warnings(caplog)
-    assert "Pass max_t" in message
+def test_32_workers_are_judged_against_one_another_without_max_t(caplog):
+    survivors = first_wave(new_scheduler(), STEPS // 2)
+    assert 0.0 in survivors and len(survivors) <= 12
+    assert not warnings(caplog)
 
 
 def test_max_t_ends_a_trial_even_in_a_dry_run_and_counts_as_finished():

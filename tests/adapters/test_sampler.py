@@ -150,7 +150,7 @@ def test_the_rest_of_an_enqueued_trial_suits_what_is_fixed():
         assert study.trials[-1].params["b"] == 0.8
         return study.trials[-1].params["a"]
 
-    assert sum(abs(chosen(seed) - 0.8) < 0.15 for seed in range(6)) >= 4
+    assert sum(abs(chosen(seed) - 0.8) < 0.15 for seed in range(30)) >= 20
 
 
 def test_it_works_inside_a_partial_fixed_sampler():

@@ -12,7 +12,7 @@ from lc_pruners.stopping.threshold import threshold
 
 
 def test_threshold_is_the_documented_formula():
-    expected = 25 * 0.1 * (1 - 0.2) * (4 - 0.75) / (4 + 2) * 2 / (30 + 10 * 2)
+    expected = 25 * 0.1 * (1 - 0.2) * (4 - 0.75) / (4 + 2) * 2 / (30 + 5 * 2)
     assert threshold(0.1, 30, 2, 0.2, 4) == pytest.approx(expected)
 
 

@@ -126,7 +126,7 @@ def test_a_running_trial_is_estimated_too():
 
 
 def test_risk_top_k_and_min_delta_apply():
-    rows = table() + np.random.default_rng(2).normal(0, 0.15, (30, 5))
+    rows = table() + np.random.default_rng(2).normal(0, 0.3, (30, 5))
 
     def folds(**arguments):
         return sum(lengths(play(scores(rows), **arguments)))
