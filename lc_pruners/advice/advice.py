@@ -8,10 +8,11 @@ from functools import cached_property
 from itertools import islice
 from typing import Any
 
+from lc_pruners.advice.confirmation import is_measured, measured
 from lc_pruners.advice.convergence import Prospect, prospect_of
 from lc_pruners.advice.doubts import comparable, doubts_of, sentences_on
 from lc_pruners.advice.noise import repeats_differ
-from lc_pruners.advice.posterior import Belief, Posterior, averages, best_first
+from lc_pruners.advice.posterior import Belief, Posterior, averages, best_first, unknown
 from lc_pruners.advice.ranges import Widening, widenings
 from lc_pruners.advice.recommendation import Basis, Recommendation
 from lc_pruners.cache import Cache
@@ -76,6 +77,7 @@ class Advice:
             return None
         basis, (best, *others) = self._beliefs
         objective, run = self.forecaster.ledger.objective, self._best_of(best)
+        doubts = sentences_on(run, self._losses, self._doubts, objective.value)
         return Recommendation(
             params=dict(run.params),
             trial=self._trial_of(run),
@@ -87,7 +89,7 @@ class Advice:
             noise=best.noise,
             runs=len(best.runs),
             basis=basis,
-            doubts=tuple(sentences_on(run, self._losses, self._doubts, objective.value)),
+            doubts=(*doubts, *self._failures_of(run)),
         )
 
     def prospect(self, min_gain: float | None = None) -> Prospect | None:
@@ -118,6 +120,12 @@ class Advice:
         ranked = sorted((run for run in losses if run.feasible), key=losses.__getitem__)
         return [group[0] for group in configurations(ranked)]
 
+    @property
+    def repeated(self) -> list[list[Any]]:
+        """The finished trials of each configuration that has several, the best one first."""
+        groups = self._finished_groups if self._losses else []
+        return [list(map(self._trial_of, group)) for group in groups if len(group) > 1]
+
     def lines(self) -> list[str]:
         return [str(one) for one in (self.recommendation, self.prospect(), *self.ranges) if one]
 
@@ -147,28 +155,61 @@ class Advice:
     @cached_property
     def _beliefs(self) -> tuple[Basis, list[Belief]]:
         """What they rest on, and one for each configuration, the recommended one first."""
-        losses = self._losses
-        parts = comparable(self._ended, self._doubts)
-        repeats = [group for part in parts for group in configurations(part)]
-        finished = [[run for run in group if run in losses] for group in repeats]
-        groups = best_first([group for group in finished if group], losses)
-        noisy = repeats_differ(repeats, losses)
+        losses, groups = self._losses, self._finished_groups
+        noisy = repeats_differ(self._groups, losses)
         if noisy is False:
-            return "exact", averages(groups, losses, exact=True)
-        basis: Basis = "repeats" if len(groups) < len(losses) else "neighbours"
+            return "exact", averages(groups, losses)
+        if is_measured(groups[0]):
+            return "measured", [measured(groups, losses), *averages(groups, losses)[1:]]
+        has_repeats = len(groups) < len(losses)
         if not (self.surrogate and self.surrogate.has_model and groups[0][0].params):
-            beliefs = averages(groups, losses, exact=False)
-            return (basis if len(losses) > 1 else "unknown"), beliefs
+            if has_repeats:
+                return "repeats", averages(groups, losses)
+            return "unknown", [unknown(groups[0], losses)]
         trained = any(run.steps for run in losses)
         with one_thread():
             posterior = Posterior(self.surrogate, losses, self._perfect)
             noisy = noisy or posterior.neighbours_differ(trained)
             if noisy is False:
-                return "exact", averages(groups, losses, exact=True)
-            return basis, posterior.beliefs(groups, lucky=noisy or trained)
+                return "exact", averages(groups, losses)
+            beliefs = posterior.beliefs(groups, lucky=noisy or trained)
+        return ("repeats" if has_repeats else "neighbours"), beliefs
+
+    @cached_property
+    def _groups(self) -> list[list[Run]]:
+        """The runs of each configuration, in order."""
+        parts = comparable(self._ended, self._doubts)
+        return [group for part in parts for group in configurations(part)]
+
+    @cached_property
+    def _finished_groups(self) -> list[list[Run]]:
+        """The finished runs of each configuration that has any, the best configuration first.
+
+        In that order, a run that diverged counts as the worst result of the search.
+        """
+        losses = self._losses
+        groups = [group for group in self._groups if not losses.keys().isdisjoint(group)]
+        diverged = [run for group in groups for run in group if _has_diverged(run)]
+        scores = dict.fromkeys(diverged, max(losses.values())) | losses
+        ranked = best_first([[run for run in group if run in scores] for group in groups], scores)
+        return [[run for run in group if run in losses] for group in ranked]
+
+    def _failures_of(self, run: Run) -> list[str]:
+        """A sentence, if other runs of its configuration have failed."""
+        group = next(group for group in self._groups if run in group)
+        others = [other for other in group if other not in self._losses]
+        n_failed = sum(other.status == "failed" or _has_diverged(other) for other in others)
+        if not n_failed:
+            return []
+        return [f"Of {len(group)} runs with these values, {n_failed} failed or diverged."]
 
     def _best_of(self, belief: Belief) -> Run:
         return min(belief.runs, key=self._losses.__getitem__)
+
+
+def _has_diverged(run: Run) -> bool:
+    last = run.losses[-1:] if run.objective is None else [run.objective]
+    return not all(map(math.isfinite, last))
 
 
 def lead_of(controller: Controller, space: Space) -> list[str]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from functools import partial
+from statistics import median_low
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +27,8 @@ WIDEN = 0.8
 MOST_LUCK = 2.0
 # Repeats of this many of the best configurations measure the noise.
 LEADERS = 5
+# One that varies by this many times the usual is unstable, and says nothing of the others' noise.
+UNSTABLE = 10
 Z90 = 1.645
 
 Losses = Mapping[Run, float]
@@ -48,23 +51,16 @@ class Belief(NamedTuple):
 
 
 def best_first(groups: Sequence[list[Run]], losses: Losses) -> list[list[Run]]:
-    """By their mean result. Once repeats show noise, a mean of few runs must lead by its error."""
+    """By their mean result. Once repeats show noise, by the worse end of that mean's interval."""
     groups = sorted(groups, key=lambda group: _mean(group, losses))
-    noise, _ = _repeat_noise([_results(group, losses) for group in groups])
-    return sorted(groups, key=lambda group: _mean(group, losses) + noise / len(group) ** 0.5)
+    noise, _ = _repeat_noise([results_of(group, losses) for group in groups])
+    return sorted(groups, key=lambda group: _mean(group, losses) + Z90 * noise / len(group) ** 0.5)
 
 
-def averages(groups: Sequence[list[Run]], losses: Losses, exact: bool) -> list[Belief]:
-    """Without a model. `groups` are best first.
-
-    With no repeats, results that are not `exact` may be all noise.
-    """
+def averages(groups: Sequence[list[Run]], losses: Losses) -> list[Belief]:
+    """Without a model, so that only repeats show noise. `groups` are best first."""
     means = [_mean(group, losses) for group in groups]
-    noise, freedom = _repeat_noise([_results(group, losses) for group in groups])
-    if not (exact or noise):
-        noise, freedom = pooled_deviation([np.array(means[:LEADERS])])
-    if not (exact or freedom):
-        return [Belief(groups[0], means[0], -math.inf, math.inf, math.inf, True)]
+    noise, freedom = _repeat_noise([results_of(group, losses) for group in groups])
     reach = float(stdtrit(freedom, 0.95)) * noise if noise else 0.0
     reaches = [reach / len(group) ** 0.5 for group in groups]
     beliefs = []
@@ -72,6 +68,11 @@ def averages(groups: Sequence[list[Run]], losses: Losses, exact: bool) -> list[B
         tied = mean - means[0] <= math.hypot(own, reaches[0])
         beliefs.append(Belief(group, mean, mean - own, mean + own, noise, tied))
     return beliefs
+
+
+def unknown(group: list[Run], losses: Losses) -> Belief:
+    """With neither a model nor a repeat, nothing tells noise from the effect of the parameters."""
+    return Belief(group, _mean(group, losses), -math.inf, math.inf, math.inf, tied=True)
 
 
 class Posterior:
@@ -103,7 +104,7 @@ class Posterior:
         space = self._surrogate.space
         points = self._surrogate.points([group[0] for group in groups])
         predicted, deviations = self._model.predict(space.features(points))
-        results = [warp.apply(_results(group, self._losses)) for group in groups]
+        results = [warp.apply(results_of(group, self._losses)) for group in groups]
         seen = np.array([one.mean() for one in results])
         counts = np.array([len(one) for one in results])
 
@@ -140,16 +141,20 @@ class Posterior:
         return max(float(at_worst - at_best), self._model.noise**0.5)
 
 
-def _results(group: list[Run], losses: Losses) -> Array:
+def results_of(group: list[Run], losses: Losses) -> Array:
     return np.array([losses[run] for run in group])
 
 
 def _mean(group: list[Run], losses: Losses) -> float:
     """Equal results give exactly their value."""
-    results = _results(group, losses)
+    results = results_of(group, losses)
     return float(results[0] + (results - results[0]).mean())
 
 
 def _repeat_noise(results: Sequence[Array]) -> tuple[float, int]:
     """Of the best configurations that were repeated. `results` are best first."""
-    return pooled_deviation([one for one in results if len(one) > 1][:LEADERS])
+    repeated = [one for one in results if len(one) > 1][:LEADERS]
+    deviations = [pooled_deviation([one])[0] for one in repeated]
+    usual = median_low([deviation for deviation in deviations if deviation] or [0.0])
+    steady = zip(repeated, deviations, strict=True)
+    return pooled_deviation([one for one, deviation in steady if deviation <= UNSTABLE * usual])

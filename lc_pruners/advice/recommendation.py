@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from lc_pruners.decision import digits_for
 
-Basis = Literal["repeats", "neighbours", "exact", "unknown"]
+Basis = Literal["measured", "repeats", "neighbours", "exact", "unknown"]
 
 
 @dataclass(frozen=True)
@@ -25,10 +25,11 @@ class Recommendation:
         ties: A finished trial for each configuration that cannot be told from it, best first.
         noise: The standard deviation between its runs; 0 if results are exact.
         runs: How many finished trials ran it.
-        basis: What `expected`, `interval` and `noise` rest on. "repeats": configurations that
-            were run again, with other results. "neighbours": trials with similar parameters,
-            which say nothing of seeds that the search never used. "exact": repeats agreed, or a
-            smooth function fits every result. "unknown": one result, so the noise is infinite.
+        basis: What `expected`, `interval` and `noise` rest on. "measured": two or more repeats of
+            this very configuration. "repeats": fewer, or those of other configurations.
+            "neighbours": trials with similar parameters, which say nothing of seeds that the
+            search never used. "exact": repeats agreed, or a smooth function fits every result.
+            "unknown": too few results to tell, so the noise is infinite.
         doubts: A sentence for each reason to check the trial before using it.
     """
 
@@ -57,7 +58,7 @@ class Recommendation:
 
     @property
     def _has_interval(self) -> bool:
-        return self.noise > 0 and self.basis != "unknown"
+        return self.basis == "measured" or (self.noise > 0 and self.basis != "unknown")
 
     def _expectation(self) -> str:
         expected, low, high = map(self._number, (self.expected, *self.interval))
@@ -67,8 +68,11 @@ class Recommendation:
                 f"Judging by trials with similar parameters, {expect}. No configuration was run "
                 "twice, so the effect of the seed has not been measured."
             )
+        varies = f"one run varies by about {self.noise:.2g}"
+        if self.basis == "measured":
+            return f"Measured on {self.runs - 1} repeats, {expect}; {varies}."
         runs = f"its {self.runs} runs" if self.runs > 1 else "the repeats of other configurations"
-        return f"Judging by {runs}, {expect}; one run varies by about {self.noise:.2g}."
+        return f"Judging by {runs}, {expect}; {varies}."
 
     def _number(self, value: float) -> str:
         digits = digits_for(*self.interval) if self._has_interval else 6

@@ -44,6 +44,7 @@ class Findings:
         self.recommendation: Recommendation | None = None
         self.chosen: Trial | None = None
         self.ties: list[str] = []
+        self.repeated: list[list[Trial]] = []
         self.ranges: list[Widening] = []
         self.prospect: Prospect | None = None
         self.importances: dict[str, float] = {}
@@ -73,6 +74,7 @@ class Findings:
             trial_of = {trial.curve: trial for trial in trials}
             self.chosen = trial_of[self.recommendation.trial]
             self.ties = [trial_of[curve].name for curve in self.recommendation.ties]
+            self.repeated = [[trial_of[curve] for curve in group] for group in model.repeated]
         self.endings = endings_of(trials)
         self.best = best_of(trials)
         self.stops = stops_of(trials)

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from functools import partial
+from statistics import fmean
 
 import pandas as pd
-from tqdm import tqdm
 
 from lc_pruners.analysis import front_sections, pictures
 from lc_pruners.analysis.findings import Findings
@@ -27,6 +27,7 @@ from lc_pruners.analysis.words import (
     chance,
     counted,
     duration,
+    file_size,
     quick_steps,
     ranged,
     setting,
@@ -67,7 +68,7 @@ def winner(found: Findings) -> Section | None:
     lines, table = [], None
     if known.files:
         files = list(known.files.items())[:MOST_FILES]
-        rows = [[name, tqdm.format_sizeof(size, "B")] for name, size in files]
+        rows = [[name, file_size(size)] for name, size in files]
         table = pd.DataFrame(rows, columns=["It left", "size"])
     if len(known.files) > MOST_FILES:
         lines.append(f"It left {counted(len(known.files) - MOST_FILES, 'more file')}.")
@@ -77,6 +78,26 @@ def winner(found: Findings) -> Section | None:
         lines.append(f"{HIDDEN} stands for a value that may be a token or a password.")
     heading = f"To train trial {known.trial} again"
     return Section(heading, "\n".join(lines), table, code=known.command)
+
+
+def repeats(found: Findings) -> Section | None:
+    """The runs on which a measured answer rests, beside those of its rivals."""
+    if not (found.recommendation and found.recommendation.basis == "measured" and found.chosen):
+        return None
+    rows = []
+    for first, *others in found.repeated[:MOST_BEST]:
+        values = [found.trials.value(trial) for trial in others]
+        best = min(first, *others, key=lambda trial: trial.loss)
+        name = f"{best.name} (recommended)" if best is found.chosen else best.name
+        spread = f"{min(values):.4g} to {max(values):.4g}" if len(values) > 1 else "-"
+        figures = f"{found.trials.value(first):.4g}", len(values), f"{fmean(values):.4g}", spread
+        rows.append([name, *map(str, figures)])
+    header = ["best trial", "first run", "repeats", "their mean", "their range"]
+    text = (
+        "Each row is one configuration. Its first run was picked for its score, so the measurement "
+        "leaves that out. The value to expect also allows for the luck of having won."
+    )
+    return Section("The leaders, run again", text, pd.DataFrame(rows, columns=header))
 
 
 def summary(found: Findings) -> Section:
@@ -309,7 +330,7 @@ SECTIONS: list[Callable[[Findings], Section | None]] = [
 
 
 def sections_of(found: Findings) -> list[Section]:
-    sections = [what_next(found), winner(found), summary(found), *_front(found)]
+    sections = [what_next(found), winner(found), repeats(found), summary(found), *_front(found)]
     sections += [make(found) for make in SECTIONS]
     return [section for section in sections if section]
 
@@ -317,7 +338,8 @@ def sections_of(found: Findings) -> list[Section]:
 def interim_sections(found: Findings, when: str) -> list[Section]:
     """For a page that reloads, where a folded section would close again each time."""
     first = Section(f"The findings at {when}", "\n".join([*next_steps(found), *_warnings(found)]))
-    sections = [first, *_front(found), best_trials(found), parameters(found), progress(found)]
+    sections = [first, repeats(found), *_front(found)]
+    sections += [best_trials(found), parameters(found), progress(found)]
     return [section for section in sections if section and not section.folded]
 
 

@@ -14,6 +14,7 @@ from lc_pruners.analysis.page import Tile
 from lc_pruners.analysis.results import counts_of, progress_of
 from lc_pruners.analysis.trials import Trial, Trials
 from lc_pruners.analysis.words import counted, duration, rough_duration
+from lc_pruners.decision import digits_for
 from lc_pruners.plot import shorten
 
 # From this many trials on, the later half gives their pace. The first ones are seldom stopped.
@@ -22,7 +23,7 @@ FEWEST_TO_HALVE = 8
 
 def final_tiles(found: Findings) -> list[Tile]:
     trials, spent = found.trials, found.spending
-    tiles = [_best(trials), Tile("Trials", f"{len(trials):,}", _listed(found.counts))]
+    tiles = [_answer(found), Tile("Trials", f"{len(trials):,}", _listed(found.counts))]
     steps = counted(spent.steps_spent, "step") if trials.reported else ""
     if spent.seconds_spent:
         tiles.append(Tile("Training", duration(spent.seconds_spent), steps))
@@ -59,6 +60,16 @@ def time_of_day(moment: float, now: float) -> str:
 
 def _listed(counts: Mapping[str, int]) -> str:
     return ", ".join(f"{count:,} {state}" for state, count in counts.items())
+
+
+def _answer(found: Findings) -> Tile:
+    """Once the answer has been measured, the best single score is only the luckiest."""
+    answer = found.recommendation
+    if answer is None or answer.basis != "measured":
+        return _best(found.trials)
+    label = f"Measured {shorten(found.trials.curves.metric or 'objective', 60)}"
+    detail = f"trial {shorten(answer.name, 60)}, on {answer.runs - 1} repeats"
+    return Tile(label, f"{answer.expected:.{digits_for(*answer.interval)}g}", detail)
 
 
 def _best(trials: Trials) -> Tile:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import pandas as pd
+from tqdm import tqdm
 
 from lc_pruners.decision import Decision, digits_for, percents
 from lc_pruners.plot import shorten
@@ -58,6 +59,10 @@ def rough_duration(seconds: float) -> str:
     if seconds < 90 * 60:
         return counted(round(seconds / 60), "minute")
     return counted(seconds / 3600, "hour")
+
+
+def file_size(n_bytes: int) -> str:
+    return f"{n_bytes}B" if n_bytes < 1000 else tqdm.format_sizeof(n_bytes, "B")
 
 
 def quick_steps(seconds: float) -> list[str]:

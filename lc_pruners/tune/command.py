@@ -81,6 +81,13 @@ class Command:
         for name in self._unplaced():
             self.config.check(name)
 
+    def takes_seed(self) -> bool:
+        """Whether `{seed}` reaches the script, as a word of the command or through a constant."""
+        if "seed" in self._placed() and "seed" not in self.space:
+            return True
+        constants = [one.choices[0] for one in self.space.values() if len(one.choices) == 1]
+        return any("{seed}" in constant for constant in constants if isinstance(constant, str))
+
     def in_config(self) -> list[str]:
         """The names of the parameters that are merged into the config file."""
         return [name for name in self.space if self.config and self.config.takes(name)]
@@ -110,10 +117,7 @@ class Command:
         values = {}
         for name, parameter in self.space.items():
             if name in params:
-                value = parameter.for_script(params[name])
-                if isinstance(value, str):
-                    value = value.replace("{dir}", str(slot.folder))
-                values[name] = value
+                values[name] = _in_slot(parameter.for_script(params[name]), slot)
         return values
 
     def _words(self, values: dict[str, Any], slot: Slot) -> list[str]:
@@ -216,6 +220,15 @@ def wandb_variables(folder: Path) -> dict[str, str]:
         "WANDB_DIR": str(folder),
         "WANDB_SWEEP_PARAM_PATH": str(folder / PARAMS_YAML),
     }
+
+
+def _in_slot(value: Any, slot: Slot) -> Any:
+    """A parameter's value, with the trial's own folder and seed filled in."""
+    if value == "{seed}":
+        return slot.number
+    if not isinstance(value, str):
+        return value
+    return value.replace("{seed}", str(slot.number)).replace("{dir}", str(slot.folder))
 
 
 def _switch(name: str, is_on: bool) -> list[str]:

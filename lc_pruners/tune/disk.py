@@ -8,8 +8,10 @@ from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
+from optuna.trial import FrozenTrial
+
 from lc_pruners.readers.printed.log_file import OUTPUT
-from lc_pruners.tune.records import Records
+from lc_pruners.tune.records import CONFIRMS, Records, Snapshot
 
 LARGE = 10**6
 # In a trial's folder, the names of the files that `--keep` has deleted.
@@ -38,7 +40,7 @@ class Cleaner:
         """Of all but the best trials, those that may yet run again, and those that are `spared`."""
         with self._lock:
             study = self._records.now()
-            needed = [*study.finished[: self._keep], *study.interrupted]
+            needed = [*study.finished[: self._keep], *_best_repeats(study), *study.interrupted]
             needed += [t for t in study.trials if t.number in spared or not t.state.is_finished()]
             # A retry shares its folder with the trials that it carries on.
             kept = {self._records.folder_of(trial) for trial in needed}
@@ -47,6 +49,15 @@ class Cleaner:
                 if folder and folder not in kept and trial.number not in self._cleaned:
                     _delete_large_files(folder)
                     self._cleaned.add(trial.number)
+
+
+def _best_repeats(study: Snapshot) -> list[FrozenTrial]:
+    """One of each configuration. The winner has the best mean, and perhaps not the best score."""
+    best: dict[int, FrozenTrial] = {}
+    for trial in study.finished:
+        if CONFIRMS in trial.user_attrs:
+            best.setdefault(trial.user_attrs[CONFIRMS], trial)
+    return list(best.values())
 
 
 def _delete_large_files(folder: Path) -> None:

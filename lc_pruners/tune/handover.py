@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ from lc_pruners.tune.context import Context
 from lc_pruners.tune.devices import free_port
 from lc_pruners.tune.left_files import Files, Stray, files_of, is_ours, stray_models
 from lc_pruners.tune.models import load_study
-from lc_pruners.tune.records import first_number
+from lc_pruners.tune.records import first_number, varied_params
 
 RERUN = "rerun"
 
@@ -21,11 +21,13 @@ RERUN = "rerun"
 class Handover:
     """
     Attributes:
-        recommendation: What `recommend` says.
+        recommendation: What `recommend` says, without the constants among its parameters.
         words: The command that trains it again, in another folder.
         elsewhere: If its folder has no model, those that it saved outside, with their sizes.
         foreign: And those outside that are, or may be, another trial's.
-        fallback: If its model has been deleted, the files of the trial that scored best.
+        fallback: If its model has been deleted, the files of the best trial that still has them:
+            one with its values, if there is one.
+        twins: The numbers of the finished trials with its values.
         used_wandb: Whether its script logged to W&B.
     """
 
@@ -35,6 +37,7 @@ class Handover:
     elsewhere: dict[Path, int]
     foreign: list[Stray]
     fallback: Files | None
+    twins: list[int]
     used_wandb: bool
 
 
@@ -50,21 +53,24 @@ def hand_over(context: Context) -> Handover | None:
     by_number = {number: folder for folder, number in folders.items()}
 
     recommendation = recommend(load_study(context, study.void))
-    winner, best = recommendation.trial, study.finished[0]
+    winner = recommendation.trial
+    twins = [trial.number for trial in study.finished if trial.params == winner.params]
     files, fallback, strays = files_of(winner.number, by_number[winner.number]), None, []
-    if files.were_deleted and best.number != winner.number:
-        fallback = files_of(best.number, by_number[best.number])
+    if files.were_deleted:
+        others = [files_of(n, by_number[n]) for n in (*twins, study.finished[0].number)]
+        fallback = next((other for other in others if not other.were_deleted), None)
     if not (files.models or files.were_deleted):
         strays = stray_models(out, by_number)
     used_wandb = (files.folder / "wandb").is_dir()
     slot = Slot(_rerun_folder(out), first_number(winner), free_port())
     return Handover(
-        recommendation=recommendation,
+        recommendation=replace(recommendation, params=varied_params(winner)),
         words=context.settings.command.write(winner.params, slot, for_wandb=used_wandb),
         files=files,
         elsewhere={one.path: one.size for one in strays if one.trials == [winner.number]},
         foreign=[one for one in strays if one.trials != [winner.number]],
         fallback=fallback,
+        twins=twins,
         used_wandb=used_wandb,
     )
 

@@ -8,22 +8,24 @@ from optuna.trial import TrialState
 
 from lc_pruners.analysis.background_page import BackgroundPage
 from lc_pruners.analysis.notes import Notes, Winner
+from lc_pruners.tune.agenda import Agenda
 from lc_pruners.tune.context import Context
 from lc_pruners.tune.handover import Handover
 from lc_pruners.tune.liveness import may_be_alive
 from lc_pruners.tune.storage import storage_file
 
 
-def start_page(context: Context) -> BackgroundPage:
+def start_page(context: Context, agenda: Agenda) -> BackgroundPage:
     settings, options = context.settings, context.settings.options
     page = BackgroundPage(settings.out)
     if storage_file(settings.out, options.storage) is None:
         page = BackgroundPage(settings.out, options.storage, context.records.name)
+    study = context.records.now()
     notes = Notes(
         began=time.time(),
         seconds=options.timeout,
-        trials=settings.trials,
-        trials_before=sum(trial.state.is_finished() for trial in context.records.now().counted),
+        trials=agenda.n_planned(study),
+        trials_before=sum(trial.state.is_finished() for trial in study.counted),
         max_step=options.max_step,
         judge_by=options.judge_by,
     )

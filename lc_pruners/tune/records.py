@@ -27,6 +27,8 @@ SOURCE = "tune.source"
 FOLDER, WORKER, MARK = "dir", "worker", "tune.mark"
 HEARTBEAT, SILENCE, KILLED_AFTER = "tune.heartbeat", "tune.silence", "tune.killed_after"
 LEFT_OUT = "lc_pruners.left_out"
+# Of a confirmation run: the number of the first trial with its values.
+CONFIRMS = "tune.confirms"
 # The system attribute in which Optuna keeps the values that were enqueued.
 FIXED = "fixed_params"
 
@@ -65,17 +67,25 @@ class Records:
 
     def add_retry(self, trial: FrozenTrial) -> None:
         """Enqueue a trial that takes this one's place, with its values and its folder."""
-        user_attrs = {}
-        if FOLDER in trial.user_attrs:
-            user_attrs[FOLDER] = trial.user_attrs[FOLDER]
-        retry = optuna.create_trial(
+        kept = {key: trial.user_attrs[key] for key in (FOLDER, CONFIRMS) if key in trial.user_attrs}
+        self._enqueue_like(trial, kept, retry_attrs(trial))
+
+    def add_repeat(self, trial: FrozenTrial) -> None:
+        """Enqueue a confirmation run, with this trial's values and a folder and seed of its own."""
+        self._enqueue_like(trial, {CONFIRMS: trial.number}, {FIXED: trial.params})
+
+    def _enqueue_like(
+        self, trial: FrozenTrial, user_attrs: dict[str, Any], system_attrs: dict[str, Any]
+    ) -> None:
+        """With its distributions too, so that its values stand even if a range has since moved."""
+        waiting = optuna.create_trial(
             state=TrialState.WAITING,
             params=trial.params,
             distributions=trial.distributions,
             user_attrs=user_attrs,
-            system_attrs=retry_attrs(trial),
+            system_attrs=system_attrs,
         )
-        self.study.add_trial(retry)
+        self.study.add_trial(waiting)
 
     def excuse(self, numbers: Iterable[int]) -> None:
         """These failures count for nothing, and are not tried again."""
@@ -101,9 +111,20 @@ class Snapshot:
 
     @cached_property
     def counted(self) -> list[FrozenTrial]:
-        """The trials that count towards `--trials`."""
+        """The trials that have begun, less those that say nothing about their parameters."""
         started = [trial for trial in self.trials if trial.state != TrialState.WAITING]
         return [trial for trial in started if trial.number not in self.void]
+
+    @cached_property
+    def searched(self) -> list[FrozenTrial]:
+        """The trials that count towards `--trials`."""
+        return [trial for trial in self.counted if not is_confirmation(trial)]
+
+    @cached_property
+    def confirming(self) -> list[FrozenTrial]:
+        """The runs that count towards `--confirm`: those since the search's latest trial."""
+        latest = max(map(first_number, self.searched), default=-1)
+        return [trial for trial in self.counted if first_number(trial) > latest]
 
     @cached_property
     def interrupted(self) -> list[FrozenTrial]:
@@ -128,6 +149,16 @@ class Snapshot:
 
 def value_of(trial: FrozenTrial) -> float:
     return math.nan if trial.value is None else trial.value
+
+
+def varied_params(trial: FrozenTrial) -> dict[str, Any]:
+    """Without the constants."""
+    params = trial.params.items()
+    return {name: value for name, value in params if not trial.distributions[name].single()}
+
+
+def is_confirmation(trial: FrozenTrial) -> bool:
+    return CONFIRMS in trial.user_attrs
 
 
 def retry_attrs(trial: FrozenTrial) -> dict[str, Any]:

@@ -37,7 +37,7 @@ PAUSE, PROGRESS_EVERY = 0.05, 1.0
 class Progress:
     """
     Attributes:
-        share: How much of `--trials` or `--timeout` is spent.
+        share: How much of `--trials` and `--confirm`, or of `--timeout`, is spent.
         running: How far each of this process's trials has come.
     """
 
@@ -71,7 +71,7 @@ class Search:
             halt=halt.Halt(options.timeout),
             say=say,
         )
-        self.agenda = Agenda(settings, records)
+        self.agenda = Agenda(self.context)
         self.workers: list[Worker] = []
         for index in range(len(settings.shares)):
             self.workers.append(Worker(self.context, self.agenda, self.workers, index, self._clean))
@@ -156,7 +156,10 @@ class Search:
         if self._liveness.unproven(running, self._idle_since):
             return False
         # A worker may have taken the last trial, or retired and left some, as the study was read.
-        return not self.agenda.has_work(self.context.records.now()) and self._all_idle()
+        study = self.context.records.now()
+        if self.agenda.has_work(study) or self.agenda.is_waiting(study):
+            return False
+        return self._all_idle()
 
     def _all_idle(self) -> bool:
         return all(worker.is_idle for worker in self.workers)
@@ -200,7 +203,7 @@ class Search:
 
     def _progress(self, study: Snapshot) -> Progress:
         n_ended = sum(trial.state.is_finished() for trial in study.counted)
-        of_trials = n_ended / (self.context.settings.trials or math.inf)
+        of_trials = n_ended / (self.agenda.n_planned(study) or math.inf)
         return Progress(
             share=min(1.0, max(of_trials, self.context.halt.time_spent)),
             n_ended=n_ended,

@@ -37,6 +37,7 @@ class Options:
     timeout: float | None = None
     trial_timeout: float | None = None
     trials: int | None = None
+    confirm: int | None = None
     max_step: int | None = None
     risk: float = 0.1
     guess: Sequence[str] = ()
@@ -94,6 +95,8 @@ def settle(options: Options) -> Settings:
     if options.hydra and not options.words:
         command = _as_hydra(command)
     command.check()
+    if options.confirm:
+        _check_confirm(options, sweep, command)
     gpus = own_gpus(options.gpus) if options.gpus else []
     shares = share_out(gpus, options.workers)
     if options.logs and len(shares) > 1:
@@ -127,6 +130,19 @@ def _refuse_gaps(options: Options, sweep: Sweep, space: Space, metric: str | Non
     if problems:
         what = f"use {options.sweep}" if options.sweep else "search"
         raise ValueError(f"Cannot {what}: {'; '.join(one.rstrip('.') for one in problems)}.")
+
+
+def _check_confirm(options: Options, sweep: Sweep, command: Command) -> None:
+    if not command.takes_seed():
+        cause = "the command takes none"
+        if "seed" in command.space:
+            cause = "the parameter seed has values of its own"
+        raise ValueError(
+            f"--confirm runs the best configurations again with new seeds, but {cause}. Put "
+            "{seed} in the command, as in --seed {seed}, or give --param 'seed={seed}'."
+        )
+    if not (options.trials or options.timeout or sweep.trials or sweep.is_grid or sweep.target):
+        raise ValueError("--confirm comes at the end of the search, so give --trials or --timeout.")
 
 
 def _as_hydra(command: Command) -> Command:

@@ -58,7 +58,7 @@ class ScriptTrial:
         self.failure: Failed | None = None
         self.n_reports = 0
         self._first_batch = 0
-        self._is_left_out = False
+        self._is_left_out = self._must_finish = False
         self._reading: Reading | None = None
 
     def train(self, trial: Trial) -> Generator[float, None, float]:
@@ -111,6 +111,8 @@ class ScriptTrial:
             if parameter.applies(params):
                 params[name] = suggest(trial, name, context.distributions[name])
         stored = self._stored()
+        # Stopping a configuration's unlucky runs would flatter its mean.
+        self._must_finish = records.is_confirmation(stored)
         number = records.first_number(stored)
         folder = context.records.folder_of(stored) or unused_folder(context.settings.out, number)
         folder.mkdir(exist_ok=True)
@@ -151,6 +153,8 @@ class ScriptTrial:
             if not self.n_reports:
                 self._keep_source(reading)
             yield from self._tell(reading)
+            if self._must_finish:
+                continue
             # Judging takes time, in which the script may finish.
             if self._is_running() and pruner.should_stop(self._trial) and self._is_running():
                 self._note_stop(pruner, reading)
@@ -252,7 +256,8 @@ class ScriptTrial:
         if math.isnan(value):
             raise Failed("its last report is nan")
         self._trial.set_user_attr(records.SILENCE, self.run.stopwatch.longest)
-        if not self.run.reports.is_first and RETRY_HISTORY not in self._stored().system_attrs:
+        is_retry = RETRY_HISTORY in self._stored().system_attrs
+        if not (self.run.reports.is_first or is_retry or self._must_finish):
             note_lateness(self._context, reading, self._first_batch)
         self.ending = f"Finished with {settings.metric} {value:.5g}, at {_where(reading)}."
         return value

@@ -15,7 +15,7 @@ from lc_pruners.tune.context import Context
 from lc_pruners.tune.errors import Failed, Hung, Interrupted, SearchError
 from lc_pruners.tune.machine_check import Failure, check_machine, known_to_work
 from lc_pruners.tune.models import load_study
-from lc_pruners.tune.records import SOURCE, Snapshot, first_number
+from lc_pruners.tune.records import CONFIRMS, SOURCE, Snapshot, first_number, varied_params
 from lc_pruners.tune.trial import ScriptTrial
 
 # After this many failures in a row, a worker checks its machine. Each time that the machine proves
@@ -177,15 +177,20 @@ class Worker:
             self.failures = []
         del self._context.running[trial.number]
         if trial.ending:
-            first = first_number(stored)
-            origin = f", carrying on trial {first}" if first != trial.number else ""
-            self._context.say(f"Trial {trial.number}{origin}{_shown(stored)}: {trial.ending}")
+            self._context.say(f"{_title(stored)}{_shown(stored)}: {trial.ending}")
+
+
+def _title(trial: FrozenTrial) -> str:
+    title = f"Trial {trial.number}"
+    if first_number(trial) != trial.number:
+        title += f", carrying on trial {first_number(trial)}"
+    if CONFIRMS in trial.user_attrs:
+        title += f", a repeat of trial {trial.user_attrs[CONFIRMS]}"
+    return title
 
 
 def _shown(trial: FrozenTrial) -> str:
-    """Its values, without the constants."""
     pairs = []
-    for name, value in trial.params.items():
-        if not trial.distributions[name].single():
-            pairs.append(f"{name}={value:.3g}" if isinstance(value, float) else f"{name}={value}")
+    for name, value in varied_params(trial).items():
+        pairs.append(f"{name}={value:.3g}" if isinstance(value, float) else f"{name}={value}")
     return f" ({', '.join(pairs)})" if pairs else ""

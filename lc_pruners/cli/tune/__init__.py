@@ -28,7 +28,7 @@ def run(args: Namespace) -> None:
     logging.getLogger("optuna.study._optimize").setLevel(logging.ERROR)  # We print each failure.
     warnings.simplefilter("ignore", optuna.exceptions.ExperimentalWarning)
     search = Search(settings, printing.say)
-    page = start_page(search.context)
+    page = start_page(search.context, search.agenda)
     printing.opening(settings)
     printing.say(f"Watch it in {page.path}")
     with printing.each_warning_once(), printing.progress_bar(settings.metric) as show:

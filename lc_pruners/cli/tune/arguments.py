@@ -64,6 +64,12 @@ def _add_search_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("how long to search").add_argument
     add("--timeout", type=options.duration, metavar="TIME", help="90s, 30m, 8h or 2d")
     add("--trials", type=options.count, metavar="N", help="how many the study is to have in all")
+    add(
+        "--confirm",
+        type=options.count,
+        metavar="N",
+        help="at the end, spend N more runs on the best configurations, with new values of {seed}",
+    )
     add("--trial-timeout", type=options.duration, metavar="TIME", help="the longest for one trial")
     add("--risk", type=options.risk, default=0.1, help="how often the best trial may be stopped")
     add("--seed", type=int, default=0, help="for the sampler")

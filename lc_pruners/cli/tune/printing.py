@@ -13,7 +13,10 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from lc_pruners.analysis.words import file_size
+from lc_pruners.tune.confirmation import Confirmation
 from lc_pruners.tune.handover import Handover
+from lc_pruners.tune.records import Snapshot
 from lc_pruners.tune.search import Progress, Search
 from lc_pruners.tune.settings import Settings
 
@@ -71,7 +74,9 @@ def answer(handover: Handover) -> None:
     say(f"\n{handover.recommendation}")
     _files(handover)
     if handover.fallback and handover.fallback.models:
-        say(f"Trial {handover.fallback.number} scored best, and it left:")
+        is_twin = handover.fallback.number in handover.twins
+        merit = "ran the same values" if is_twin else "scored best"
+        say(f"Trial {handover.fallback.number} {merit}, and it left:")
         _listing(handover.fallback.models)
     has_model = handover.elsewhere or (handover.files.models and not handover.files.were_deleted)
     purpose = "To train it again" if has_model else "To get its model, train it again"
@@ -90,10 +95,25 @@ def closing(search: Search) -> None:
         say(f"The search was ended by {signal.Signals(context.halt.signal).name}.")
     elif search.agenda.has_reached_target(study):
         say(f"The sweep's target of {context.settings.target:g} has been reached.")
+    if search.agenda.is_confirming(study):
+        _confirmation(search.agenda.confirmation, study)
+        return
     unfinished = search.agenda.unfinished(study)
     if unfinished and study.has_reports and search.agenda.has_work(study):
         trials = "1 trial is" if len(unfinished) == 1 else f"{len(unfinished)} trials are"
         say(f"{trials} unfinished. The same command carries on from there.")
+
+
+def _confirmation(confirmation: Confirmation, study: Snapshot) -> None:
+    n_left = confirmation.n_left(study)
+    if confirmation.is_pointless(study):
+        say(
+            "A repeat with a new seed gave the very same reports, so there was no more to confirm. "
+            "If runs should differ, check that the script uses {seed}."
+        )
+    elif n_left:
+        runs = "1 confirmation run is" if n_left == 1 else f"{n_left} confirmation runs are"
+        say(f"{runs} left. The same command carries on from there.")
 
 
 def _files(handover: Handover) -> None:
@@ -110,7 +130,8 @@ def _files(handover: Handover) -> None:
         say(f"It left no model in {files.folder}.")
         for stray in handover.foreign[:MOST_FOREIGN]:
             trials = " or ".join(map(str, stray.trials))
-            say(f"{stray.path} was last written by trial {trials}.")
+            alike = ", with the same values" if set(stray.trials) <= set(handover.twins) else ""
+            say(f"{stray.path} was last written by trial {trials}{alike}.")
         say("For each trial to keep its own, let the script save into {dir}.")
         if files.others:
             say("Its folder has:")
@@ -119,6 +140,6 @@ def _files(handover: Handover) -> None:
 
 def _listing(sizes: dict[Path, int]) -> None:
     for path, size in list(sizes.items())[:MOST_FILES]:
-        say(f"    {path} ({tqdm.format_sizeof(size, 'B')})")
+        say(f"    {path} ({file_size(size)})")
     if len(sizes) > MOST_FILES:
         say(f"    and {len(sizes) - MOST_FILES} more")
