@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import math
 from array import array
-from datetime import datetime
+from datetime import datetime, timezone
 from typing import Any
 
 import sqlalchemy as sa
@@ -19,6 +19,8 @@ from lc_pruners.readers.optuna_trials import METRIC_NAMES, SavedTrial, as_curves
 TABLES = {"studies", "trials", "trial_values"}
 # Since Optuna 3.0 these are stored as NULL, with their kind in a column beside it.
 INFINITIES = {"INF_POS": math.inf, "INF_NEG": -math.inf}
+# From this major version on, times are stored in UTC. Before, they were local. Neither is marked.
+FIRST_IN_UTC = 5
 # The studies with several objectives whose trials hold reports.
 WITH_STORED_REPORTS = (
     "SELECT DISTINCT study_id FROM trial_system_attributes t JOIN trials USING (trial_id) "
@@ -50,11 +52,14 @@ def read_storage(connection: sa.Connection, wanted: Wanted) -> CurveSet:
     check_size(reports=counts.get(studies[name].study_id, 0))
     ours = f"study_id = {int(studies[name].study_id)}"
 
+    # A database names only the version that made it, or that last upgraded its schema.
+    version = query("SELECT library_version FROM version_info").scalar() or "0"
+    is_utc = int(version.partition(".")[0]) >= FIRST_IN_UTC
     trials = {
         row.trial_id: SavedTrial(
             row.state,
-            _time(row.datetime_start),
-            _time(row.datetime_complete),
+            _time(row.datetime_start, is_utc),
+            _time(row.datetime_complete, is_utc),
             {0: row.value} if early else {},
             steps=array("d"),
             values=array("d"),
@@ -102,5 +107,8 @@ def _number(stored: float | None, kind: Any) -> float:
     return INFINITIES.get(kind, math.nan) if stored is None else stored
 
 
-def _time(stored: datetime | str | None) -> datetime | None:
-    return datetime.fromisoformat(stored) if isinstance(stored, str) else stored
+def _time(stored: datetime | str | None, is_utc: bool) -> datetime | None:
+    if stored is None:
+        return None
+    time = datetime.fromisoformat(stored) if isinstance(stored, str) else stored
+    return time.replace(tzinfo=timezone.utc) if is_utc else time.astimezone()

@@ -1,6 +1,7 @@
 import math
 import shutil
 import sqlite3
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -119,6 +120,30 @@ def test_files_of_older_versions_are_read_and_not_upgraded(old, tmp_path):
     assert [curves[1].ranges[name]["log"] for name in ("lr", "layers")] == [True, False]
     assert curves[0].seconds > 0
     assert curves.skipped == ["trial 3: no reports"]
+
+
+@pytest.fixture
+def nine_hours_east():
+    if not hasattr(time, "tzset"):
+        pytest.skip("The time zone cannot be set here.")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TZ", "JST-9")
+        time.tzset()
+        yield
+    time.tzset()
+
+
+def test_a_trial_starts_when_it_did_in_any_time_zone(path, nine_hours_east):
+    before = time.time()
+    small_study(storage_at(path))
+    assert before - 1 <= read_curves(path)[0].started <= time.time()
+
+
+def test_a_database_of_optuna_4_holds_local_times(tmp_path, nine_hours_east):
+    with closing(sqlite3.connect(tmp_path / "old.db")) as database:
+        database.executescript((OLD / "4.0.0.sql").read_text().replace(",Inf)", ",9e999)"))
+        database.executescript("UPDATE trials SET datetime_start = '1970-01-02 09:00:00.000000'")
+    assert read_curves(tmp_path / "old.db")[0].started == 24 * 3600
 
 
 def test_a_database_server_is_read_by_its_url(postgresql):
