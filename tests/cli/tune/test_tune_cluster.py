@@ -229,6 +229,8 @@ dist.destroy_process_group()
 def test_under_torchrun_an_epoch_is_one_step_and_a_stop_ends_every_rank(cli, monkeypatch):
     pytest.importorskip("torch")
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
+    # Or its store asks the DNS server for the name of 127.0.0.1.
+    monkeypatch.setenv("RES_OPTIONS", "attempts:0")
     Path("ddp.py").write_text(TWO_RANKS)
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--master-addr=127.0.0.1"]
     command = ["--", *torchrun, "--nproc-per-node=2", "ddp.py", "{x}"]
