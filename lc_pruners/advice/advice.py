@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import islice
 from typing import Any
 
-from lc_pruners.advice.confirmation import is_measured, measured
+from lc_pruners.advice.confirmation import FEWEST_REPEATS, is_measured, measured
 from lc_pruners.advice.convergence import Prospect, prospect_of
 from lc_pruners.advice.doubts import comparable, doubts_of, sentences_on
 from lc_pruners.advice.noise import repeats_differ
@@ -161,9 +161,9 @@ class Advice:
             return "exact", averages(groups, losses)
         if is_measured(groups[0]):
             return "measured", [measured(groups, losses), *averages(groups, losses)[1:]]
-        has_repeats = len(groups) < len(losses)
+        n_repeats = len(losses) - len(groups)
         if not (self.surrogate and self.surrogate.has_model and groups[0][0].params):
-            if has_repeats:
+            if n_repeats >= FEWEST_REPEATS:
                 return "repeats", averages(groups, losses)
             return "unknown", [unknown(groups[0], losses)]
         trained = any(run.steps for run in losses)
@@ -173,7 +173,7 @@ class Advice:
             if noisy is False:
                 return "exact", averages(groups, losses)
             beliefs = posterior.beliefs(groups, lucky=noisy or trained)
-        return ("repeats" if has_repeats else "neighbours"), beliefs
+        return ("repeats" if n_repeats else "neighbours"), beliefs
 
     @cached_property
     def _groups(self) -> list[list[Run]]:

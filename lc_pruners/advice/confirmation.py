@@ -20,7 +20,7 @@ from lc_pruners.study.run import Run
 
 # There is one contender for every so many runs that are left. The last ones go to the leader.
 RUNS_A_CONTENDER = 4
-# It takes this many finished repeats to measure a configuration.
+# It takes this many finished repeats to measure a configuration, or the noise without a model.
 FEWEST_REPEATS = 2
 # Training goes badly wrong more often than it goes as far right, and a few runs seldom include
 # such a one. So the interval reaches this many times as far on the worse side.

@@ -71,7 +71,7 @@ def averages(groups: Sequence[list[Run]], losses: Losses) -> list[Belief]:
 
 
 def unknown(group: list[Run], losses: Losses) -> Belief:
-    """With neither a model nor a repeat, nothing tells noise from the effect of the parameters."""
+    """With neither a model nor repeats, nothing tells noise from the effect of the parameters."""
     return Belief(group, _mean(group, losses), -math.inf, math.inf, math.inf, tied=True)
 
 

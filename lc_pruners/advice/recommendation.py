@@ -51,6 +51,8 @@ class Recommendation:
         sentences = [f"Use {trial}, which scored {self._number(self.value)}.", *self.doubts]
         if self._has_interval:
             sentences.append(self._expectation())
+        elif self.basis == "unknown":
+            sentences.append("What to expect of it is unknown, as there are too few results.")
         if self.ties:
             noun = "configuration" if len(self.ties) == 1 else "configurations"
             sentences.append(f"{len(self.ties)} other {noun} cannot be told from it.")

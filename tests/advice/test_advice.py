@@ -119,14 +119,17 @@ def test_only_repeats_support_a_claim_about_seeds():
     for _ in range(3):
         study.enqueue_trial(answer.params)
     optimize(study, train, n_trials=3)
-    assert recommend(study).basis == "repeats" and "one run varies" in str(recommend(study))
+    assert recommend(study).basis == "measured" and "one run varies" in str(recommend(study))
 
 
 def test_the_noise_of_one_result_is_unknown():
     optimize(study := new_study(), training(0.05), n_trials=1)
     answer = recommend(study)
     assert (answer.basis, answer.noise, answer.expected) == ("unknown", math.inf, study.best_value)
-    assert str(answer).endswith(f"which scored {study.best_value:.6g}.")
+    assert str(answer).endswith(
+        f"which scored {study.best_value:.6g}. "
+        "What to expect of it is unknown, as there are too few results."
+    )
 
 
 @pytest.mark.filterwarnings("ignore::optuna.exceptions.ExperimentalWarning")
