@@ -52,7 +52,8 @@ def _length(trials: Trials, trial: Trial) -> list[str]:
     # An objective that is the best report loses nothing by the steps after it.
     if advice is None or trend.gain is None or (trend.gain < 0 and trials.judge_by == "best"):
         return []
+    length = counted(trial.steps, trials.unit)
     return [
         f"{advice}: trial {trial.name} {'still improved' if trend.gain > 0 else 'got worse'} by "
-        f"{rough(abs(trend.gain))} in the last third of its {counted(trial.steps, 'step')}."
+        f"{rough(abs(trend.gain))} in the last third of its {length}."
     ]

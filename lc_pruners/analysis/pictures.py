@@ -30,13 +30,13 @@ def curves(found: Findings, ax: Axes) -> None:
             LineCollection(lines, color=GREY, ls=":", lw=0.8, label="to its forecast")
         )
     ax.autoscale_view(scaley=False)
-    finish(ax, "step", trials.curves.metric or "reported value")
+    finish(ax, trials.unit, trials.curves.metric or "reported value")
 
 
 def progress(found: Findings, ax: Axes) -> None:
     """Each result at the time that it came, and the best so far."""
     clock, end, finishes = found.progress.clock, found.progress.end, found.progress.finishes
-    unit, label = 1, f"{clock} spent"
+    unit, label = 1, f"{found.trials.unit}s spent" if clock == "steps" else "trials spent"
     if clock in ("elapsed", "training"):
         unit, name = next(u for u in UNITS if end >= 3 * u[0] or u[0] == 1)
         label = name if clock == "elapsed" else f"{name} of training"

@@ -60,31 +60,33 @@ def cards_of(running: Running, names: list[str], colours: Mapping[str, str]) -> 
                 chance=chance_label(outlook),
                 colour=colours.get(trial.name, SLATE),
                 sketch=_sketch(running, outlook, frame) if frame and len(trial.curve) else None,
-                lines=_lines(outlook),
+                lines=_lines(outlook, running.trials.unit),
                 params=", ".join(params),
             )
         )
     return cards
 
 
-def _lines(outlook: Outlook) -> list[str]:
+def _lines(outlook: Outlook, unit: str) -> list[str]:
     trial, decision, fan = outlook.trial, outlook.decision, outlook.fan
     if not len(trial.curve):
         return ["No report yet."]
-    step = f"step {amount(trial.last_step)}"
+    step = f"{unit} {amount(trial.last_step)}"
     if outlook.horizon is not None:
         step += f" of {amount(outlook.horizon)}"
+    if trial.place:
+        step = f"{trial.place} ({step})"
     lines = [f"{setting(float(trial.curve.values[-1]))} at {step}."]
     if fan:
         kind = "Its trend gives" if fan.is_trend else "Forecast"
-        where = f" at step {amount(fan.steps[-1])}" if outlook.horizon is None else ""
+        where = f" at {unit} {amount(fan.steps[-1])}" if outlook.horizon is None else ""
         lines.append(f"{kind} {_ending(fan.median, fan.interval)}{where}.")
     elif decision.forecast is not None and decision.interval is not None:
         lines.append(f"Forecast {_ending(decision.forecast, decision.interval)}.")
     if trial.record.stop and decision.step is not None:
         lines.append(f"The dry run would have stopped it at step {amount(decision.step)}.")
     elif trial.record.audit and decision.step is not None:
-        lines.append(f"Kept at step {amount(decision.step)} as an audit, with the chance shown.")
+        lines.append(f"Kept at {unit} {amount(decision.step)} as an audit, with the chance shown.")
     return lines
 
 

@@ -87,7 +87,7 @@ def _draw_axes(ax: Axes, running: Running, frame: Frame, size: float, narrow: bo
     ax.set_axisbelow(True)
     ax.spines[["top", "right", "left"]].set_visible(False)
     ax.spines["bottom"].set_color("#bbbbbb")
-    ax.set_xlabel("step", size=size - 1, color=LABEL)
+    ax.set_xlabel(running.trials.unit, size=size - 1, color=LABEL)
     metric = shorten(running.trials.curves.metric or "reported value", 36)
     ax.figure.text(0.008, 0.978, metric, size=size, weight="bold", va="top", parse_math=False)
 

@@ -20,7 +20,7 @@ from lc_pruners.analysis.running_picture import (
     featured_of,
 )
 from lc_pruners.analysis.trials import Trial, Trials
-from lc_pruners.analysis.words import counted, setting
+from lc_pruners.analysis.words import counted, setting, stop_at
 from lc_pruners.decision import describe
 from lc_pruners.plot import shorten
 
@@ -116,4 +116,6 @@ def _latest_stop(trials: Trials) -> list[str]:
     if not stopped:
         return []
     latest = max(stopped, key=lambda trial: (trial.curve.started or 0.0) + (trial.span or 0.0))
-    return [f"The latest stop was of trial {shorten(latest.name, 60)}. {latest.record.stop}"]
+    assert latest.record.stop
+    sentence = stop_at(latest.record.stop, latest.place)
+    return [f"The latest stop was of trial {shorten(latest.name, 60)}. {sentence}"]

@@ -16,7 +16,7 @@ from lc_pruners.analysis.next_steps import next_steps
 from lc_pruners.analysis.page import Draw, Section, skipped_line
 from lc_pruners.analysis.parameter_picture import draw_parameter
 from lc_pruners.analysis.redaction import HIDDEN
-from lc_pruners.analysis.results import MOST_BEST, Best
+from lc_pruners.analysis.results import MOST_BEST
 from lc_pruners.analysis.spending import seconds_a_report
 from lc_pruners.analysis.trials import Trial
 from lc_pruners.analysis.words import (
@@ -113,6 +113,10 @@ def summary(found: Findings) -> Section:
             f"For {counted(n_unsure, 'unfinished trial')}, the logs do not tell a pruner's stop "
             "from an error or other cause."
         )
+    chosen = found.chosen
+    if chosen and chosen.place:
+        reports = counted(len(chosen.curve), "report")
+        lines.append(f"Trial {chosen.name} made {reports}, the last at its {chosen.place}.")
     lines += _savings(found)
     if trials.curves.skipped:
         lines.append(skipped_line(trials.curves.skipped))
@@ -122,7 +126,7 @@ def summary(found: Findings) -> Section:
 def _costs(found: Findings) -> str:
     costs = []
     if found.trials.reported:
-        costs.append(counted(found.spending.steps_spent, "step"))
+        costs.append(counted(found.spending.steps_spent, found.trials.unit))
     if found.spending.seconds_spent:
         costs.append(f"{duration(found.spending.seconds_spent)} of training")
     return f" It took {' and '.join(costs)}." if costs else ""
@@ -137,7 +141,7 @@ def _savings(found: Findings) -> list[str]:
         time = f", and {duration(spent.seconds_saved)} of training" if spent.seconds_saved else ""
         lines = [
             f"Ending {counted(len(trials.stopped), 'trial')} early saved about "
-            f"{counted(spent.steps_saved, 'step')} ({share:.0%}){time}."
+            f"{counted(spent.steps_saved, trials.unit)} ({share:.0%}){time}."
         ]
         if trials.curves.from_database:
             lines += quick_steps(seconds_a_report(trials, spent.setup_seconds))
@@ -228,16 +232,17 @@ def best_trials(found: Findings) -> Section | None:
         )
     if any(trial.curve.objective is None for trial in found.trials.ranked):
         lines.append("With no objective to go by, each trial is scored by its last report.")
-    table = _best_table(found.best, found.trials.curves.metric, names[:MOST_COLUMNS])
+    table = _best_table(found, names[:MOST_COLUMNS])
     return Section("Best trials", "\n".join(lines), table)
 
 
-def _best_table(trials: list[Best], metric: str | None, names: list[str]) -> pd.DataFrame:
+def _best_table(found: Findings, names: list[str]) -> pd.DataFrame:
+    trials, metric, unit = found.best, found.trials.curves.metric, found.trials.unit
     header = ["trial", shorten(metric or "objective", 40), *names]
     has_steps = len({best.steps for best in trials}) > 1
     has_times = any(best.seconds is not None for best in trials)
     if has_steps:
-        header.append("steps")
+        header.append(f"{unit}s")
     if has_times:
         header.append("time")
     rows = []
@@ -256,7 +261,7 @@ def progress(found: Findings) -> Section | None:
     records = [finish for finish in found.progress.finishes if finish.record]
     if not records or len(found.trials) < 2:
         return None
-    noun = {"steps": "step", "trials": "trial"}.get(found.progress.clock)
+    noun = {"steps": found.trials.unit, "trials": "trial"}.get(found.progress.clock)
     said = partial(counted, noun=noun) if noun else duration
     key = f"The best value was reached after {said(records[-1].at)}, of {said(found.progress.end)}."
     return Section("Best value against time", key=key, draw=partial(pictures.progress, found))
@@ -285,7 +290,7 @@ def closest(found: Findings) -> Section | None:
         f"The chance is that of beating trial {found.best[0].trial}'s {bar:.6g}, with a whole run."
     ]
     lines += _in_full(found, trials[rows[0][0]])
-    header = ["trial", "forecast [90%]", "chance", "steps run", "last report"]
+    header = ["trial", "forecast [90%]", "chance", f"{found.trials.unit}s run", "last report"]
     table = pd.DataFrame(rows, columns=header)
     return Section("Stopped trials that came closest", "\n".join(lines), table)
 
@@ -305,7 +310,11 @@ def decisions(found: Findings) -> Section | None:
             f"{tally.held:,} ended within the 90% interval, {tally.better:,} better and "
             f"{tally.worse:,} worse."
         )
-    return Section(heading, text, stops_table(stops), folded=True)
+    table = stops_table(stops).rename(columns={"step": found.trials.unit})
+    places = [trial.place for trial in found.trials if trial.record.stop]
+    if any(places):
+        table.insert(1, "at", [place or "-" for place in places])
+    return Section(heading, text, table, folded=True)
 
 
 def fixed(found: Findings) -> Section | None:

@@ -24,14 +24,14 @@ FEWEST_TO_HALVE = 8
 def final_tiles(found: Findings) -> list[Tile]:
     trials, spent = found.trials, found.spending
     tiles = [_answer(found), Tile("Trials", f"{len(trials):,}", _listed(found.counts))]
-    steps = counted(spent.steps_spent, "step") if trials.reported else ""
+    steps = counted(spent.steps_spent, trials.unit) if trials.reported else ""
     if spent.seconds_spent:
         tiles.append(Tile("Training", duration(spent.seconds_spent), steps))
     elif steps:
         tiles.append(Tile("Training", steps))
     if spent.steps_saved:
         share = spent.steps_saved / (spent.steps_spent + spent.steps_saved)
-        detail = f"about {counted(spent.steps_saved, 'step')}"
+        detail = f"about {counted(spent.steps_saved, trials.unit)}"
         tiles.append(Tile("Saved by stopping", f"{share:.0%}", detail))
     return tiles
 
@@ -95,7 +95,7 @@ def _spent(trials: Trials, n_ended: int, notes: Notes, now: float) -> Tile:
         share = min(1.0, max(shares))
         return Tile("Budget spent", f"{math.floor(100 * share)}%", "; ".join(parts), share)
     if trials.reported:
-        parts.append(counted(sum(trial.steps for trial in trials), "step"))
+        parts.append(counted(sum(trial.steps for trial in trials), trials.unit))
     progress = progress_of(trials)
     if progress.clock == "elapsed":
         parts.append(rough_duration(progress.end))

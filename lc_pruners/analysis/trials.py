@@ -60,6 +60,12 @@ class Trial:
         """How many it trained for: 20, whether its epochs are 1 to 20 or 0 to 19."""
         return self.last_step - origin_of(self.curve.steps) if len(self.curve) else 0.0
 
+    @property
+    def place(self) -> str | None:
+        """Under `tune`, where its script said that it was at its latest report: "epoch 3"."""
+        n_reports, place = self.curve.stored.get("place", (0, None))
+        return place if n_reports == len(self.curve) else None
+
     def searches(self, name: str) -> bool:
         """Whether the parameter is known to have had a choice of values."""
         declared = self.curve.ranges.get(name, {})
@@ -115,6 +121,11 @@ class Trials(list[Trial]):
             return f"{self.direction} {self.curves.metric or 'the objective'}"
         *first, last = (f"{part.direction} {part.metric}" for part in self.curves.objectives)
         return f"{', '.join(first)} and {last}"
+
+    @cached_property
+    def unit(self) -> str:
+        """What the curves' steps count. `tune` counts reports, whatever its script counts."""
+        return "report" if any("place" in trial.curve.stored for trial in self) else "step"
 
     @cached_property
     def secret_params(self) -> set[str]:

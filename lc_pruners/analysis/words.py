@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -30,6 +31,15 @@ def stops_table(stops: Iterable[tuple[str, Decision]]) -> pd.DataFrame:
 
 def step_of(stop: Decision) -> str:
     return "-" if stop.step is None else f"{stop.step:.12g}"
+
+
+def stop_at(stop: Decision, place: str | None) -> str:
+    """A study of `tune` counts reports, and the user knows the script's own `place`."""
+    if place is None:
+        return str(stop)
+    of_all = f" of {stop.horizon:.0f}" if stop.horizon else ""
+    where = f"Stopped at {place} (report {step_of(stop)}{of_all})"
+    return str(replace(stop, step=None, horizon=None)).replace("Stopped", where, 1)
 
 
 def _grounds(stop: Decision) -> list[str]:

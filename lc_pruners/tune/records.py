@@ -27,6 +27,8 @@ SOURCE = "tune.source"
 FOLDER, WORKER, MARK = "dir", "worker", "tune.mark"
 HEARTBEAT, SILENCE, KILLED_AFTER = "tune.heartbeat", "tune.silence", "tune.killed_after"
 LEFT_OUT = "lc_pruners.left_out"
+# How many reports it has made, and where the script says that it was at the latest of them.
+PLACE = "lc_pruners.place"
 # Of a confirmation run: the number of the first trial with its values.
 CONFIRMS = "tune.confirms"
 # The system attribute in which Optuna keeps the values that were enqueued.

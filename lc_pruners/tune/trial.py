@@ -6,15 +6,16 @@ import math
 import re
 import secrets
 import signal
+import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
 
 import optuna
 from optuna.trial import FrozenTrial, Trial
 
+from lc_pruners.analysis.words import stop_at
 from lc_pruners.readers.printed.choice import Unclear
 from lc_pruners.readers.tune_folder import ERROR, RETRY_HISTORY
 from lc_pruners.tune import halt, records
@@ -37,6 +38,8 @@ MACHINE_FAULT = re.compile(
 )
 # Where runs differ in length anyway, one waits for a signal for at most this share of its time.
 WAITING_SHARE = 0.1
+# The script's own step is stored for the page at most this often, in seconds.
+PLACE_EVERY = 1.0
 
 
 class ScriptTrial:
@@ -58,6 +61,7 @@ class ScriptTrial:
         self.failure: Failed | None = None
         self.n_reports = 0
         self._first_batch = 0
+        self._placed_at = -math.inf
         self._is_left_out = self._must_finish = False
         self._reading: Reading | None = None
 
@@ -152,7 +156,7 @@ class ScriptTrial:
                 continue
             if not self.n_reports:
                 self._keep_source(reading)
-            yield from self._tell(reading)
+            yield from self._tell(reading, is_last=False)
             if self._must_finish:
                 continue
             # Judging takes time, in which the script may finish.
@@ -168,13 +172,21 @@ class ScriptTrial:
         if number < len(trials) and trials[number].state.is_finished():
             raise Interrupted("by another copy of the command, which took it for dead")
 
-    def _tell(self, reading: Reading) -> Iterator[float]:
+    def _tell(self, reading: Reading, is_last: bool = True) -> Iterator[float]:
         news = reading.values[self.n_reports :]
         self._first_batch = self._first_batch or len(news)
         self._context.running[self._trial.number] = _where(reading)
         for value in news:
             self.n_reports += 1
             yield value
+        self._keep_place(reading, is_last)
+
+    def _keep_place(self, reading: Reading, is_last: bool) -> None:
+        place = reading.place(self.n_reports - 1)
+        if place and (is_last or time.monotonic() >= self._placed_at + PLACE_EVERY):
+            self._placed_at = time.monotonic()
+            number, stored = self._trial.number, [self.n_reports, place]
+            self._context.records.set_attr(number, records.PLACE, stored)
 
     def _tell_the_rest(self) -> Iterator[float]:
         with suppress(ValueError):
@@ -189,16 +201,10 @@ class ScriptTrial:
 
     def _note_stop(self, pruner: AskedPruner, reading: Reading) -> None:
         self._trial.set_user_attr(records.SILENCE, self.run.stopwatch.longest)
+        self._keep_place(reading, is_last=True)
         self._context.late_trials = 0
         decision = pruner.explain(self._trial.study, self._trial.number)
-        self.ending = str(decision)
-        place = reading.place(self.n_reports - 1)
-        if place:
-            # The study counts reports, and the user knows the script's own steps.
-            of_all = f" of {decision.horizon:.0f}" if decision.horizon else ""
-            where = f"Stopped at {place} (report {self.n_reports}{of_all})"
-            cause = str(replace(decision, step=None, horizon=None))
-            self.ending = cause.replace("Stopped", where, 1)
+        self.ending = stop_at(decision, reading.place(self.n_reports - 1))
 
     def _check_exit(self) -> None:
         code = self.run.exit_code

@@ -116,6 +116,9 @@ def test_a_batch_of_reports_is_judged_at_its_newest_and_named_by_the_scripts_ste
     assert curve_of(trials()[1]) == expected_curve(0.9, 14)
     assert "Finished with val_loss 0.06, at step 5000." in out
     assert "Stopped at step 3500 (report 14 of 20): it is heading for" in out
+    page = (OUT / "report.html").read_text()
+    assert "Trial 0 made 20 reports, the last at its step 5000." in page
+    assert "It took 34 reports" in page and ">step 3500<" in page
 
 
 def test_a_log_that_is_flushed_at_the_end_costs_no_result(cli):
