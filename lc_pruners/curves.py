@@ -130,12 +130,14 @@ class CurveSet(Sequence[Curve]):
         from_database: Whether the search kept them in an SQL database, which is slow to write to.
         name: What messages call the source, if the curves were read from one.
         first_line: Of printed output, the line that gave the first report.
+        step_name: What a log or a table calls its steps, such as "epoch".
     """
 
     # Older pickles lack them.
     objectives: Sequence[CurveSet] = ()
     from_database = False
     first_line: str | None = None
+    step_name: str | None = None
     name: str | None = None
 
     def __init__(

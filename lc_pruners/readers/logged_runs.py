@@ -109,7 +109,9 @@ def as_curves(runs: list[LoggedRun], wanted: Wanted, skipped: list[str]) -> Curv
             )
         curves.append(_curve(run, metric, steps, values, alone=len(runs) == 1))
     _infer_endings(runs, curves)
-    return CurveSet(curves, metric=metric, direction=goals.get(metric), skipped=skipped)
+    found = CurveSet(curves, metric=metric, direction=goals.get(metric), skipped=skipped)
+    found.step_name = axis or ("step" if by_step else "epoch")
+    return found
 
 
 def _curve(run: LoggedRun, metric: str, steps: Array, values: Array, *, alone: bool) -> Curve:

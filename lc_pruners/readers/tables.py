@@ -57,6 +57,7 @@ def read_sheet(sheet: Sheet, wanted: Wanted) -> CurveSet:
     metric = wanted.metric or ("r" if monitor else None)
     found = read_table(replace(sheet, frame=frame), metric, wanted.study)
     found.direction = "maximize" if monitor and found.metric == "r" else found.direction
+    found.step_name = step
     return found
 
 

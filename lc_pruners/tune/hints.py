@@ -19,17 +19,17 @@ def note_source(context: Context, reading: Reading, run: ScriptRun) -> None:
     if context.shown_source is None or (reading.is_sure and context.shown_source != reading.name):
         verb = "Reading" if context.shown_source is None else "Now reading"
         context.shown_source = reading.name
+        name = Metric(context.settings.metric).as_read(reading.split)
         context.say_once(
             f"source {reading.name}",
-            f"{verb} {context.settings.metric}. Its first report, {reading.values[0]:.6g}, "
-            f"is from {reading.origin}",
+            f"{verb} {name}. Its first report, {reading.values[0]:.6g}, is from {reading.origin}",
         )
     if run.reports.is_first and run.exit_code is not None and reading.source not in LOG_SOURCES:
         _note_validation_twin(context, reading, run)
 
 
 def _note_validation_twin(context: Context, reading: Reading, run: ScriptRun) -> None:
-    """A metric such as "loss" is read as it is spelled, though "val_loss" may be wanted."""
+    """A curve of "loss" is read rather than a "val_loss" that is printed only once."""
     metric = Metric(context.settings.metric)
     if metric.split or reading.split not in (None, TRAINING):
         return

@@ -25,7 +25,7 @@ from lc_pruners.tune.log_files import LogFiles, LoggedCurve
 from lc_pruners.tune.private_files import open_private
 from lc_pruners.tune.settings import Settings
 
-# The sources that are not printed: any log files, or only those named like "val.csv".
+# The sources that are not printed: any log files, or only files or series named like "val.csv".
 LOGS, VALIDATION_LOGS = LOG_SOURCES = "logs", "validation logs"
 # Working out the printed curve takes at most this share of the time.
 EFFORT = 0.2
@@ -40,7 +40,7 @@ class Reading:
     Attributes:
         source: What the study stores, so that later trials read the same.
         name: Tells the series from others that fit the metric.
-        split: On which data a printed series says that it is measured.
+        split: On which data the series says that it is measured.
         origin: The line or the file that gave the first report.
         is_sure: Whether what is still to come is unlikely to change the source.
     """
@@ -71,8 +71,10 @@ class Reports:
         self._metric, self._log = settings.metric, folder / OUTPUT
         self._source, self.is_first = source, source is None
         self._output = PrintedOutput(Metric(settings.metric), settings.options.pattern)
-        self._files = LogFiles(settings.metric, folder, settings.options.logs)
         self._is_sweep = settings.command.is_sweep
+        # A sweep's metric is exactly one of W&B's keys.
+        is_open = not (Metric(settings.metric).split or self._is_sweep or source == LOGS)
+        self._files = LogFiles(settings.metric, folder, settings.options.logs, is_open)
         self._printed: PrintedCurve | None = None
         self._n_read, self._read_at = 0, 0.0
         if self._log.exists():
@@ -155,13 +157,16 @@ class Reports:
         return read_curve(self._output, ended, known)
 
     def _from_logs(self, logged: LoggedCurve, is_known: bool) -> Reading:
-        # A "loss" in "train.csv" may yet be joined by one in "val.csv".
-        may_be_outdone = logged.split == TRAINING and not Metric(self._metric).split
+        # A "loss" may yet be joined by a "val_loss", or by one in "val.csv".
+        may_be_outdone = logged.split == TRAINING or not (logged.split or self._is_sweep)
+        may_be_outdone = may_be_outdone and not Metric(self._metric).split
         is_sure = is_known or (len(logged.values) >= ENOUGH and not may_be_outdone)
         is_rising = logged.steps == sorted(set(logged.steps))
-        steps = Steps("step", logged.steps) if is_rising else None
+        steps = Steps(logged.step_name, logged.steps) if is_rising else None
         source = VALIDATION_LOGS if logged.split == VALIDATION else LOGS
-        return Reading(logged.values, steps, source, source, None, str(logged.path), is_sure)
+        return Reading(
+            logged.values, steps, source, source, logged.split, str(logged.path), is_sure
+        )
 
     def _from_printed(self, printed: PrintedCurve | None, ended: bool) -> Reading | None:
         if printed is None:

@@ -147,7 +147,10 @@ def test_each_epoch_gives_one_report(tmp_path, form):
         (each_epoch("val_loss={v}\n") + "wandb: val_loss 0.1\n", "val_loss"),
         ("Loading validation data...\n" + each_epoch("loss {v}\n"), "loss"),
         ("Namespace(loss=1, lr=0.1)\n" + each_epoch("epoch {e} loss {v}\n"), "loss"),
-        (each_epoch("epoch {e} - loss: {v} - val_loss: 7\n"), "loss"),
+        (each_epoch("epoch {e} - loss: 7.{e} - val_loss: {v}\n"), "loss"),
+        (each_epoch("{{'loss': 7.{e}}}\n{{'eval_loss': {v}}}\n"), "loss"),
+        (each_epoch("epoch {e} - acc: 0.9{e} - val_acc: {v}\n"), "accuracy"),
+        (each_epoch("epoch {e} - loss: {v}\n") + "val_loss: 7\n", "loss"),
         (each_epoch("epoch {e} - loss: {v} - val_loss: 7\n"), "train_loss"),
     ],
 )

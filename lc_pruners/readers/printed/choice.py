@@ -143,7 +143,7 @@ def _is_test_score(candidate: Candidate, candidates: list[Candidate]) -> bool:
 
 
 def _split_rank(metric: Metric, candidate: Candidate) -> int:
-    """Lower is better. "Val: loss" beats "loss", but "val_loss" is another name than "loss"."""
+    """Lower is better. "Val: loss" beats "loss", and so does "val_loss" once it recurs."""
     split = candidate.key.split
     if metric.split:
         return 0 if split == metric.split else 1
@@ -153,7 +153,9 @@ def _split_rank(metric: Metric, candidate: Candidate) -> int:
         return 2
     is_in_name = bool(split_word(words_of(candidate.key.name)))
     if split == VALIDATION:
-        return 3 if is_in_name else 0
+        if not is_in_name:
+            return 0
+        return 1 if candidate.recurs else 3
     return 4 if is_in_name else 1
 
 
@@ -211,7 +213,7 @@ def _is_sure(metric: Metric, candidate: Candidate) -> bool:
         return False
     if metric.split:
         return candidate.key.split == metric.split
-    return _split_rank(metric, candidate) == 0
+    return candidate.key.split == VALIDATION and _split_rank(metric, candidate) <= 1
 
 
 def _curve(candidate: Candidate, form: Form, is_sure: bool) -> PrintedCurve | None:

@@ -55,7 +55,8 @@ def read_printed(path: Path, wanted: Wanted) -> CurveSet:
     found = _read_metric(path, metric)
     steps = found.steps.values if found.steps else None
     name = path.parent.name if path.name == OUTPUT else path.stem
-    curves = CurveSet([Curve(found.values, steps=steps, name=name)], metric=metric)
+    curve = Curve(found.values, steps=steps, name=name)
+    curves = CurveSet([curve], metric=Metric(metric).as_read(found.choice.key.split))
     curves.direction = None if wanted.direction else metric_names.direction_of(metric.split("#")[0])
     curves.first_line = shortened(found.first_line)
     return curves

@@ -9,6 +9,7 @@ from lc_pruners.readers.printed.words import (
     DIGITS,
     SPLIT_HINTS,
     TRAINING,
+    VALIDATION,
     quantity_words,
     split_of,
     split_word,
@@ -43,6 +44,12 @@ class Metric:
         if not telling:
             return ""
         return re.split(r"\d", telling[-1])[0].replace("accuracy", "acc")
+
+    def as_read(self, split: str | None) -> str:
+        """Its name, with the data of the series that was read, if the name leaves that open."""
+        if split == VALIDATION and self.split is None:
+            return f"validation {self.text}"
+        return self.text
 
     def may_mean(self, key: Key) -> bool:
         return self._fits_split(key) and self._fits_name(key)

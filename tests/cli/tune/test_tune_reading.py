@@ -58,8 +58,25 @@ def test_the_validation_loss_decides_though_the_training_loss_comes_first(cli):
     assert "Use trial 1" in out
 
 
+PRINTS_BOTH = 'for e in 1 2 3; do echo "epoch $e - loss: 0.$e - val_loss: 1.$e"; done'
+LOGS_BOTH = """echo epoch,loss,val_loss > "$dir/log.csv"
+for e in 1 2 3; do echo "$e,0.$e," >> "$dir/log.csv"; done; sleep 0.3
+for e in 1 2 3; do echo "$((e + 3)),,1.$e" >> "$dir/log.csv"; done"""
+
+
+@pytest.mark.parametrize("script", [PRINTS_BOTH, LOGS_BOTH], ids=["printed", "logged"])
+def test_loss_means_val_loss_where_there_are_both(cli, script):
+    write_script(script)
+    out = cli(*TUNE, "--metric=loss", "--trials=2", *SCRIPT)
+    assert [curve_of(trial) for trial in trials()] == [[1.1, 1.2, 1.3]] * 2
+    assert "Reading validation loss. Its first report, 1.1," in out.replace("Now r", "R")
+    out = cli(*TUNE, "--metric=train_loss", "--trials=1", "--out=second", *SCRIPT)
+    assert curve_of(trials("second")[0]) == [0.1, 0.2, 0.3]
+    assert "Finished with train_loss 0.3, at epoch 3." in out
+
+
 def test_a_loss_that_may_be_the_training_loss_is_pointed_out(cli):
-    write_script('for e in 1 2 3; do echo "epoch $e - loss: 0.$e - val_loss: 1.$e"; done')
+    write_script('for e in 1 2 3; do echo "epoch $e - loss: 0.$e"; done; echo val_loss: 1.5')
     out = cli(*TUNE, "--metric=loss", "--trials=1", *SCRIPT)
     assert curve_of(trials()[0]) == [0.1, 0.2, 0.3]
     assert "The script also prints val_loss" in out
