@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -52,7 +53,7 @@ def read_sweep(path: Path) -> Sweep:
     """Raises a ValueError only if nothing can be read. Otherwise see the sweep's `problems`."""
     check_document(path)
     try:
-        document = yaml.load(path.read_bytes(), PlainLoader)
+        document = _load(path)
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise ValueError(f"Cannot use {path}: {error}") from None
     if not isinstance(document, dict):
@@ -67,6 +68,13 @@ def read_sweep(path: Path) -> Sweep:
     _read_command(document, sweep)
     _read_parameters(document, sweep)
     return sweep
+
+
+def _load(path: Path) -> Any:
+    """Not all JSON is YAML, which refuses a file that is indented with tabs."""
+    if path.suffix.lower() == ".json":
+        return json.loads(path.read_bytes())
+    return yaml.load(path.read_bytes(), PlainLoader)
 
 
 def _read_method(document: dict[str, Any], sweep: Sweep) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from contextlib import suppress
 from typing import Any
 
 from lc_pruners.tune.space import Parameter, Space, choice_among, numbers
@@ -107,7 +108,7 @@ def nearest_multiple(value: float, step: float) -> Any:
 
 
 def _default_kind(spec: dict[str, Any]) -> str:
-    if isinstance(spec.get("min"), int) and isinstance(spec.get("max"), int):
+    if isinstance(_number(spec, "min"), int) and isinstance(_number(spec, "max"), int):
         return "int_uniform"
     return "uniform"
 
@@ -116,6 +117,8 @@ def _number(spec: dict[str, Any], key: str, default: float | None = None) -> flo
     value = spec.get(key, default)
     if isinstance(value, int | float) and not isinstance(value, bool):
         return value
+    with suppress(ValueError):
+        return int(str(value))
     try:
         return float(str(value))
     except ValueError:

@@ -324,3 +324,17 @@ def test_every_word_for_held_out_data_is_seen_by_the_quick_look_at_a_line():
 
 def _letters(number):
     return bytes(ord("a") + int(digit) for digit in str(number))
+
+
+@pytest.mark.parametrize("name", ["fastai.txt", "xgboost.txt"])
+def test_a_byte_order_mark_changes_nothing(tmp_path, name):
+    data, metric, values = TRAINERS[name]
+    curve = read_curves(saved(tmp_path, b"\xef\xbb\xbf" + data), metric)[0]
+    assert (list(curve.steps), list(curve.values)) == ([0, 1, 2, 3, 4], values)
+
+
+@pytest.mark.parametrize("name", ["run.log", "output.log"])
+def test_the_refusal_of_a_log_in_utf_16_names_the_cause(tmp_path, name):
+    (tmp_path / name).write_text(each_epoch("epoch {e} val_loss {v}\n"), encoding="utf-16")
+    with pytest.raises(ValueError, match="not UTF-8"):
+        read_curves(tmp_path / name, "val_loss")

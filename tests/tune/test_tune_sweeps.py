@@ -30,6 +30,7 @@ def sweep(tmp_path, options=None, **keys):
         ("distribution: inv_log_uniform_values, min: .1, max: 1", Float(0.1, 1, log=True)),
         ("distribution: uniform, min: 0, max: 1", Float(0, 1)),
         ("min: 1, max: 4", Int(1, 4)),
+        ("min: '1', max: '4'", Int(1, 4)),
         ("min: 0, max: 1e3", Float(0, 1000)),
         ("min: '0.1', max: '0.2'", Float(0.1, 0.2)),
         ("distribution: q_uniform, min: 0, max: 0.3, q: 0.1", Float(0, 0.3, step=0.1)),
@@ -47,6 +48,15 @@ def sweep(tmp_path, options=None, **keys):
 )
 def test_parameter(tmp_path, spec, expected):
     assert sweep(tmp_path, parameters=f"{{x: {{{spec}}}}}").space["x"].distribution == expected
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_json_may_be_indented_with_tabs(tmp_path, encoding):
+    parameters = {"x": {"min": 1e-5, "max": 1}}
+    document = {"program": "train.py", "metric": {"name": "loss"}, "parameters": parameters}
+    path = tmp_path / "sweep.json"
+    path.write_text(json.dumps(document, indent="\t"), encoding=encoding)
+    assert settle(Options(sweep=path)).space["x"].distribution == Float(1e-5, 1)
 
 
 @pytest.mark.parametrize(

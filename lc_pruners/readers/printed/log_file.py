@@ -21,11 +21,11 @@ CHUNK = 2**18
 
 def is_printed(path: Path, head: bytes) -> bool:
     """Such suffixes are also given to tables, which begin with a header, and to JSON lines."""
-    if path.name == OUTPUT:
-        return True
     # A shared disk may leave a few zeros in a log. Many mean that it is no UTF-8 text.
     if path.suffix.lower() not in SUFFIXES or 4 * head.count(b"\0") > len(head):
         return False
+    if path.name == OUTPUT:
+        return True
     lines = head.decode("utf-8-sig", errors="replace").strip().splitlines()
     if all(re.match(r'\s*(\{\s*"|$)', line) for line in lines):
         return False

@@ -32,7 +32,7 @@ class Terminal:
         # A carriage return at the very end may be the first half of a line end.
         end = max(data.rfind(b"\n"), data.rstrip(b"\r").rfind(b"\r")) + 1
         self._pending = data[end:][-LONGEST_LINE:]
-        text = data[:end].decode(errors="replace")
+        text = data[:end].decode("utf-8-sig", errors="replace")
         # A tqdm bar has no line end until it is drawn again, but it is whole at its bracket.
         if self._pending.endswith(b"]"):
             frame = self._pending.decode(errors="replace")
