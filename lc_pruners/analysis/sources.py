@@ -29,7 +29,9 @@ def read_source(
     direction = wanted.direction or entry.get("direction")
     curves = read_trials(source, wanted._replace(direction=direction))
     curves = with_reports(curves) if need_reports else curves
-    curves.metric = wanted.metric or entry.get("metric", curves.metric)
+    # Printed output names the series that was read, as "validation loss" for "loss".
+    if not curves.first_line:
+        curves.metric = wanted.metric or entry.get("metric", curves.metric)
     if curves.direction is None:
         raise ValueError(
             f"It is not known which way {curves.metric or 'the metric'} improves in "

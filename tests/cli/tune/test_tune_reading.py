@@ -180,3 +180,10 @@ def test_a_last_report_of_nan_is_no_result(cli):
     write_script("curve 1 7; if [ $x = 0.9 ]; then echo epoch 8 val_loss=nan; else curve 8 8; fi")
     out = cli(*TUNE, *guesses(0.9, 0.5), "--trials=2", *SCRIPT)
     assert states() == ["FAIL", "COMPLETE"] and "its last report is nan" in out
+
+
+def test_forecast_says_that_it_took_the_validation_loss(cli):
+    lines = [f"epoch {e} - loss: {1 / e:.3f} - val_loss: {1 + 1 / e:.3f}\n" for e in range(1, 9)]
+    Path("run.log").write_text("".join(lines))
+    out = cli("forecast", "run.log", "--metric=loss")
+    assert "Forecast of validation loss, to minimize" in out and " 1.125 " in out
