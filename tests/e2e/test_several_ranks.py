@@ -1,13 +1,11 @@
 """Trials that train in two processes: a stop ends both, and the search goes on."""
 
 import json
-from importlib.util import find_spec
+from importlib.metadata import distributions
 from pathlib import Path
 
 import pytest
 from ranks import run_python, steps_in, torchrun
-
-pytestmark = pytest.mark.skipif(not find_spec("torch"), reason="needs torch")
 
 FOLDER = Path(__file__).parents[2] / "integrations"
 # Each example's optimiser makes this many steps between reports, on each of two ranks.
@@ -29,10 +27,16 @@ if study:
 """
 
 
+def skip_without(*packages):
+    """By their metadata, since `find_spec` raises once `optuna_integration` has been imported."""
+    for package in packages:
+        if not list(distributions(name=package)):
+            pytest.skip(f"needs {package}")
+
+
 @pytest.mark.parametrize("library", ["torch", "lightning", "transformers"])
 def test_under_torchrun_a_stop_ends_both_ranks_and_the_search_goes_on(library, tmp_path):
-    if not (find_spec(library) and find_spec("optuna_integration")):
-        pytest.skip(f"needs {library} and optuna-integration")
+    skip_without("torch", library, "optuna-integration")
     [example] = FOLDER.glob(f"*{library}_ddp.py")
     (tmp_path / "run.py").write_text(UNDER_TORCHRUN)
     output = torchrun("run.py", example, folder=tmp_path)
@@ -81,8 +85,7 @@ with open("trials.json", "w") as file:
 
 
 def test_a_stop_that_lightning_swallows_is_read_as_a_stop_and_the_missing_call_is_named(tmp_path):
-    if not (find_spec("lightning") and find_spec("optuna_integration")):
-        pytest.skip("needs lightning and optuna-integration")
+    skip_without("lightning", "optuna-integration")
     example = FOLDER / "lightning_trainer.py"
     output = run_python("-c", WITH_OPTUNAS_CALLBACK, example, folder=tmp_path)
 
@@ -130,8 +133,7 @@ def test_on_ray_train_a_stop_ends_both_workers_and_frees_them_for_the_next_trial
 
     Workers are slow to start, so there are two trials, of which the first diverges.
     """
-    if not find_spec("ray"):
-        pytest.skip("needs Ray")
+    skip_without("torch", "ray")
     run_python("-c", ON_RAY, FOLDER / "ray_train.py", folder=tmp_path)
 
     (stopped, short), whole = json.loads((tmp_path / "trials.json").read_text())
