@@ -39,48 +39,33 @@ plugins:
 nav:
   - Start: index.md
   - Guides:
-      - guides/migrating.md
-      - guides/samplers.md
+      - guides/pruner.md
       - guides/budget.md
-      - guides/answer.md
       - guides/tune.md
-      - guides/objectives.md
-      - guides/risk.md
-      - guides/decisions.md
-      - guides/replay.md
+      - guides/answer.md
       - guides/report.md
       - guides/integrations.md
       - guides/ray.md
       - guides/parallel.md
       - guides/history.md
+      - guides/objectives.md
       - guides/forecast.md
-      - guides/own-predictor.md
       - guides/troubleshooting.md
   - Concepts:
       - concepts/how-it-decides.md
-      - concepts/safeguards.md
       - concepts/how-it-proposes.md
+      - concepts/safeguards.md
       - concepts/predictors.md
-      - concepts/model-card.md
       - concepts/limits.md
       - concepts/architecture.md
-      - concepts/glossary.md
   - Reference:
       - reference/api.md
       - reference/cli.md
       - reference/sources.md
       - reference/formats.md
   - Evidence:
-      - evidence/method.md
       - evidence/searches.md
-      - evidence/live.md
-      - evidence/budgets.md
-      - evidence/noise.md
-      - evidence/objectives.md
-      - evidence/folds.md
-      - evidence/risk.md
+      - evidence/pruning.md
       - evidence/forecasts.md
-      - evidence/reports.md
       - evidence/costs.md
-      - evidence/public-tables.md
   - Contributing: contributing.md
