@@ -11,6 +11,7 @@ from lc_pruners.sampling.guesses import guesses_of
 from lc_pruners.sampling.matching import matching_point
 from lc_pruners.sampling.roles import rates, starting_point
 from lc_pruners.sampling.surrogate import Surrogate
+from lc_pruners.sampling.targets import has_result
 from lc_pruners.study.run import Run
 
 # A study with more trials than this is past its opening.
@@ -64,11 +65,20 @@ def _sweep(surrogate: Surrogate, pinned: Array) -> Array:
     places = SWEEP if any_running else SWEEP[:SWEEP_IN_TURN]
     if not (rates(space).any() and 1 <= len(tried) <= len(places)):
         return pinned
+    if not _is_worth_varying(tried[0], surrogate):
+        return pinned
     first = space.to_unit(surrogate.points(tried[:1]))
     units = np.where(rates(space), places[len(tried) - 1], first)
     point = _filled(pinned, space.rounded(space.from_unit(units)[0]))
     # A range of few steps may have no other value there.
     return pinned if _among(point, tried, surrogate) else point
+
+
+def _is_worth_varying(run: Run, surrogate: Surrogate) -> bool:
+    """Not if it failed or broke a constraint, since its other values may be to blame."""
+    if run.status == "running":
+        return True
+    return run.feasible and has_result(surrogate.estimates[0].get(run))
 
 
 def _points(surrogate: Surrogate) -> Array:

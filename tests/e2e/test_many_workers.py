@@ -201,3 +201,15 @@ def test_a_killed_job_resumes_well_once_its_trials_are_marked_as_failed(seed):
     queue = iter(scripts)
     interleave([working(study, queue) for _ in range(4)], rng)
     assert_prunes_well(study, scripts)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_first_wave_of_unknown_length_stops_losers_and_keeps_the_best(seed):
+    rng = np.random.default_rng(seed)
+    winner = int(rng.integers(16))
+    scripts, study = easy(seed, n=16, winner=winner, length=STEPS), new_study()
+    queue = iter(scripts)
+    interleave([working(study, queue) for _ in range(16)], rng)
+    assert study.best_value == scripts[winner].result()
+    stops = [study.pruner.explain(study, trial) for trial in stopped(study)]
+    assert sum("as no trial has finished" in str(stop) for stop in stops) >= 4

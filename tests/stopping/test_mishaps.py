@@ -167,6 +167,29 @@ def test_a_stop_that_the_trainer_swallows_is_a_stop(more_reports, caplog):
     assert "check_pruned()" in warning
 
 
+def test_a_forecast_that_is_returned_in_place_of_a_stop_brings_no_warning():
+    scripts, study = easy(n=10, winner=2), new_study()
+
+    def objective(trial):
+        try:
+            return scripts[trial.number](trial)
+        except optuna.TrialPruned:
+            return study.pruner.explain(study, trial).forecast
+
+    study.optimize(objective, n_trials=10)
+    assert recommend(study).name == "2"
+    assert sum(study.pruner.explain(study, trial).stop for trial in study.trials) >= 5
+
+
+def test_a_flat_and_near_perfect_leader_is_named_among_widely_spread_results(caplog):
+    scripts = [Script(0.2 + 0.8 * (n * 7 % 20) / 20 + 1 / K) for n in range(20)]
+    scripts[3] = Script(np.full(30, 0.001))
+    found = recommend(play(scripts))
+    assert found.name == "3" and found.doubts
+    (warning,) = take_warnings(caplog)
+    assert "trial 3" in warning
+
+
 def test_trials_that_get_steadily_worse_are_no_change_of_scale():
     scripts = sorted(easy(), key=Script.result)
     assert_prunes_well(play(scripts), scripts)

@@ -222,8 +222,13 @@ class OptunaFeed:
         complete = trial.state == TrialState.COMPLETE
         at = _seconds(trial.datetime_complete)
         self.controller.end(run, ENDINGS[trial.state.name], at, trial.values if complete else None)
-        if complete and run.status == "stopped":
+        # An objective may return the forecast on purpose, for a sampler that ignores pruned trials.
+        if complete and run.status == "stopped" and not _returned_forecast(trial, run):
             self.controller.warn_once("swallowed", SWALLOWED.format(trial.number))
+
+
+def _returned_forecast(trial: FrozenTrial, run: Run) -> bool:
+    return run.stop is not None and trial.values == [run.stop.forecast]
 
 
 def _parent(trial: FrozenTrial) -> int:

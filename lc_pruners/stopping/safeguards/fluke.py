@@ -92,12 +92,12 @@ class Leader:
         return bool(witnesses)
 
     def is_too_good(self) -> bool:
-        """Whether it is unlike any honest result."""
-        if any(gain > TOO_GOOD * self.learned for gain, _ in self._witnesses()):
-            return True
+        """Whether it is unlike any honest result. It takes two of three signs."""
+        learned_less = any(gain > TOO_GOOD * self.learned for gain, _ in self._witnesses())
         bounds = customary_bounds(*self._reports.value_interval(self.run.lowest, self.run.highest))
         from_perfect = self._score - self._reports.loss_interval(*bounds)[0]
-        return TOO_GOOD * from_perfect < from_perfect + self.lead
+        near_perfect = TOO_GOOD * from_perfect < from_perfect + self.lead
+        return sum([learned_less, near_perfect, self.stands_apart()]) >= 2
 
     def _witnesses(self) -> list[tuple[float, float]]:
         """The gain and the lowest loss of each other run that has made a third as many reports."""
@@ -126,7 +126,7 @@ def suspect_leader(forecaster: Forecaster, earlier_bests: Sequence[Values]) -> S
     if any(2 * len(values & best) > len(values) for best in earlier_bests):
         return None
     evidence = sum(PROPOSED_WEIGHT if run.planned else 1 for run in leader.others)
-    return Suspect(leader.run, evidence >= MANY and leader.stands_apart() and leader.is_too_good())
+    return Suspect(leader.run, evidence >= MANY and leader.is_too_good())
 
 
 def bests_of(history: History, direction: Direction) -> list[Values]:
