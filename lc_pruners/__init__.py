@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from lc_pruners.predictors.vrnn import VRNNPredictor
     from lc_pruners.readers.sources import read_curves
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 __all__ = [
     "Curve",
