@@ -1,12 +1,14 @@
-"""Draws the forecast chance against how often trials really beat the bar, in pruned studies.
+"""The chance of winning that the pruner gives, beside how often such trials really won.
 
-python benchmarks/calibration.py calibration.png [TABLES...]
+python benchmarks/calibration.py [TABLES...]
+
+Each forecast in a pruned random search counts once. Without TABLES, it uses the bundled ones.
 """
 
-import argparse
+from itertools import pairwise
 
 import numpy as np
-from matplotlib.figure import Figure
+from common import parser_for, print_means, seeds_of
 
 from lc_pruners import RolloutPruner
 from lc_pruners.analysis.replay.sampler import Configurations, RecordedSampler
@@ -14,9 +16,10 @@ from lc_pruners.analysis.replay.search import Recording, play
 from lc_pruners.bench.tables import load_tables
 from lc_pruners.curves import SIGNS
 from lc_pruners.predictors.rungs import RUNGS
-from lc_pruners.study.scoring import loss_of
 
-EDGES = [0, 0.001, 0.003, 0.01, 0.03, 0.1, 0.25, 0.5, 0.75, 1]
+TRIALS = 50
+EDGES = [0, 0.01, 0.03, 0.1, 0.25, 0.5, 1]
+BINS = [f"{low:.0%} to {high:.0%}" for low, high in pairwise(EDGES)]
 
 
 class Witness(RolloutPruner):
@@ -35,40 +38,30 @@ class Witness(RolloutPruner):
         return decision.stop
 
 
-def forecasts(table, judge_by, seeds):
-    """A (chance, won) pair for each forecast."""
-    losses = np.array([loss_of(curve, table.direction, judge_by) for curve in table.curves])
-    recording = Recording(table.curves, table.direction, losses)
+def forecasts(table, seeds):
+    recording = Recording(table.curves, table.direction, table.losses)
     configurations = Configurations(table.curves)
-    for seed in range(seeds):
-        order = np.random.default_rng(seed).permutation(len(losses)).tolist()
-        witness = Witness(judge_by)
-        play(recording, RecordedSampler(configurations, order), witness, min(50, len(order)))
+    for seed in seeds:
+        order = np.random.default_rng(seed).permutation(len(table.curves)).tolist()
+        witness = Witness(table.judge_by)
+        play(recording, RecordedSampler(configurations, order), witness, min(TRIALS, len(order)))
         for number, chance, bar in witness.seen:
-            yield chance, losses[order[number]] < SIGNS[table.direction] * bar
+            yield {
+                "search": f"{table.name} {seed}",
+                "bin": BINS[np.digitize(chance, EDGES[1:-1])],
+                "given": chance,
+                "won": table.losses[order[number]] < SIGNS[table.direction] * bar,
+            }
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("picture")
+def main():
+    parser = parser_for(__doc__, seeds=4, first_seed=100)
     parser.add_argument("tables", nargs="*")
-    parser.add_argument("--seeds", type=int, default=10)
     args = parser.parse_args()
-
-    tables = load_tables(args.tables)
-    figure = Figure(figsize=(5.5, 5), layout="constrained")
-    axes = figure.subplots()
-    axes.plot([1e-4, 1], [1e-4, 1], color="0.6", linestyle="--", label="perfect")
-    for judge_by in ("last", "best"):
-        pairs = np.array([p for table in tables for p in forecasts(table, judge_by, args.seeds)])
-        bins = np.digitize(pairs[:, 0], EDGES[1:-1])
-        means = np.array([pairs[bins == i].mean(axis=0) for i in np.unique(bins)])
-        print(judge_by, len(pairs), "forecasts (chance, won):", means.round(4).tolist())
-        axes.plot(*means[means[:, 1] > 0].T, marker="o", label=f"judged by {judge_by} report")
-    axes.set(xscale="log", yscale="log", xlabel="Forecast chance of beating the bar")
-    axes.set(ylabel="Share that did", title="Below the line, forecasts are cautious")
-    axes.legend()
-    figure.savefig(args.picture, dpi=90)
+    rows = []
+    for table in load_tables(args.tables):
+        rows += forecasts(table, seeds_of(args))
+    print_means(sorted(rows, key=lambda row: row["given"]), ["bin"], "given", "won")
 
 
 if __name__ == "__main__":

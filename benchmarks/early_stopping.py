@@ -6,8 +6,8 @@ It trains LightGBM and XGBoost by the usual recipe: up to 3,000 rounds, a patien
 best value returned. The curves are kept in FOLDER, as tables that `lc-pruners bench` replays.
 """
 
+import argparse
 import json
-import sys
 from pathlib import Path
 
 import lightgbm
@@ -17,7 +17,7 @@ import xgboost
 from sklearn import datasets
 from sklearn.model_selection import train_test_split
 
-RUNS, ROUNDS, PATIENCE = 100, 3000, 30
+ROUNDS, PATIENCE = 3000, 30
 DATA = {
     "friedman": lambda: datasets.make_friedman1(1600, 8, noise=1.0, random_state=0),
     "clusters": lambda: datasets.make_classification(1600, 12, n_informative=7, random_state=1),
@@ -80,11 +80,15 @@ def train(library, data, metric, params):
 
 
 def main():
-    folder, index = Path(sys.argv[1]), []
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--runs", type=int, default=100, help="for each table")
+    args = parser.parse_args()
+    folder, index = args.folder, []
     folder.mkdir(exist_ok=True)
     for seed, (library, name, metric) in enumerate(TASKS):
         rng, data, runs = np.random.default_rng(seed), DATA[name](), []
-        for trial in range(RUNS):
+        for trial in range(args.runs):
             params = draw_params(rng)
             values = train(library, data, metric, params)
             run = {"trial": trial, "step": np.arange(1, len(values) + 1), "value": values}

@@ -1,27 +1,24 @@
 """Cross-validation with the folds trained in turn, beside MedianPruner and WilcoxonPruner.
 
-python benchmarks/folds.py FOLDER [--folds 5] [--reports score] [--jobs confirm] [--live]
+python benchmarks/folds.py FOLDER [--folds 5] [--reports score] [--jobs confirm]
 
 Each job's fold scores are recorded once, for 100 random configurations, and kept in FOLDER. A
-search replays 50 of them through an Optuna study, with the folds in an order of its own. With
---live, samplers choose and models train.
+search replays 50 of them through an Optuna study, with the folds in an order of its own.
 """
 
-import argparse
 import json
-import warnings
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 import optuna
-from scipy.stats import binomtest, sem
+from common import mean_of, parser_for, seeds_of, share_of, silence
 from sklearn import datasets, ensemble, linear_model, metrics, neighbors, svm, tree
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.model_selection import KFold, StratifiedKFold
 from sklearn.preprocessing import scale
 
-from lc_pruners import RolloutPruner, RolloutSampler
+from lc_pruners import RolloutPruner
 
 CONFIGURATIONS, TRIALS, EPOCHS = 100, 50, 20
 DATA = {
@@ -70,7 +67,7 @@ MODELS = {
         n_estimators=EPOCHS, learning_rate=log(t, "rate", 0.02, 1), **branches(t)
     ),
 }
-# The constants of lc_pruners/study/folds were chosen on the first set, and with other seeds.
+# The constants that judge folds were chosen on the first set, and with other seeds.
 JOBS = {
     "choose": [
         "svc cancer accuracy",
@@ -158,46 +155,19 @@ def replay(rows, pruner, reports, seed):
     )
 
 
-def search(job, sampler, pruner, args):
-    """The best score and the trials begun, for the price of 20 whole trials."""
-    study = optuna.create_study(direction="maximize", sampler=sampler, pruner=pruner)
-    while spent(study) < 20 * args.folds:
-        study.optimize(lambda t: report(t, train(job, args.folds, t), args.reports), n_trials=1)
-    return study.best_value, len(study.trials)
-
-
-def live(job, seeds, args):
-    defaults = optuna.samplers.TPESampler, optuna.pruners.MedianPruner
-    for sampler, pruner in ((RolloutSampler, RolloutPruner), defaults):
-        runs = [search(job, sampler(seed=seed), pruner(), args) for seed in seeds]
-        best, trials = zip(*runs, strict=True)
-        print(f"{job}, {sampler.__name__}: {mean_of(best, '.4f')} in {np.mean(trials):.0f} trials")
-
-
-def mean_of(values, form):
-    return f"{np.mean(values):{form}} ± {1.645 * sem(values):{form}}"
-
-
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = parser_for(__doc__, seeds=8, first_seed=1000)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--folds", type=int, default=5)
     parser.add_argument("--reports", choices=["score", "mean", "epochs"], default="score")
     parser.add_argument("--jobs", choices=JOBS, default="confirm")
     parser.add_argument("--only", default="", help="the jobs whose name has this word")
-    parser.add_argument("--seeds", type=int, default=8, help="searches for each job")
     parser.add_argument("--pruners", nargs="+", choices=PRUNERS, default=PRUNERS)
-    parser.add_argument("--live", action="store_true")
     args = parser.parse_args()
     args.folder.mkdir(parents=True, exist_ok=True)
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    warnings.simplefilter("ignore")
+    silence()
     jobs = [job for job in JOBS[args.jobs] if args.only in job]
-    seeds = range(1000, 1000 + args.seeds)
-    if args.live:
-        for job in jobs:
-            live(job, seeds, args)
-        return
+    seeds = seeds_of(args)
     tables = [table(args.folder, job, args.folds) for job in jobs]
     print(f"{len(tables) * len(seeds)} searches, with 90% intervals")
     for name in args.pruners:
@@ -205,10 +175,9 @@ def main():
             replay(rows, PRUNERS[name](), args.reports, seed) for rows in tables for seed in seeds
         ]
         kept, shares, regrets = zip(*runs, strict=True)
-        low, high = binomtest(int(sum(kept)), len(kept)).proportion_ci(0.9, "wilson")
         print(
-            f"{name:15} kept {np.mean(kept):.0%} ({low:.0%} to {high:.0%}), "
-            f"spent {mean_of(shares, '.1%')}, regret {mean_of(regrets, '.3f')}"
+            f"{name:15} kept {share_of(kept)}, "
+            f"spent {mean_of(shares)}, regret {mean_of(regrets, '.3f')}"
         )
 
 

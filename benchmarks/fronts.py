@@ -5,10 +5,8 @@
 Studies are saved as they end and are not run again, so empty the folder after a change.
 """
 
-import argparse
 import json
 import time
-import warnings
 from functools import cache
 from itertools import product
 from pathlib import Path
@@ -16,10 +14,11 @@ from pathlib import Path
 import numpy as np
 import optuna
 import pandas as pd
-from joblib import Parallel, delayed
+from common import add_processes, draws, parser_for, seeds_of, silence, with_interval
 from optuna import pruners, samplers
 
 from lc_pruners import RolloutPruner, RolloutSampler, optimize
+from lc_pruners.analysis.replay.jobs import run_all
 from lc_pruners.bench.race.jobs import factors
 from lc_pruners.bench.race.network import STEPS
 from lc_pruners.study.dominance import Region, on_front
@@ -113,8 +112,7 @@ ENTRANTS = {
 
 def search(name, entrant, seed):
     """The full runs spent; and for each finished trial, those spent by then, and its values."""
-    warnings.simplefilter("ignore")
-    optuna.logging.set_verbosity(optuna.logging.CRITICAL)
+    silence()
     sampler, pruner, budget = ENTRANTS[entrant]
     study = optuna.create_study(
         directions=["minimize"] * 2, sampler=sampler(seed=seed), pruner=pruner()
@@ -156,14 +154,14 @@ def kept(whole, pruned, scale):
     return survived[on_front(table[:, 1:])].mean(), share
 
 
-def figures(records, draws):
+def figures(records, picks):
     """For one job: each figure, for each draw of seeds."""
     random = np.concatenate([r["finished"] for r in records["random"]])[:, 1:]
     every = np.concatenate([r["finished"] for some in records.values() for r in some])[:, 1:]
     scale = every.min(axis=0), np.median(random, axis=0)
 
     def mean(entrant, measure):
-        return np.array([measure(record) for record in records[entrant]])[draws].mean(axis=1)
+        return np.array([measure(record) for record in records[entrant]])[picks].mean(axis=1)
 
     def final(entrant):
         return mean(entrant, lambda record: volume(record, scale))
@@ -173,7 +171,7 @@ def figures(records, draws):
     curves = np.maximum(*peers) + 1e-9 * runs
     needed = [np.interp(*pair, np.log(runs)) for pair in zip(final(OURS), curves, strict=True)]
     pairs = zip(records["random"], records["random + RolloutPruner"], strict=True)
-    members, volumes = np.array([kept(*pair, scale) for pair in pairs])[draws].mean(axis=1).T
+    members, volumes = np.array([kept(*pair, scale) for pair in pairs])[picks].mean(axis=1).T
     return {
         "front kept": members,
         "hypervolume kept": volumes,
@@ -183,25 +181,18 @@ def figures(records, draws):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser = parser_for(__doc__, seeds=10, first_seed=3000)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--seeds", type=int, default=30)
-    parser.add_argument("--first-seed", type=int, default=2000)
-    parser.add_argument("--processes", type=int, default=-1)
+    add_processes(parser)
     args = parser.parse_args()
     args.folder.mkdir(parents=True, exist_ok=True)
-    seeds = range(args.first_seed, args.first_seed + args.seeds)
-    Parallel(args.processes)(
-        delayed(saved)(args.folder, *c) for c in product(JOBS, ENTRANTS, seeds)
-    )
-    draws = np.random.default_rng(0).integers(args.seeds, size=(1000, args.seeds))
-    draws[0], rows = np.arange(args.seeds), {}
+    seeds, rows = seeds_of(args), {}
+    cases = [(args.folder, *case) for case in product(JOBS, ENTRANTS, seeds)]
+    run_all(saved, cases, args.processes, "Racing")
     for name in JOBS:
         records = {e: [saved(args.folder, name, e, seed) for seed in seeds] for e in ENTRANTS}
-        rows[name] = {
-            label: "{:.3f} ({:.3f} to {:.3f})".format(x[0], *np.quantile(x, [0.05, 0.95]))
-            for label, x in figures(records, draws).items()
-        }
+        samples = figures(records, draws(len(seeds)))
+        rows[name] = {label: with_interval(own, ".3f") for label, own in samples.items()}
     print(pd.DataFrame(rows).T.to_string())
 
 

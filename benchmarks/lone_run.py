@@ -7,6 +7,7 @@ import argparse
 
 import numpy as np
 import pandas as pd
+from common import draws, with_interval
 from scipy.stats import norm, t
 
 from lc_pruners import forecast_run
@@ -76,30 +77,28 @@ def measure(table, runs, rng):
                 }
 
 
-def with_intervals(rows, column, rng):
-    """Families weigh equally. The 95% intervals resample the runs of each."""
-    means, draws = [], []
+def with_intervals(rows, column):
+    """Families weigh equally. The intervals resample the runs of each."""
+    families, rng = [], np.random.default_rng(0)
     for _, own in rows.groupby("family"):
         runs = own.pivot(index="run", columns=["method", "observed"], values=column)
-        means.append(runs.mean())
-        draws.append(rng.multinomial(len(runs), [1 / len(runs)] * len(runs), 1000) @ runs.values)
-        draws[-1] = draws[-1] / len(runs)
-    mean, ends = sum(means) / len(means), np.quantile(np.mean(draws, axis=0), [0.025, 0.975], 0)
-    cells = [f"{m:.2f} [{low:.2f}, {high:.2f}]" for m, low, high in zip(mean, *ends, strict=True)]
-    return pd.Series(cells, mean.index).unstack()
+        # Shuffled, so that families of one size do not all draw the same places.
+        families.append(rng.permutation(runs.to_numpy())[draws(len(runs))].mean(axis=1))
+    cells = [with_interval(samples, ".2f") for samples in np.mean(families, axis=0).T]
+    return pd.Series(cells, runs.columns).unstack()
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("tables", nargs="*", help="default: the bundled tables")
-    parser.add_argument("--runs", type=int, default=60, help="of each table")
+    parser.add_argument("--runs", type=int, default=50, help="of each table")
     parser.add_argument("--seed", type=int, default=1)
     args = parser.parse_args()
     rng = np.random.default_rng(args.seed)
     tables = load_tables(args.tables)
     rows = pd.DataFrame([row for table in tables for row in measure(table, args.runs, rng)])
     for column in ("coverage", "error", "width"):
-        print(f"{column}\n{with_intervals(rows, column, rng).to_string()}\n")
+        print(f"{column}\n{with_intervals(rows, column).to_string()}\n")
     families = rows.pivot_table(["coverage", "error"], "family", "method")
     print(families.round(2).to_string())
 

@@ -4,7 +4,7 @@
 
 The boosting tables are trained here. No upstream format is parsed: export each other table as
 FAMILY__NAME.csv, with the columns trial, step, value and params_*, and a row for every point that
-the source recorded. This trims it and indexes it. See docs/evidence/public-tables.md.
+the source recorded. This trims it and indexes it. See benchmarks/README.md.
 """
 
 import argparse

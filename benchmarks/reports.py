@@ -1,26 +1,22 @@
 """Checks a report's estimates against what then happened.
 
 python benchmarks/reports.py another|steps|forecasts [TABLES...]
-python benchmarks/reports.py importances|seconds|size
+python benchmarks/reports.py importances|size
 """
 
-import argparse
 import tempfile
 import time
-import warnings
 from functools import partial
 from itertools import product
 from pathlib import Path
 
 import numpy as np
 import optuna
-import pandas as pd
+from common import parser_for, print_means, report_losses, seeds_of, silence
 from fronts import features
 from optuna.importance import get_param_importances
 from optuna.pruners import MedianPruner, NopPruner
-from optuna.samplers import RandomSampler, TPESampler
-from sklearn.datasets import load_digits
-from sklearn.neural_network import MLPClassifier
+from optuna.samplers import TPESampler
 
 from lc_pruners import Curve, CurveSet, RolloutPruner, RolloutSampler, analyze, read_curves
 from lc_pruners.advice.advice import Advice
@@ -40,10 +36,10 @@ def trials_of(curves, direction="minimize"):
     return Trials(CurveSet(curves), direction)
 
 
-def replayed(table, pruner, seed, count, guide=None):
+def replayed(table, pruner, seed, count):
     """A search's curves as they were recorded, and the rows of the table that it drew."""
     order = np.random.default_rng(seed).permutation(len(table.curves)).tolist()
-    sampler = RecordedSampler(Configurations(table.curves, complete=bool(guide)), order, guide)
+    sampler = RecordedSampler(Configurations(table.curves), order)
     recording = Recording(table.curves, table.direction, table.losses)
     search = play(recording, sampler, PRUNERS[pruner](), min(count, len(order)), seed=seed)
     sign, curves = 1 if table.direction == "minimize" else -1, []
@@ -58,25 +54,8 @@ def replayed(table, pruner, seed, count, guide=None):
 
 
 def train(job, seed, trial):
-    for step, loss in enumerate(job(trial, 1000 * seed + trial.number)):
-        trial.report(loss, step)
-        if trial.should_prune():
-            raise optuna.TrialPruned
+    loss = report_losses(trial, job(trial, 1000 * seed + trial.number))
     return loss if np.isfinite(loss) else np.inf
-
-
-def summarise(rows, keys, *columns):
-    """Means, with 90% intervals from resampling whole searches."""
-    rng = np.random.default_rng(0)
-    for key, group in pd.DataFrame(rows).groupby(keys, sort=False):
-        sums, sizes = group.groupby("search")[list(columns)].sum(), group.groupby("search").size()
-        picks = rng.integers(len(sums), size=(2000, len(sums)))
-        cells = []
-        for name in columns:
-            means = sums[name].to_numpy()[picks].sum(axis=1) / sizes.to_numpy()[picks].sum(axis=1)
-            low, high = np.quantile(means, [0.05, 0.95])
-            cells.append(f"{name} {group[name].mean():.1%} ({low:.1%} to {high:.1%})")
-        print(*key, f"{len(sums)} searches, {len(group)} cases", *cells, sep=" | ", flush=True)
 
 
 def another(tables, seeds):
@@ -107,8 +86,8 @@ def another(tables, seeds):
         study.optimize(partial(train, job, seed), count)
         kind = f"live, {sampler.__name__}, {pruner}"
         check(kind, f"{job.__name__} {seed}", list(read_curves(study)))
-    summarise(rows, ["kind"], "chance", "found", "expected", "gained")
-    summarise(rows, ["stop"], "more")
+    print_means(rows, ["kind"], "chance", "found", "expected", "gained")
+    print_means(rows, ["stop"], "more")
 
 
 def weighted(weights, trial, seed):
@@ -131,7 +110,7 @@ def importances(_, seeds):
             case = {"first": shares[weights.argmax()] > np.sort(shares)[-2]}
             case |= {"idle": shares[weights == 0].sum(), "silent": not shares.any()}
             rows.append({"sampler": sampler.__name__, "method": method, "search": seed, **case})
-    summarise(rows, ["sampler", "method"], "first", "idle", "silent")
+    print_means(rows, ["sampler", "method"], "first", "idle", "silent")
     rows = []
     for count, width, seed in product([10, 20, 40], [3, 10], range(10 * len(seeds))):
         table = np.random.default_rng([seeds.start, seed]).random((count, 1 + width))
@@ -139,7 +118,7 @@ def importances(_, seeds):
         named = bool(analyze(curves, direction="minimize").importances)
         rows.append({"trials": count, "parameters": width, "search": seed, "named": named})
     print("Pure noise")
-    summarise(rows, ["trials", "parameters"], "named")
+    print_means(rows, ["trials", "parameters"], "named")
 
 
 def steps(tables, seeds):
@@ -158,7 +137,7 @@ def steps(tables, seeds):
             losses = sign * table.curves[int(trend.trial)].values
             gained = losses[-1] < losses[(len(losses) - 1) // 2]
             rows.append({"verdict": trend.verdict, "search": index, "gained": gained})
-    summarise(rows, ["verdict"], "gained")
+    print_means(rows, ["verdict"], "gained")
 
 
 def forecasts(tables, seeds):
@@ -184,52 +163,7 @@ def forecasts(tables, seeds):
         ("The five closest", closest, ["said", "won"]),
     ]:
         print(heading)
-        summarise(rows, ["pruner"], *columns)
-
-
-def network(setup, trial, seed):
-    """A network on digits, whose steps vary tenfold in time. `setup` is work before the first."""
-    x, y = DIGITS
-    for _ in range(setup):
-        np.linalg.svd(x, full_matrices=False)
-    model = MLPClassifier(
-        trial.suggest_int("width", 8, 256, log=True),
-        learning_rate_init=trial.suggest_float("rate", 1e-4, 1e-1, log=True),
-        batch_size=trial.suggest_int("batch", 32, 256, log=True),
-        random_state=seed,
-    )
-    for _ in range(20):
-        model.partial_fit(x[:600] / 16, y[:600], classes=range(10))
-        yield float(-np.log(model.predict_proba(x[-300:] / 16)[range(300), y[-300:]] + 1e-9).mean())
-
-
-DIGITS = load_digits(return_X_y=True)
-
-
-def seconds(_, seeds):
-    """Each search is timed twice, on the same trials: with our pruner, and with none."""
-    for label, setup in [("plain", 0), ("setup", 10)]:
-        rows = []
-        for seed in seeds:
-            pruners, clocks = (RolloutPruner(), NopPruner()), [0.0, 0.0]
-            studies = [optuna.create_study(sampler=RandomSampler(seed), pruner=p) for p in pruners]
-            # They take turns, so that any other load falls on both.
-            for turn in range(50):
-                began = time.perf_counter()
-                studies[turn % 2].optimize(partial(train, partial(network, setup), seed), 1)
-                clocks[turn % 2] += time.perf_counter() - began
-            found = analyze(studies[0])
-            spent = found.spending
-            plain = sum(t.seconds * (20 / t.steps - 1) for t in found.trials.stopped)
-            rows.append([spent.seconds_spent, clocks[0], spent.seconds_saved, plain, clocks[1]])
-        said, clock, saved, plain, unpruned = np.transpose(rows)
-        print(label, f"| timed: {clock.mean():.2f} s, and unpruned {unpruned.mean():.2f} s")
-        for name, ratios in {
-            "spent": said / clock,
-            "saved": saved / (unpruned - clock),
-            "saved, by plain proportion": plain / (unpruned - clock),
-        }.items():
-            print(f"  {name}: {np.median(ratios):.2f} ({ratios.min():.2f} to {ratios.max():.2f})")
+        print_means(rows, ["pruner"], *columns)
 
 
 def size(*_):
@@ -250,18 +184,14 @@ def size(*_):
 
 
 def main():
-    every = another, importances, steps, forecasts, seconds, size
+    every = another, importances, steps, forecasts, size
     checks = {check.__name__: check for check in every}
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = parser_for(__doc__, seeds=4, first_seed=300)
     parser.add_argument("check", choices=checks)
     parser.add_argument("tables", nargs="*")
-    parser.add_argument("--seeds", type=int, default=4)
-    parser.add_argument("--first-seed", type=int, default=100)
     args = parser.parse_args()
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    warnings.simplefilter("ignore")
-    seeds = range(args.first_seed, args.first_seed + args.seeds)
-    checks[args.check](load_tables(args.tables), seeds)
+    silence()
+    checks[args.check](load_tables(args.tables), seeds_of(args))
 
 
 if __name__ == "__main__":

@@ -1,10 +1,9 @@
 """What each safeguard is worth, and how often an honest search is warned.
 
-python benchmarks/safeguards.py worth --seeds 40
-python benchmarks/safeguards.py honest --seeds 100
+python benchmarks/safeguards.py worth
+python benchmarks/safeguards.py honest
 """
 
-import argparse
 import logging
 import math
 import sys
@@ -13,6 +12,7 @@ from unittest.mock import patch
 
 import numpy as np
 import optuna
+from common import mean_of, parser_for, report_losses, seeds_of, share_of, silence
 
 from lc_pruners import RolloutPruner, RolloutSampler
 
@@ -29,23 +29,28 @@ SWITCHES = {
 
 
 def outcomes(seeds):
-    """For each mishap, the share of searches that kept their best trial, and of steps spent."""
-    return {name: np.mean([outcome(name, s) for s in range(seeds)], axis=0) for name in MISHAPS}
+    """Whether the best trial was kept, and the share of steps spent; each by mishap and seed."""
+    table = np.array([[outcome(name, seed) for seed in seeds] for name in MISHAPS])
+    return table[..., 0], table[..., 1]
 
 
 def worth(seeds):
     logging.disable(logging.WARNING)
-    whole = outcomes(seeds)
-    for name, (kept, spent) in whole.items():
-        print(f"{name}: kept {kept:.0%}, spent {spent:.0%}", flush=True)
+    kept, spent = outcomes(seeds)
+    for row, name in enumerate(MISHAPS):
+        print(f"{name}: kept {kept[row].mean():.0%}, spent {spent[row].mean():.0%}")
+    print(f"All {kept.size}: kept {share_of(kept.ravel())}, spent {mean_of(spent.ravel())}")
     for safeguard, (target, answer) in SWITCHES.items():
         with patch(target, lambda *arguments, answer=answer: answer):
-            without = outcomes(seeds)
-        kept, spent = np.mean(list(without.values()), axis=0) - np.mean(list(whole.values()), 0)
-        print(f"\nWithout {safeguard}: kept {kept:+.1%}, spent {spent:+.1%}", flush=True)
-        for name in MISHAPS:
-            if abs(without[name][0] - whole[name][0]) >= 0.1:
-                print(f"  {name}: kept {without[name][0]:.0%}, against {whole[name][0]:.0%}")
+            kept_without, spent_without = outcomes(seeds)
+        print(
+            f"\nWithout {safeguard}: kept {mean_of((kept_without - kept).ravel(), '+.1%')}, "
+            f"spent {mean_of((spent_without - spent).ravel(), '+.1%')}"
+        )
+        for row, name in enumerate(MISHAPS):
+            without, whole = kept_without[row].mean(), kept[row].mean()
+            if without != whole:
+                print(f"  {name}: kept {without:.0%}, against {whole:.0%}", flush=True)
 
 
 def cliff(trial):
@@ -65,14 +70,8 @@ def network(trial):
 
 
 def search(curve_of, sampler, n_trials):
-    def objective(trial):
-        for step, loss in enumerate(curve_of(trial), 1):
-            trial.report(float(loss), step)
-            if trial.should_prune():
-                raise optuna.TrialPruned
-        return loss
-
-    optuna.create_study(sampler=sampler, pruner=RolloutPruner()).optimize(objective, n_trials)
+    study = optuna.create_study(sampler=sampler, pruner=RolloutPruner())
+    study.optimize(lambda trial: report_losses(trial, curve_of(trial)), n_trials)
 
 
 class Counter(logging.Handler):
@@ -99,17 +98,21 @@ def honest(seeds):
     logging.getLogger("lc_pruners").addHandler(counter := Counter())
     for name, run in searches.items():
         firsts = []
-        for seed in range(seeds):
+        for seed in seeds:
             counter.messages.clear()
             run(seed)
             firsts += [message[12:50] for message in counter.messages[:1]]
-        print(f"{name}: {len(firsts)} of {seeds} warned", *firsts[:4], sep="\n  ", flush=True)
+        print(f"{name}: {len(firsts)} of {len(seeds)} warned", *firsts[:4], sep="\n  ", flush=True)
+
+
+def main():
+    checks = {"worth": worth, "honest": honest}
+    parser = parser_for(__doc__, seeds=10, first_seed=100)
+    parser.add_argument("check", choices=checks)
+    args = parser.parse_args()
+    silence()
+    checks[args.check](seeds_of(args))
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("what", choices=["worth", "honest"])
-    parser.add_argument("--seeds", type=int, default=40)
-    args = parser.parse_args()
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    {"worth": worth, "honest": honest}[args.what](args.seeds)
+    main()

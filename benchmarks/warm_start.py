@@ -6,7 +6,6 @@ guess is such a study's best trial, and a bad one is a random point.
 python benchmarks/warm_start.py yahpo_data DPL --budget 5
 """
 
-import argparse
 import logging
 from functools import cache
 from importlib import import_module
@@ -14,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import optuna
+from common import add_processes, parser_for, seeds_of, silence
 
 from lc_pruners import RolloutPruner, RolloutSampler
 from lc_pruners.analysis.replay.jobs import run_all
@@ -84,6 +84,7 @@ def warm_search(job, seed, start, budget):
 
 def log_regrets(sources, name, seed, budget):
     """One for each start."""
+    silence()
     logging.disable(logging.WARNING)
     job = jobs_in(sources)[name]
     losses = [warm_search(job, seed, start, budget).best() for start in STARTS]
@@ -91,19 +92,19 @@ def log_regrets(sources, name, seed, budget):
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = parser_for(__doc__, seeds=34, first_seed=9000)
     parser.add_argument("sources", nargs="+")
     parser.add_argument("--budget", type=int, default=5, help="in full runs")
-    parser.add_argument("--seeds", type=int, default=68)
-    parser.add_argument("--first-seed", type=int, default=0)
+    add_processes(parser)
     args = parser.parse_args()
 
-    sources, seeds = tuple(args.sources), range(args.first_seed, args.first_seed + args.seeds)
+    sources, seeds = tuple(args.sources), seeds_of(args)
     names = list(jobs_in(sources))
     calls = [(sources, name, seed, args.budget) for name in names for seed in seeds]
     # Workers import it by name, so that each keeps the earlier studies that it has run.
     function = import_module(Path(__file__).stem).log_regrets
-    logs = np.reshape(run_all(function, calls, None, "Racing"), (len(names), len(seeds), -1))
+    results = run_all(function, calls, args.processes, "Racing")
+    logs = np.reshape(results, (len(names), len(seeds), -1))
     ratios = logs - logs[..., :1]
     print("Regret over that of a cold start, with its 90% interval")
     for name, own in {**dict(zip(names, ratios, strict=True)), "all": ratios.mean(axis=0)}.items():
