@@ -16,6 +16,7 @@ SMALL_RUNS = {
     "decision_time.py --trials 6": "bytes a report",
     "folds.py folds --only knn --folds 3 --seeds 1": "WilcoxonPruner",
     "lone_run.py --runs 3": "width",
+    "pictures.py images": "live.png",
     "proposal_time.py --trials 10 --earlier-trials 5 --proposals 2": "earlier studies",
     "reports.py another --seeds 1": "RolloutSampler",
     "risk.py --seeds 2 --trials 5 --risk 0.3 --processes 1": "most lost on",
