@@ -14,6 +14,7 @@ from lc_pruners.analysis.page import Tile
 from lc_pruners.analysis.results import counts_of, progress_of
 from lc_pruners.analysis.trials import Trial, Trials
 from lc_pruners.analysis.words import counted, duration, rough_duration
+from lc_pruners.decision import digits_for
 from lc_pruners.plot import shorten
 
 # From this many trials on, the later half gives their pace. The first ones are seldom stopped.
@@ -22,15 +23,15 @@ FEWEST_TO_HALVE = 8
 
 def final_tiles(found: Findings) -> list[Tile]:
     trials, spent = found.trials, found.spending
-    tiles = [_best(trials), Tile("Trials", f"{len(trials):,}", _listed(found.counts))]
-    steps = counted(spent.steps_spent, "step") if trials.reported else ""
+    tiles = [_answer(found), Tile("Trials", f"{len(trials):,}", _listed(found.counts))]
+    steps = counted(spent.steps_spent, trials.unit) if trials.reported else ""
     if spent.seconds_spent:
         tiles.append(Tile("Training", duration(spent.seconds_spent), steps))
     elif steps:
         tiles.append(Tile("Training", steps))
     if spent.steps_saved:
         share = spent.steps_saved / (spent.steps_spent + spent.steps_saved)
-        detail = f"about {counted(spent.steps_saved, 'step')}"
+        detail = f"about {counted(spent.steps_saved, trials.unit)}"
         tiles.append(Tile("Saved by stopping", f"{share:.0%}", detail))
     return tiles
 
@@ -61,6 +62,16 @@ def _listed(counts: Mapping[str, int]) -> str:
     return ", ".join(f"{count:,} {state}" for state, count in counts.items())
 
 
+def _answer(found: Findings) -> Tile:
+    """Once the answer has been measured, the best single score is only the luckiest."""
+    answer = found.recommendation
+    if answer is None or answer.basis != "measured":
+        return _best(found.trials)
+    label = f"Measured {shorten(found.trials.curves.metric or 'objective', 60)}"
+    detail = f"trial {shorten(answer.name, 60)}, on {answer.runs - 1} repeats"
+    return Tile(label, f"{answer.expected:.{digits_for(*answer.interval)}g}", detail)
+
+
 def _best(trials: Trials) -> Tile:
     if trials.curves.objectives:
         return Tile("Pareto front", counted(len(front_of(trials).members), "trial"))
@@ -84,7 +95,7 @@ def _spent(trials: Trials, n_ended: int, notes: Notes, now: float) -> Tile:
         share = min(1.0, max(shares))
         return Tile("Budget spent", f"{math.floor(100 * share)}%", "; ".join(parts), share)
     if trials.reported:
-        parts.append(counted(sum(trial.steps for trial in trials), "step"))
+        parts.append(counted(sum(trial.steps for trial in trials), trials.unit))
     progress = progress_of(trials)
     if progress.clock == "elapsed":
         parts.append(rough_duration(progress.end))

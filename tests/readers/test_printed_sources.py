@@ -147,7 +147,10 @@ def test_each_epoch_gives_one_report(tmp_path, form):
         (each_epoch("val_loss={v}\n") + "wandb: val_loss 0.1\n", "val_loss"),
         ("Loading validation data...\n" + each_epoch("loss {v}\n"), "loss"),
         ("Namespace(loss=1, lr=0.1)\n" + each_epoch("epoch {e} loss {v}\n"), "loss"),
-        (each_epoch("epoch {e} - loss: {v} - val_loss: 7\n"), "loss"),
+        (each_epoch("epoch {e} - loss: 7.{e} - val_loss: {v}\n"), "loss"),
+        (each_epoch("{{'loss': 7.{e}}}\n{{'eval_loss': {v}}}\n"), "loss"),
+        (each_epoch("epoch {e} - acc: 0.9{e} - val_acc: {v}\n"), "accuracy"),
+        (each_epoch("epoch {e} - loss: {v}\n") + "val_loss: 7\n", "loss"),
         (each_epoch("epoch {e} - loss: {v} - val_loss: 7\n"), "train_loss"),
     ],
 )
@@ -321,3 +324,17 @@ def test_every_word_for_held_out_data_is_seen_by_the_quick_look_at_a_line():
 
 def _letters(number):
     return bytes(ord("a") + int(digit) for digit in str(number))
+
+
+@pytest.mark.parametrize("name", ["fastai.txt", "xgboost.txt"])
+def test_a_byte_order_mark_changes_nothing(tmp_path, name):
+    data, metric, values = TRAINERS[name]
+    curve = read_curves(saved(tmp_path, b"\xef\xbb\xbf" + data), metric)[0]
+    assert (list(curve.steps), list(curve.values)) == ([0, 1, 2, 3, 4], values)
+
+
+@pytest.mark.parametrize("name", ["run.log", "output.log"])
+def test_the_refusal_of_a_log_in_utf_16_names_the_cause(tmp_path, name):
+    (tmp_path / name).write_text(each_epoch("epoch {e} val_loss {v}\n"), encoding="utf-16")
+    with pytest.raises(ValueError, match="not UTF-8"):
+        read_curves(tmp_path / name, "val_loss")

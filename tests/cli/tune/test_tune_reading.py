@@ -58,8 +58,25 @@ def test_the_validation_loss_decides_though_the_training_loss_comes_first(cli):
     assert "Use trial 1" in out
 
 
+PRINTS_BOTH = 'for e in 1 2 3; do echo "epoch $e - loss: 0.$e - val_loss: 1.$e"; done'
+LOGS_BOTH = """echo epoch,loss,val_loss > "$dir/log.csv"
+for e in 1 2 3; do echo "$e,0.$e," >> "$dir/log.csv"; done; sleep 0.3
+for e in 1 2 3; do echo "$((e + 3)),,1.$e" >> "$dir/log.csv"; done"""
+
+
+@pytest.mark.parametrize("script", [PRINTS_BOTH, LOGS_BOTH], ids=["printed", "logged"])
+def test_loss_means_val_loss_where_there_are_both(cli, script):
+    write_script(script)
+    out = cli(*TUNE, "--metric=loss", "--trials=2", *SCRIPT)
+    assert [curve_of(trial) for trial in trials()] == [[1.1, 1.2, 1.3]] * 2
+    assert "Reading validation loss. Its first report, 1.1," in out.replace("Now r", "R")
+    out = cli(*TUNE, "--metric=train_loss", "--trials=1", "--out=second", *SCRIPT)
+    assert curve_of(trials("second")[0]) == [0.1, 0.2, 0.3]
+    assert "Finished with train_loss 0.3, at epoch 3." in out
+
+
 def test_a_loss_that_may_be_the_training_loss_is_pointed_out(cli):
-    write_script('for e in 1 2 3; do echo "epoch $e - loss: 0.$e - val_loss: 1.$e"; done')
+    write_script('for e in 1 2 3; do echo "epoch $e - loss: 0.$e"; done; echo val_loss: 1.5')
     out = cli(*TUNE, "--metric=loss", "--trials=1", *SCRIPT)
     assert curve_of(trials()[0]) == [0.1, 0.2, 0.3]
     assert "The script also prints val_loss" in out
@@ -116,6 +133,9 @@ def test_a_batch_of_reports_is_judged_at_its_newest_and_named_by_the_scripts_ste
     assert curve_of(trials()[1]) == expected_curve(0.9, 14)
     assert "Finished with val_loss 0.06, at step 5000." in out
     assert "Stopped at step 3500 (report 14 of 20): it is heading for" in out
+    page = (OUT / "report.html").read_text()
+    assert "Trial 0 made 20 reports, the last at its step 5000." in page
+    assert "It took 34 reports" in page and ">step 3500<" in page
 
 
 def test_a_log_that_is_flushed_at_the_end_costs_no_result(cli):
@@ -160,3 +180,10 @@ def test_a_last_report_of_nan_is_no_result(cli):
     write_script("curve 1 7; if [ $x = 0.9 ]; then echo epoch 8 val_loss=nan; else curve 8 8; fi")
     out = cli(*TUNE, *guesses(0.9, 0.5), "--trials=2", *SCRIPT)
     assert states() == ["FAIL", "COMPLETE"] and "its last report is nan" in out
+
+
+def test_forecast_says_that_it_took_the_validation_loss(cli):
+    lines = [f"epoch {e} - loss: {1 / e:.3f} - val_loss: {1 + 1 / e:.3f}\n" for e in range(1, 9)]
+    Path("run.log").write_text("".join(lines))
+    out = cli("forecast", "run.log", "--metric=loss")
+    assert "Forecast of validation loss, to minimize" in out and " 1.125 " in out
