@@ -114,7 +114,8 @@ def importances(_, seeds):
     rows = []
     for count, width, seed in product([10, 20, 40], [3, 10], range(10 * len(seeds))):
         table = np.random.default_rng([seeds.start, seed]).random((count, 1 + width))
-        curves = [Curve(row[:1], dict(enumerate(row[1:]))) for row in table]
+        names = [f"x{j}" for j in range(width)]
+        curves = [Curve(row[:1], dict(zip(names, row[1:], strict=True))) for row in table]
         named = bool(analyze(curves, direction="minimize").importances)
         rows.append({"trials": count, "parameters": width, "search": seed, "named": named})
     print("Pure noise")
