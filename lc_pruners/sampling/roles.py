@@ -54,7 +54,7 @@ INNERMOST = 1.5
 def role_of(dimension: Dimension) -> Role:
     if dimension.choices:
         return PLAIN
-    role = _named_role(dimension.name, dimension.log, isinstance(dimension.step, int))
+    role = _named_role(str(dimension.name), dimension.log, isinstance(dimension.step, int))
     if role is not RATE and dimension.low < 0:
         # Neither end is known to be the weak one.
         return PLAIN

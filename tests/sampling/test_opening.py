@@ -7,7 +7,7 @@ import optuna
 import pytest
 from scripted import no_unread_warnings  # noqa: F401
 
-from lc_pruners import RolloutPruner, RolloutSampler
+from lc_pruners import Curve, RolloutPruner, RolloutSampler, analyze
 from lc_pruners.sampling.roles import PENALTY, PLAIN, RATE, SHARE, role_of
 from lc_pruners.sampling.space import Dimension
 
@@ -93,3 +93,8 @@ def test_data_overrules_a_name_that_misleads():
         study = new_study(seed)
         study.optimize(objective, n_trials=30)
         assert study.best_params["x"] == pytest.approx(0.9, abs=0.03)
+
+
+def test_a_name_that_is_no_string_has_no_role():
+    runs = [Curve([1.0, 0.5 + x], {0: x, 1: x * x}) for x in (0.3, 0.1, 0.4, 0.2, 0.5)]
+    assert analyze(runs, direction="minimize").recommendation.params[0] == 0.1
