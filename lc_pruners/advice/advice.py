@@ -33,6 +33,8 @@ from lc_pruners.study.run import Run
 FIRST = 10
 # A parameter with more choices than this, and than half the trials, is taken for a label.
 MOST_CHOICES = 20
+# It takes this many results or forecasts for a model to tell noise from the parameters' effects.
+FEWEST_RESULTS = 4
 
 
 class Advice:
@@ -94,7 +96,7 @@ class Advice:
 
     def prospect(self, min_gain: float | None = None) -> Prospect | None:
         """None until there is a recommendation, and enough trials for a model."""
-        if not (self._losses and self.surrogate and self.surrogate.has_model):
+        if not (self._losses and self._has_model):
             return None
         with one_thread():
             found = (estimate(run, self.forecaster) for run in self._ended)
@@ -110,6 +112,10 @@ class Advice:
         if not (self._losses and (surrogate := self.surrogate)):
             return []
         return list(widenings(surrogate.space, self._ranked))
+
+    @property
+    def _has_model(self) -> bool:
+        return self.surrogate is not None and len(self.surrogate.results) >= FEWEST_RESULTS
 
     @cached_property
     def _ranked(self) -> list[Run]:
@@ -162,7 +168,7 @@ class Advice:
         if is_measured(groups[0]):
             return "measured", [measured(groups, losses), *averages(groups, losses)[1:]]
         n_repeats = len(losses) - len(groups)
-        if not (self.surrogate and self.surrogate.has_model and groups[0][0].params):
+        if not (self.surrogate and self._has_model and groups[0][0].params):
             if n_repeats >= FEWEST_REPEATS:
                 return "repeats", averages(groups, losses)
             return "unknown", [unknown(groups[0], losses)]

@@ -38,7 +38,8 @@ def end_processes(
         alive = [one for one in signalled | _find(marks, sessions) if _is_alive(one)]
         if not alive:
             return
-        for process in alive:
+        # Parents first. One that saw its child die first might end before it could save.
+        for process in sorted(alive, key=lambda one: one.pid):
             with suppress(psutil.Error):
                 if time.monotonic() > began + grace:
                     process.kill()

@@ -104,6 +104,27 @@ def test_ten_threads_share_one_pruner(caplog):
     assert not [record for record in caplog.records if record.name == "lc_pruners"]
 
 
+def chances_of_the_best(study):
+    """At each report, beside two rivals. Ten trials come first, to show who has gone silent."""
+    for script in SCRIPTS[:10]:
+        trial = study.ask()
+        for step, value in script.reports()[:6]:
+            trial.report(value, step)
+        study.tell(trial, state=TrialState.PRUNED)
+
+    first, second, best = study.ask(), study.ask(), study.ask()
+    chances = []
+    for step, value in SCRIPTS[12].reports()[:8]:
+        first.report(value + 0.05, step)
+        second.report(value + 0.1, step)
+        best.report(value, step)
+        decision = study.pruner.explain(study, best)
+        assert decision.bar_trial == second.number and not decision.stop
+        chances.append(decision.chance)
+    assert np.median(chances) > 0.6
+    return chances
+
+
 @pytest.mark.parametrize("fate", ["killed", "failed", "pruned", "infeasible"])
 def test_the_best_live_trial_outlasts_a_leader_that_cannot_win(fate):
     study = new_study(max_step=STEPS)
@@ -115,21 +136,9 @@ def test_the_best_live_trial_outlasts_a_leader_that_cannot_win(fate):
         study.tell(leader, reports[-1][1] - 0.3)
     elif fate != "killed":
         study.tell(leader, state=TrialState.FAIL if fate == "failed" else TrialState.PRUNED)
-    # Enough comes after it to show that it has stopped reporting.
-    for script in SCRIPTS[:10]:
-        trial = study.ask()
-        for step, value in script.reports()[:6]:
-            trial.report(value, step)
-        study.tell(trial, state=TrialState.PRUNED)
-
-    first, second, best = study.ask(), study.ask(), study.ask()
-    for step, value in reports[:8]:
-        first.report(value + 0.05, step)
-        second.report(value + 0.1, step)
-        best.report(value, step)
-        decision = study.pruner.explain(study, best)
-        assert decision.bar_trial == second.number
-        assert decision.chance > 0.3
+    assert chances_of_the_best(study) == pytest.approx(
+        chances_of_the_best(new_study(max_step=STEPS)), abs=0.01
+    )
 
 
 def test_it_takes_two_running_trials_to_stop_a_third():
@@ -205,11 +214,12 @@ def test_a_killed_job_resumes_well_once_its_trials_are_marked_as_failed(seed):
 
 @pytest.mark.parametrize("seed", range(10))
 def test_a_first_wave_of_unknown_length_stops_losers_and_keeps_the_best(seed):
-    rng = np.random.default_rng(seed)
-    winner = int(rng.integers(16))
+    winner = int(np.random.default_rng(seed).integers(16))
     scripts, study = easy(seed, n=16, winner=winner, length=STEPS), new_study()
     queue = iter(scripts)
-    interleave([working(study, queue) for _ in range(16)], rng)
+    workers = [working(study, queue) for _ in range(16)]
+    while workers:
+        workers = [worker for worker in workers if next(worker, False)]
     assert study.best_value == scripts[winner].result()
     stops = [study.pruner.explain(study, trial) for trial in stopped(study)]
     assert sum("as no trial has finished" in str(stop) for stop in stops) >= 4
