@@ -10,7 +10,8 @@ import sys
 import threading
 import time
 import warnings
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -47,7 +48,7 @@ class BackgroundPage:
         order = {"page": [str(self.folder), self._storage, self._study], "notes": asdict(notes)}
         # It finds the modules that this process does, and none in the user's current folder.
         search_path = os.pathsep.join(map(os.path.abspath, sys.path))
-        with suppress(OSError):
+        with suppress(OSError), _for_the_owner():
             write_notes(self.folder, notes)
             # A pipe keeps a password out of the list of processes, and closes if this one is
             # killed. The process is in a session of its own, so Ctrl-C does not reach it.
@@ -70,13 +71,24 @@ class BackgroundPage:
             self._process = None
         ended = None if goes_on_elsewhere else time.time()
         notes = replace(self._notes, ended=ended, winner=winner)
-        write_notes(self.folder, notes)
-        self.watcher(notes).finish()
+        with _for_the_owner():
+            write_notes(self.folder, notes)
+            self.watcher(notes).finish()
         return self.path
 
     def watcher(self, notes: Notes) -> Watcher:
         source, wanted = self._storage or self.folder, Wanted(study=self._study)
         return Watcher(source, wanted, self.path, name=self.folder.name, notes=notes)
+
+
+@contextmanager
+def _for_the_owner() -> Iterator[None]:
+    """New files, and those of new processes, are private. They show the winner's command."""
+    before = os.umask(0o077)
+    try:
+        yield
+    finally:
+        os.umask(before)
 
 
 def _end(process: subprocess.Popen[bytes]) -> None:

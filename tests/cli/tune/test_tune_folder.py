@@ -129,7 +129,7 @@ def test_a_token_reaches_only_files_that_others_cannot_read(cli):
     assert "--hf_token=hf_second" in (OUT / "trial-0/output.log").read_text()
     holders = [path for path in OUT.rglob("*") if path.is_file() and _has_token(path)]
     assert {path.name for path in holders} >= {"command.sh", "output.log", "tune-config.yaml"}
-    for path in [*holders, OUT / "study.journal"]:
+    for path in [*holders, OUT / "study.journal", OUT / "report.html", OUT / "report-notes.json"]:
         assert stat.S_IMODE(path.stat().st_mode) == 0o600
     assert not _has_token(OUT / "report.html") and not _has_token(OUT / "study.journal")
     assert study_in().user_attrs["tune"]["format"] == 2
