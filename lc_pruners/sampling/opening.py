@@ -10,6 +10,7 @@ from lc_pruners.curves import Array
 from lc_pruners.sampling.guesses import guesses_of
 from lc_pruners.sampling.matching import matching_point
 from lc_pruners.sampling.roles import rates, starting_point
+from lc_pruners.sampling.space import Space
 from lc_pruners.sampling.surrogate import Surrogate
 from lc_pruners.sampling.targets import has_result
 from lc_pruners.study.run import Run
@@ -87,15 +88,21 @@ def _points(surrogate: Surrogate) -> Array:
     Other earlier bests tend to be near ties, which cost a whole run and teach little.
     """
     space, guesses = surrogate.space, guesses_of(surrogate)
-    start = starting_point(space)
+    usual = as_guessed = starting_point(space)
     for guess in guesses.values():
-        # A name never overrules a guess.
-        start = np.where((start == 0.5) | np.isnan(guess), start, space.to_unit(guess))
-    start = np.where(space.categorical, np.nan, start)
-    usual = space.rounded(space.from_unit(start[None])[0])
+        # A name never overrules a guess, so the guess's regularisers are tried first.
+        as_guessed = np.where((usual == 0.5) | np.isnan(guess), as_guessed, space.to_unit(guess))
     if surrogate.earlier:
-        return np.array([space.nearest(_earlier_best(surrogate)), usual])
-    return usual[None] if guesses else np.zeros((0, len(space.dimensions)))
+        return np.array([space.nearest(_earlier_best(surrogate)), _start_at(as_guessed, space)])
+    if not guesses:
+        return np.zeros((0, len(space.dimensions)))
+    starts = [usual] if np.array_equal(as_guessed, usual) else [as_guessed, usual]
+    return np.array([_start_at(units, space) for units in starts])
+
+
+def _start_at(units: Array, space: Space) -> Array:
+    """A category has no middle, and is left open."""
+    return space.rounded(space.from_unit(np.where(space.categorical, np.nan, units)[None])[0])
 
 
 def _earlier_best(surrogate: Surrogate) -> Array:

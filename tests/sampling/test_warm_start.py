@@ -291,6 +291,11 @@ def test_a_name_never_overrules_a_guess(guess):
         assert second[name] == pytest.approx(value) or second[name] == pytest.approx(0.5)
 
 
+def test_little_regularisation_is_tried_soon_after_a_guess_with_much():
+    trials = search(task(names=["a", "dropout"]), 3, guess={"a": 0.9, "dropout": 0.7}).trials
+    assert [trial.params["dropout"] for trial in trials] == [0.7, 0.7, 0.15]
+
+
 @pytest.mark.filterwarnings("ignore:Fixed parameter")
 def test_no_proposal_follows_a_guess_out_of_its_range():
     trials = search(task(names=("rate", "dropout")), 6, guess={"rate": 3, "dropout": 0.4}).trials
