@@ -19,10 +19,6 @@ class Cache:
             value = self._new[key] = self._old[key] if key in self._old else function(*arguments)
         return value
 
-    def peek(self, function: Callable[..., T], *arguments: Hashable) -> T | None:
-        """The result, if it is at hand."""
-        return self._new.get((function, arguments))
-
     def age(self) -> None:
         """Forget what has not been asked for since the last call."""
         self._old, self._new = self._new, {}

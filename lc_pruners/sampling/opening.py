@@ -62,14 +62,15 @@ def unless_misled(surrogate: Surrogate) -> Surrogate:
 
 def _sweep(surrogate: Surrogate, pinned: Array) -> Array:
     space, tried = surrogate.space, surrogate.tried
+    is_rate = rates(space)
     any_running = any(run.status == "running" for run in tried)
     places = SWEEP if any_running else SWEEP[:SWEEP_IN_TURN]
-    if not (rates(space).any() and 1 <= len(tried) <= len(places)):
+    if not (is_rate.any() and 1 <= len(tried) <= len(places)):
         return pinned
     if not _is_worth_varying(tried[0], surrogate):
         return pinned
     first = space.to_unit(surrogate.points(tried[:1]))
-    units = np.where(rates(space), places[len(tried) - 1], first)
+    units = np.where(is_rate, places[len(tried) - 1], first)
     point = _filled(pinned, space.rounded(space.from_unit(units)[0]))
     # A range of few steps may have no other value there.
     return pinned if _among(point, tried, surrogate) else point

@@ -63,13 +63,17 @@ class Forecaster:
         """The step at which a run ends, or would have, if that can be known."""
         return self.state.horizons.end_of(run)
 
+    @property
+    def has_a_wave(self) -> bool:
+        """Whether enough trials are running to be judged by one another."""
+        return len(self.ledger.running) >= FIRST_WAVE
+
     def until(self, run: Run) -> float | None:
         """The step to forecast a run to: its horizon, or an assumed one while none is known."""
         horizon = self.horizon(run)
         if horizon is not None or not self.state.horizons.unknown:
             return horizon
-        runs = [other for other in self.ledger.running.values() if other.steps]
-        furthest = max([*runs, run], key=lambda other: other.steps[other.n_read - 1])
+        furthest = max([*self._reporting(), run], key=lambda other: other.steps[other.n_read - 1])
         steps = furthest.steps[: furthest.n_read]
         origin = origin_of(steps)
         return origin + (steps[-1] - origin) * max(ASSUMED_STRETCH, ASSUMED_REPORTS / len(steps))
@@ -91,9 +95,8 @@ class Forecaster:
             return None
         if ranking.ranked:
             guides, until = self._cache(_steady_guides, ranking), self.horizon(run)
-        elif self.settings.template.reads_context and len(self.ledger.running) >= FIRST_WAVE:
-            running = [other for other in self.ledger.running.values() if other.steps]
-            guides, until = self.context(running, set()), self.until(run)
+        elif self.settings.template.reads_context and self.has_a_wave:
+            guides, until = self.context(self._reporting(), set()), self.until(run)
         else:
             return None
         if until is None or run.steps[-1] >= until:
@@ -130,6 +133,9 @@ class Forecaster:
         bounds = customary_bounds(*reports.value_interval(lowest, highest))
         low, median, high = np.clip(score, *reports.loss_interval(*bounds)).tolist()
         return reports.value(median), reports.value_interval(low, high)
+
+    def _reporting(self) -> list[Run]:
+        return [run for run in self.ledger.running.values() if run.steps]
 
     def _fitted_on(self, runs: list[Run]) -> Predictor | None:
         state, curves = self.state, tuple(run.curve() for run in runs)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from lc_pruners.curves import share
 from lc_pruners.decision import Cause
 from lc_pruners.predictors.rungs import latest_rung
-from lc_pruners.study.forecaster import FIRST_WAVE, Forecaster
+from lc_pruners.study.forecaster import Forecaster
 from lc_pruners.study.results import Result
 from lc_pruners.study.run import Run
 
@@ -58,7 +58,7 @@ class Goal(ABC):
         horizon = horizons.end_of(run)
         if horizon is None and horizons.unknown:
             # Running trials can still be compared with one another.
-            return None if len(self.forecaster.ledger.running) >= FIRST_WAVE else "no_horizon"
+            return None if self.forecaster.has_a_wave else "no_horizon"
         if horizon is None:
             return "untested_length"
         return "past_horizon" if run.steps[-1] >= horizon else None
